@@ -1,0 +1,1 @@
+"""The benchmarks of lakemirror. `benches/run` is the way in."""

@@ -1,0 +1,57 @@
+"""Runs benchmark scenarios. Exits with 1 if one fails or misses a target."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from lakebench.context import Context
+from lakebench.errors import BenchError
+from lakebench.figures import render
+from lakebench.jobs import Programs
+from lakebench.scenarios import SCENARIOS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__, allow_abbrev=False)
+    names = ", ".join(SCENARIOS)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"default: all of {names}")
+    for flag, metavar, meaning in [
+        ("--binary", "PATH", "the lakemirror to measure"),
+        ("--baseline", "PATH", "the program built from benches/baseline"),
+        ("--work", "DIR", "where generated tables are kept"),
+    ]:
+        parser.add_argument(flag, type=Path, metavar=metavar, help=meaning)
+    parser.add_argument("--runs", type=int, default=5, metavar="N", help="timed runs (default: 5)")
+    args = parser.parse_args()
+
+    if None in (args.binary, args.baseline, args.work):
+        parser.error("--binary, --baseline and --work are needed; benches/run gives their defaults")
+    if unknown := [name for name in args.scenarios if name not in SCENARIOS]:
+        parser.error(f"no scenario is named {unknown[0]}: choose from {names}")
+    if args.runs < 1:
+        parser.error("--runs must be at least 1")
+    for program in (args.binary, args.baseline):
+        if not program.is_file():
+            parser.error(f"there is no program at {program}")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    programs = Programs(args.binary.resolve(), args.baseline.resolve())
+    context = Context(programs, args.work.resolve(), args.runs)
+    passed = True
+    for name in args.scenarios or SCENARIOS:
+        try:
+            figures = SCENARIOS[name](context)
+        except (BenchError, OSError) as error:
+            print(f"{name} failed: {error}", file=sys.stderr)
+            passed = False
+            continue
+        print(render(name, figures), end="\n\n", flush=True)
+        passed &= not any(figure.missed for figure in figures)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+"""Wall time and peak memory of whole processes."""
+
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lakebench.errors import BenchError
+
+_LAUNCHER = Path(__file__).with_name("launch.py")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command, with what must happen before each run and the check of each run's stdout."""
+
+    command: Sequence[str | Path]
+    check: Callable[[str], None]
+    prepare: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mib: float
+
+
+def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
+    """Each job's median time and highest peak RSS over `runs` runs, after one to warm the caches.
+
+    The jobs take turns, so that a busy spell of the machine falls on all of them.
+    """
+    for job in jobs:
+        run_once(job)
+    rounds = [[run_once(job) for job in jobs] for _ in range(runs)]
+    return [
+        Cost(statistics.median(c.seconds for c in costs), max(c.peak_mib for c in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def run_once(job: Job) -> Cost:
+    job.prepare()
+    command = [str(word) for word in job.command]
+    with tempfile.NamedTemporaryFile("r") as report:
+        launcher = subprocess.run(
+            [sys.executable, "-I", "-S", _LAUNCHER, report.name, *command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if launcher.returncode != 0:
+            raise BenchError(f"could not start {command[0]}:\n{launcher.stderr}")
+        status, seconds, peak_bytes = report.read().split()
+    if status != "0":
+        output = launcher.stdout + launcher.stderr
+        raise BenchError(f"{shlex.join(command)} exited with {status}:\n{output}")
+    job.check(launcher.stdout)
+    return Cost(float(seconds), int(peak_bytes) / 2**20)
