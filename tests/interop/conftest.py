@@ -1,0 +1,68 @@
+"""Engines and servers start once, when the first test needs them. Tables are made per test."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.catalog import start_catalog
+from harness.cli import Lakemirror
+from harness.delta_rs import DeltaRsTable
+from harness.handwritten import HandwrittenTable
+from harness.iceberg_readers import DuckDB, PyIceberg, Readers, Spark
+from harness.minio import start_minio
+from harness.spark import SparkTable, start_spark
+
+
+@pytest.fixture(scope="session")
+def lakemirror():
+    return Lakemirror.find()
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = start_spark(tmp_path_factory.mktemp("spark"))
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with start_minio(tmp_path_factory.mktemp("minio")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory, minio):
+    with start_catalog(tmp_path_factory.mktemp("catalog"), minio) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def duckdb():
+    return DuckDB()
+
+
+@pytest.fixture(scope="session")
+def quick_readers(duckdb):
+    """The Iceberg readers that need no JVM, and that can reach MinIO."""
+    return Readers([duckdb, PyIceberg()])
+
+
+@pytest.fixture(scope="session")
+def readers(quick_readers, spark):
+    return Readers([*quick_readers, Spark(spark)])
+
+
+@pytest.fixture
+def spark_table(spark, tmp_path):
+    return SparkTable(spark, tmp_path / "table")
+
+
+@pytest.fixture
+def delta_rs_table(tmp_path):
+    return DeltaRsTable(tmp_path / "table")
+
+
+@pytest.fixture
+def handwritten(tmp_path):
+    return HandwrittenTable(tmp_path / "table")

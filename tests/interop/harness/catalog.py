@@ -1,0 +1,67 @@
+"""Iceberg's Java REST catalog on loopback. Its tables may be on local disk or on MinIO."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import Table
+
+from harness.environment import installed
+from harness.minio import Minio
+from harness.process import free_port, serving
+
+
+@dataclass(frozen=True)
+class Catalog:
+    url: str
+    store: Minio
+
+    def client(self) -> RestCatalog:
+        return RestCatalog("lake", uri=self.url, **self.store.iceberg_properties())
+
+    def table(self, name: str) -> "CatalogTable":
+        return CatalogTable(self, name)
+
+
+@dataclass(frozen=True)
+class CatalogTable:
+    catalog: Catalog
+    name: str
+
+    @property
+    def flags(self) -> list[str]:
+        """What makes lakemirror publish a mirror under this name."""
+        return ["--catalog", self.catalog.url, "--name", self.name]
+
+    def exists(self) -> bool:
+        return self.catalog.client().table_exists(self.name)
+
+    def load(self) -> Table:
+        return self.catalog.client().load_table(self.name)
+
+    def position(self) -> str | None:
+        """The source position of the current snapshot, once there is one."""
+        snapshot = self.load().current_snapshot() if self.exists() else None
+        return snapshot.summary["lakemirror.position"] if snapshot and snapshot.summary else None
+
+
+@contextmanager
+def start_catalog(scratch: Path, store: Minio) -> Iterator[Catalog]:
+    port = free_port()
+    properties = store.iceberg_properties() | {
+        "type": "jdbc",
+        "uri": f"jdbc:sqlite:{scratch}/catalog.db",
+        "jdbc.schema-version": "V1",
+        # With more than one connection, concurrent commits can leave SQLite locked for good.
+        "clients": "1",
+        "io-impl": "org.apache.iceberg.io.ResolvingFileIO",
+        "warehouse": (scratch / "warehouse").as_uri(),
+    }
+    command = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    command += ["-cp", f"{installed('catalog')}/*", str(Path(__file__).parent / "RestCatalog.java")]
+    command += [str(port), *(f"{key}={value}" for key, value in properties.items())]
+    catalog = Catalog(f"http://127.0.0.1:{port}", store)
+    with serving(command, f"{catalog.url}/v1/config", scratch / "catalog.log"):
+        yield catalog

@@ -1,0 +1,106 @@
+"""Run the lakemirror binary, and hold it to its contract of statuses and exit codes."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from harness.environment import ROOT
+
+EXIT_CODES = {"synced": 0, "up-to-date": 0, "planned": 0, "failed": 1, "refused": 3}
+
+
+class Report(dict[str, Any]):
+    """One table's JSON result."""
+
+    @property
+    def mirror(self) -> Path:
+        """The directory of a mirror on local disk."""
+        return Path(unquote(self["mirror"].removeprefix("file://")))
+
+    def finding(self, code: str) -> dict[str, Any]:
+        found: list[dict[str, Any]] = [f for f in self["findings"] if f["code"] == code]
+        assert found, f"no finding {code} in {self}"
+        return found[0]
+
+    def refusal(self) -> str:
+        """The messages and remedies of the findings that no reader could overcome."""
+        found = [f for f in self["findings"] if f["effect"] == "untranslatable"]
+        assert found, f"nothing is untranslatable in {self}"
+        return "\n".join(f"{f['message']}\n{f['remedy']}" for f in found)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    process: subprocess.Popen[bytes]
+    output: Path
+
+    def reports(self) -> list[Report]:
+        """The complete lines printed so far."""
+        return [Report(json.loads(line)) for line in self.output.read_text().split("\n")[:-1]]
+
+    def stop(self) -> int:
+        """Send SIGTERM, and return the exit code."""
+        self.process.terminate()
+        return self.process.wait(timeout=30)
+
+
+@dataclass(frozen=True)
+class Lakemirror:
+    binary: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def find() -> "Lakemirror":
+        """The binary that LAKEMIRROR_BIN names, else this tree's debug build."""
+        target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+        binary = Path(os.environ.get("LAKEMIRROR_BIN", target / "debug/lakemirror"))
+        if not binary.is_file():
+            raise FileNotFoundError(f"{binary}: run `cargo build`, or set LAKEMIRROR_BIN")
+        return Lakemirror(binary.resolve())
+
+    def with_env(self, env: Mapping[str, str]) -> "Lakemirror":
+        return Lakemirror(self.binary, {**self.env, **env})
+
+    def run(self, *arguments: object) -> subprocess.CompletedProcess[str]:
+        command = self._command(*arguments)
+        return subprocess.run(command, env=self._env(), capture_output=True, text=True, timeout=60)
+
+    def sync(self, source: Path | str, *flags: object, expect: str = "synced") -> Report:
+        """Sync one table, and assert that the status and the exit code are those of `expect`."""
+        done = self.run("sync", source, "--json", *flags)
+        output = f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
+        assert done.stdout, output
+        report = Report(json.loads(done.stdout))
+        assert (report["status"], done.returncode) == (expect, EXIT_CODES[expect]), output
+        return report
+
+    @contextmanager
+    def watch(self, source: Path | str, *flags: object, output: Path) -> Iterator[Watcher]:
+        """Run `watch --json` for the length of a block. Its results go to the file `output`."""
+        command = self._command("watch", source, "--json", *flags)
+        with output.open("w") as stdout:
+            process = subprocess.Popen(command, env=self._env(), stdout=stdout)
+        try:
+            yield Watcher(process, output)
+        finally:
+            process.kill()
+            process.wait()
+
+    def _command(self, *arguments: object) -> list[str]:
+        return [str(argument) for argument in (self.binary, *arguments)]
+
+    def _env(self) -> dict[str, str]:
+        """Without the developer's own AWS settings, so that no test reaches a real account."""
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
+        return {**inherited, "AWS_EC2_METADATA_DISABLED": "true", **self.env}
+
+
+def repeated(flag: str, options: Mapping[str, str]) -> list[str]:
+    """`flag KEY=VALUE` for each option."""
+    return [word for key, value in options.items() for word in (flag, f"{key}={value}")]

@@ -1,0 +1,78 @@
+"""A local Spark with Delta Lake and Iceberg, and the Delta tables that it writes."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from harness.environment import installed
+
+
+def start_spark(scratch: Path) -> SparkSession:
+    """A session in UTC, tuned for tables of a few rows."""
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, TZ="UTC")
+    time.tzset()
+    settings: dict[str, Any] = {
+        "spark.master": "local[1]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.driver.extraClassPath": f"{installed('spark')}/*",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g "
+        "-XX:ReservedCodeCacheSize=256m",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.warehouse.dir": f"{scratch}/warehouse",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
+        "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        # Partition values are in the log only, as most writers have it. A copy in the files
+        # would hide a value that the mirror lost.
+        "spark.databricks.delta.properties.defaults.writePartitionColumnsToParquet": "false",
+        # Iceberg tables loaded by path use this catalog, which otherwise wants a Hive metastore.
+        "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.default_iceberg.type": "hadoop",
+        "spark.sql.catalog.default_iceberg.warehouse": f"{scratch}/iceberg",
+        "spark.sql.catalog.default_iceberg.cache-enabled": "false",
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+class SparkTable:
+    """A Delta table that Spark writes and reads."""
+
+    def __init__(self, spark: SparkSession, path: Path) -> None:
+        self.spark = spark
+        self.path = path
+
+    def sql(self, *statements: str, settings: dict[str, str] | None = None) -> None:
+        """Run statements in which `$t` is the table, under `settings` for their duration."""
+        settings = settings or {}
+        for key, value in settings.items():
+            self.spark.conf.set(key, value)
+        try:
+            for statement in statements:
+                self.spark.sql(statement.replace("$t", f"delta.`{self.path}`"))
+        finally:
+            for key in settings:
+                self.spark.conf.unset(key)
+
+    def rows(self, version: int | None = None) -> pa.Table:
+        reader = self.spark.read.format("delta")
+        if version is not None:
+            reader = reader.option("versionAsOf", version)
+        return reader.load(str(self.path)).toArrow()
+
+    def checkpoint(self) -> None:
+        java: Any = self.spark._jvm
+        logs = java.org.apache.spark.sql.delta.DeltaLog
+        logs.forTable(self.spark._jsparkSession, str(self.path)).checkpoint()
