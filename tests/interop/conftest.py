@@ -42,13 +42,13 @@ def duckdb():
     return DuckDB()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def quick_readers(duckdb):
-    """The Iceberg readers that need no JVM, and that can reach MinIO."""
+    """The Iceberg readers that need no JVM."""
     return Readers([duckdb, PyIceberg()])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def readers(quick_readers, spark):
     return Readers([*quick_readers, Spark(spark)])
 

@@ -36,10 +36,11 @@ class CatalogTable:
         return ["--catalog", self.catalog.url, "--name", self.name]
 
     def exists(self) -> bool:
-        return self.catalog.client().table_exists(self.name)
+        return bool(self.catalog.client().table_exists(self.name))
 
     def load(self) -> Table:
-        return self.catalog.client().load_table(self.name)
+        table: Table = self.catalog.client().load_table(self.name)
+        return table
 
     def position(self) -> str | None:
         """The source position of the current snapshot, once there is one."""

@@ -35,16 +35,8 @@ def mapped(name: str, kind: str | Json, field_id: int, physical_name: str | None
     }
 
 
-def struct_of(*columns: Json) -> Json:
-    return {"type": "struct", "fields": list(columns)}
-
-
 def array_of(element: str | Json) -> Json:
     return {"type": "array", "elementType": element, "containsNull": True}
-
-
-def map_of(key: str, value: str | Json) -> Json:
-    return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
 
 
 def field_with_id(name: str, kind: pa.DataType, field_id: int) -> pa.Field:
@@ -86,7 +78,7 @@ class HandwrittenTable:
             "metaData": {
                 "id": self.id,
                 "format": {"provider": "parquet", "options": {}},
-                "schemaString": json.dumps(struct_of(*columns)),
+                "schemaString": json.dumps({"type": "struct", "fields": columns}),
                 "partitionColumns": partition_by,
                 "configuration": properties or {},
                 "createdTime": 0,

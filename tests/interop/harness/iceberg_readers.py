@@ -74,8 +74,6 @@ class PyIceberg:
 
 
 class Spark:
-    """Reads local files only: its class path has no S3 client."""
-
     name = "spark"
 
     def __init__(self, session: SparkSession) -> None:
@@ -90,13 +88,10 @@ class Spark:
     def _identifier(self, table: Location) -> str:
         if isinstance(table, Path):
             return str(table)
-        for key, value in {
-            "": "org.apache.iceberg.spark.SparkCatalog",
-            ".type": "rest",
-            ".uri": table.catalog.url,
-            ".cache-enabled": "false",
-        }.items():
-            self.session.conf.set(f"spark.sql.catalog.lake{key}", value)
+        properties = {"type": "rest", "uri": table.catalog.url, "cache-enabled": "false"}
+        self.session.conf.set("spark.sql.catalog.lake", "org.apache.iceberg.spark.SparkCatalog")
+        for key, value in (properties | table.catalog.store.iceberg_properties()).items():
+            self.session.conf.set(f"spark.sql.catalog.lake.{key}", value)
         return f"lake.{table.name}"
 
 
@@ -122,7 +117,7 @@ class Readers:
         filters: Sequence[str] = (),
         snapshot: int | None = None,
     ) -> None:
-        """Each reader returns `expected` on a full scan, and the matching part under each filter."""
+        """Each reader returns `expected` in full, and its matching rows by each filter."""
         for where in ("true", *filters):
             self.assert_matching(table, expected, where, snapshot)
 

@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,10 @@ def start_spark(scratch: Path) -> SparkSession:
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.sql.maxPlanStringLength": "100",
         "spark.sql.warehouse.dir": f"{scratch}/warehouse",
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
         "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
@@ -47,6 +53,18 @@ def start_spark(scratch: Path) -> SparkSession:
     return SparkSession.builder.config(map=settings).getOrCreate()
 
 
+@contextmanager
+def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
+    """Apply settings, which the session otherwise leaves unset, for the length of a block."""
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key in settings:
+            spark.conf.unset(key)
+
+
 class SparkTable:
     """A Delta table that Spark writes and reads."""
 
@@ -54,17 +72,10 @@ class SparkTable:
         self.spark = spark
         self.path = path
 
-    def sql(self, *statements: str, settings: dict[str, str] | None = None) -> None:
-        """Run statements in which `$t` is the table, under `settings` for their duration."""
-        settings = settings or {}
-        for key, value in settings.items():
-            self.spark.conf.set(key, value)
-        try:
-            for statement in statements:
-                self.spark.sql(statement.replace("$t", f"delta.`{self.path}`"))
-        finally:
-            for key in settings:
-                self.spark.conf.unset(key)
+    def sql(self, *statements: str) -> None:
+        """Run statements in which `$t` is the table."""
+        for statement in statements:
+            self.spark.sql(statement.replace("$t", f"delta.`{self.path}`"))
 
     def rows(self, version: int | None = None) -> pa.Table:
         reader = self.spark.read.format("delta")
