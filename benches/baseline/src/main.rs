@@ -21,11 +21,9 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let counted = match args.as_slice() {
         [table] => count_files(table, StatsOptions::json_only(), &["stats"]),
-        [flag, table] if flag == "--typed" => count_files(
-            table,
-            StatsOptions::all_struct(),
-            &["stats_parsed", "numRecords"],
-        ),
+        [flag, table] if flag == "--typed" => {
+            count_files(table, StatsOptions::all_struct(), &["stats_parsed", "numRecords"])
+        }
         _ => {
             eprintln!("usage: baseline [--typed] TABLE_DIR");
             return ExitCode::from(2);
@@ -70,7 +68,6 @@ fn count_files(table: &str, stats: StatsOptions, stats_column: &[&str]) -> Resul
 }
 
 fn column<'a>(root: &'a dyn Array, path: &[&str]) -> Option<&'a dyn Array> {
-    path.iter().try_fold(root, |parent, name| {
-        Some(parent.as_struct_opt()?.column_by_name(name)?.as_ref())
-    })
+    path.iter()
+        .try_fold(root, |parent, name| Some(parent.as_struct_opt()?.column_by_name(name)?.as_ref()))
 }
