@@ -1,0 +1,92 @@
+//! Brings a catalog's table into step with a mirror.
+//!
+//! Each round loads the table, compares, and sends what it lacks. Whatever goes wrong (a lost race,
+//! a lost reply), the next round finds out what happened by loading again. Nothing is deleted.
+
+use std::time::Duration;
+
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::client::Reply;
+use super::updates::{self, Quirks};
+use super::{Client, TableName};
+use crate::error::{Error, Result};
+use crate::format::iceberg::metadata::TableMetadata;
+use crate::storage::Storage;
+
+const ROUNDS: u32 = 8;
+
+#[derive(Deserialize)]
+struct Loaded {
+    metadata: TableMetadata,
+}
+
+pub fn publish(
+    client: &Client,
+    name: &TableName,
+    ours: &TableMetadata,
+    storage: &Storage,
+) -> Result<()> {
+    let path = client.table_path(name)?;
+    let mut quirks = Quirks {
+        keeps_one_snapshot: client.properties()?.contains_key("nessie.is-nessie-catalog"),
+        wants_recent_timestamps: false,
+    };
+    let mut trouble = Error::Failed(format!("the catalog does not keep what is sent for {name}"));
+    for round in 0..ROUNDS {
+        let loaded = client.send(Method::GET, &path, None)?;
+        let sent = if loaded.is_no_such_table() {
+            register(client, name, ours, storage)
+        } else {
+            let Loaded { metadata: theirs } = loaded.json()?;
+            match updates::needed(name, ours, &theirs, quirks)? {
+                Some(commit) => client.send(Method::POST, &path, Some(&commit)),
+                None => return Ok(()),
+            }
+        };
+        match sent {
+            // The catalog may have numbered things its own way, so its word is not enough.
+            Ok(reply) if reply.status.is_success() => continue,
+            Ok(reply)
+                if reply.status == StatusCode::BAD_REQUEST && !quirks.wants_recent_timestamps =>
+            {
+                (quirks.wants_recent_timestamps, trouble) = (true, reply.error());
+            }
+            Ok(reply) if reply.status == StatusCode::CONFLICT || reply.status.is_server_error() => {
+                trouble = reply.error();
+            }
+            Ok(reply) => return Err(reply.error()),
+            Err(error) => trouble = error,
+        }
+        let jitter = u64::from(uuid::Uuid::new_v4().as_bytes()[0]) % 20;
+        std::thread::sleep(Duration::from_millis((10 + jitter) << round.min(5)));
+    }
+    Err(trouble)
+}
+
+/// A catalog takes ownership of the file that it registers, and of all in its log, and may delete
+/// them. So it gets a copy of its own, with no log.
+fn register(
+    client: &Client,
+    name: &TableName,
+    ours: &TableMetadata,
+    storage: &Storage,
+) -> Result<Reply> {
+    for depth in 1..=name.namespace.len() {
+        // If this is refused, either the namespace exists or registering says what is wrong.
+        let namespace = json!({"namespace": name.namespace[..depth], "properties": {}});
+        client.send(Method::POST, "namespaces", Some(&namespace))?;
+    }
+    let mut copy = ours.clone();
+    copy.metadata_log.clear();
+    copy.properties = updates::public_properties(ours);
+    // The catalog writes a file for each commit. This has it delete its old ones.
+    copy.properties.insert("write.metadata.delete-after-commit.enabled".into(), "true".into());
+    copy.properties.insert("write.metadata.previous-versions-max".into(), "10".into());
+    let file = format!("{}/metadata/00000-{}.metadata.json", ours.location, uuid::Uuid::new_v4());
+    storage.put(&file, json!(copy).to_string().into())?;
+    let path = format!("{}/register", client.namespace_path(&name.namespace)?);
+    client.send(Method::POST, &path, Some(&json!({"name": name.table, "metadata-location": file})))
+}

@@ -1,0 +1,90 @@
+//! Rules that hold whatever the mirror's format.
+
+use super::{Found, Subject, rules};
+use crate::model::{Binding, Column, Fact, Kind, Quirk, Sighting, Stored, Table};
+
+pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
+    let Subject { table, evidence, .. } = *subject;
+    table.walk(|field, path| {
+        if let Kind::Other(name) = &field.kind {
+            found.column(&rules::UNSUPPORTED_TYPE, path, &format!("has the type {name}"));
+        }
+        if field.quirks.contains(&Quirk::Padded) {
+            found.column(&rules::PADDED, path, "is a char(n), and its values are not padded");
+        }
+    });
+    if !table.omitted.is_empty() {
+        let what = table.omitted.join(" and ");
+        found.push(rules::NOT_MIRRORED.finding(format!("the mirror lacks the source's {what}")));
+    }
+    for sighting in &evidence.sightings {
+        if !has_sure_columns(table, sighting) {
+            found.file(&rules::MISSING_FIELD_IDS, &sighting.witness, "has no field ids");
+        }
+    }
+    for (fact, file) in &evidence.facts {
+        match fact {
+            Fact::LegacyCalendar(id) => {
+                let what = "has values that Spark wrote in its legacy calendar";
+                found.by_id(&rules::LEGACY_CALENDAR, (table, *id), what, file);
+            }
+            Fact::PathHasQuestionMark if !file.starts_with("file:") => {
+                found.file(&rules::REMOTE_QUESTION_MARK, file, "has ? in its key");
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether the source's readers agree on which column of these files is which.
+fn has_sure_columns(table: &Table, sighting: &Sighting) -> bool {
+    let layout = &sighting.layout;
+    match table.binding {
+        _ if layout.has_ids() => true,
+        Binding::Name | Binding::IdThenName => true,
+        Binding::Id => false,
+        // Some readers number the top-level columns from 1, and some go by name.
+        Binding::IdThenPosition => (1..).zip(&layout.columns).all(|(id, column)| {
+            let same = table.fields.iter().any(|f| f.id == id && f.name == column.name);
+            same && column.children.is_empty()
+        }),
+    }
+}
+
+/// Whether readers of either format read this column's values as a `kind`.
+pub(super) fn is_readable_as(column: &Column, kind: &Kind) -> bool {
+    use Stored::*;
+    match (&column.stored, kind) {
+        (Null, _) | (_, Kind::Void | Kind::Other(_)) => true,
+        (Decimal { precision: p, scale: s }, Kind::Decimal { precision, scale }) => {
+            *s == i32::from(*scale) && *p <= i32::from(*precision)
+        }
+        (Boolean, Kind::Boolean)
+        | (Int | Unsigned { .. }, Kind::Int | Kind::Long)
+        | (Long, Kind::Long | Kind::Time)
+        | (Int, Kind::Time)
+        | (Float, Kind::Float | Kind::Double)
+        | (Double, Kind::Double)
+        | (Date, Kind::Date)
+        | (Unsigned { bits: 64 }, Kind::Decimal { scale: 0, precision: 20.. })
+        | (Timestamp(_) | Int96, Kind::Timestamp | Kind::LocalTimestamp)
+        | (Timestamp(_) | Int96, Kind::TimestampNanos | Kind::LocalTimestampNanos)
+        | (Bytes, Kind::String | Kind::Binary | Kind::Fixed(_) | Kind::Uuid)
+        | (Bytes, Kind::Geometry(_) | Kind::Geography(_))
+        | (Struct, Kind::Struct | Kind::Variant)
+        | (List { .. }, Kind::List)
+        | (Map { .. }, Kind::Map) => true,
+        _ => false,
+    }
+}
+
+/// Continues "column x ...", for a column that [`is_readable_as`] rejects.
+pub(super) fn mismatch(column: &Column, kind: &Kind) -> String {
+    let stored = match &column.stored {
+        Stored::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
+        Stored::List { .. } => "list".into(),
+        Stored::Map { .. } => "map".into(),
+        other => format!("{other:?}").to_lowercase(),
+    };
+    format!("has the type {kind}, but is stored as {stored}")
+}

@@ -1,0 +1,159 @@
+//! Rules for Iceberg mirrors.
+
+use super::common::{is_readable_as, mismatch};
+use super::{Found, Reader, Subject, rules};
+use crate::model::{Binding, Column, Encoding, Fact, Field, Kind, Match, Quirk, Stored, TimeUnit};
+
+pub(super) fn encoding(subject: &Subject<'_>) -> Encoding {
+    let Subject { table, shaping, evidence, .. } = *subject;
+    let partition_by = table.partition_columns().map(|field| field.id).collect();
+    let mut encoding = Encoding { partition_by, ..Default::default() };
+    if shaping.readers.favours(Reader::Duckdb) && !shaping.readers.favours(Reader::Spark) {
+        encoding.map_groups.clone_from(&subject.encoding.map_groups);
+        for sighting in &evidence.sightings {
+            sighting.layout.bind(table, |bound| {
+                if let Some(column) = bound.column.filter(|column| column.is_oddly_named_map())
+                    && let Stored::Map { group } = &column.stored
+                {
+                    encoding.map_groups.entry(bound.field.id).or_insert_with(|| group.clone());
+                }
+            });
+        }
+    }
+    encoding
+}
+
+pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
+    subject.table.walk(|field, path| declaration(subject, field, path, found));
+    for sighting in &subject.evidence.sightings {
+        let (file, has_ids) = (sighting.witness.as_str(), sighting.layout.has_ids());
+        sighting.layout.bind(subject.table, |bound| {
+            // Readers take a partition column from the manifest, whatever the file holds.
+            if subject.encoding.partition_by.contains(&bound.field.id) {
+                return;
+            }
+            if has_ids {
+                identity(subject, &bound, file, found);
+            }
+            match bound.column {
+                Some(column) => storage(subject, &bound, column, file, found),
+                None if bound.field.quirks.contains(&Quirk::SparkDefault) => {
+                    let what = "has a default for the files that lack it";
+                    found.in_files(&rules::SPARK_DEFAULT, bound.path, what, &[file]);
+                }
+                None => {}
+            }
+        });
+    }
+    for (fact, file) in &subject.evidence.facts {
+        let mut of = |rule, id: &i32, what| found.by_id(rule, (subject.table, *id), what, file);
+        match fact {
+            Fact::FarInt96(id) => of(&rules::FAR_INT96, id, "has INT96 values outside 1677-2262"),
+            Fact::LargeUnsigned(id) => of(&rules::LARGE_UNSIGNED, id, "has values of 2^31 or more"),
+            Fact::EmptyPartitionValue(id) => {
+                of(&rules::EMPTY_PARTITION_VALUE, id, "has an empty partition value");
+            }
+            Fact::PathHasHash | Fact::PathHasQuestionMark => {
+                found.file(&rules::PATH_CHARACTER, file, "has ? or # in its path");
+                if !file.starts_with("file:") {
+                    found.file(&rules::REMOTE_PATH_CHARACTER, file, "has ? or # in its key");
+                }
+            }
+            Fact::LegacyCalendar(_) => {}
+        }
+    }
+}
+
+fn declaration(subject: &Subject<'_>, field: &Field, path: &[&Field], found: &mut Found) {
+    let has_type = format!("has the type {}", field.kind);
+    if field.needs_iceberg_v3() && subject.shaping.format_version < Some(3) {
+        let what = if field.default.is_some() { "has a default" } else { &has_type };
+        found.column(&rules::NEEDS_V3, path, what);
+    }
+    let in_collection = path.iter().rev().nth(1).is_some_and(|parent| parent.kind.is_collection());
+    match field.kind {
+        Kind::Void if in_collection => found.column(&rules::UNSUPPORTED_TYPE, path, &has_type),
+        Kind::Void => found.column(&rules::VOID, path, &has_type),
+        Kind::Variant => found.column(&rules::VARIANT, path, &has_type),
+        _ => {}
+    }
+    if subject.encoding.map_groups.contains_key(&field.id) {
+        found.column(&rules::MAP_GROUP_MAPPED, path, "has an extra level in the name mapping");
+    }
+}
+
+/// Rules for a file with field ids, which Iceberg's readers prefer to any name.
+fn identity(subject: &Subject<'_>, bound: &Match<'_, '_>, file: &str, found: &mut Found) {
+    let Match { field, path, column, siblings } = *bound;
+    let by_id = siblings.iter().find(|sibling| sibling.id == Some(field.id));
+    let differs = match bound.is_named() {
+        true => {
+            subject.table.binding == Binding::Name
+                && by_id.map(|c| c.leaf) != column.map(|c| c.leaf)
+        }
+        false => column.is_some_and(|column| column.id.is_some_and(|id| id != field.id)),
+    };
+    if differs {
+        let what = format!("has the id {}, which the file does not give it", field.id);
+        found.in_files(&rules::FIELD_ID_MISMATCH, path, &what, &[file]);
+    }
+    let Some(column) = column else { return };
+    if field.kind.is_collection() && column.children.iter().any(|child| child.id.is_none()) {
+        partial_ids(field, path, file, found);
+    }
+    let under_two = path.windows(2).any(|pair| pair.iter().all(|f| f.kind.is_collection()));
+    if bound.is_named() && under_two && column.name != field.name {
+        let what = format!("is named {} in a file", column.name);
+        found.in_files(&rules::NESTED_FIELD_RENAMED, path, &what, &[file]);
+    }
+}
+
+/// A list or map with an id, whose element, key or value has none. Readers then ignore the name
+/// mapping, and what follows depends on the shape of the whole column.
+fn partial_ids(field: &Field, path: &[&Field], file: &str, found: &mut Found) {
+    let (top, what) = (&path[..1], "has a field id, but not on its elements, keys or values");
+    let rule = match top[0].kind {
+        Kind::List => &rules::LIST_WITHOUT_IDS,
+        _ => &rules::COLLECTION_WITHOUT_IDS,
+    };
+    found.in_files(rule, top, what, &[file]);
+    let of_primitives = field.children.iter().all(|child| !child.kind.is_nested());
+    let structs = path.iter().filter(|parent| parent.kind == Kind::Struct).count();
+    if of_primitives && structs < 2 {
+        found.in_files(&rules::PRIMITIVES_WITHOUT_IDS, top, what, &[file]);
+    }
+}
+
+fn storage(
+    subject: &Subject<'_>,
+    bound: &Match<'_, '_>,
+    column: &Column,
+    file: &str,
+    found: &mut Found,
+) {
+    let kind = &bound.field.kind;
+    let mut raise = |rule, what: &str| found.in_files(rule, bound.path, what, &[file]);
+    match &column.stored {
+        Stored::Date if *kind == Kind::LocalTimestamp => match subject.shaping.format_version {
+            Some(3..) => raise(&rules::DATE_AS_TIMESTAMP, &mismatch(column, kind)),
+            _ => raise(&rules::NEEDS_V3, &mismatch(column, kind)),
+        },
+        _ if !is_readable_as(column, kind) => {
+            raise(&rules::INCOMPATIBLE_FILE_TYPE, &mismatch(column, kind));
+        }
+        Stored::Timestamp(TimeUnit::Millis) => {
+            raise(&rules::MILLISECONDS, "is stored as milliseconds");
+        }
+        Stored::Timestamp(TimeUnit::Nanos) if kind.is_timestamp() => {
+            raise(&rules::NANOSECONDS, "is stored as nanoseconds");
+        }
+        Stored::Unsigned { .. } => raise(&rules::UNSIGNED, "is stored unsigned"),
+        Stored::Map { group }
+            if column.is_oddly_named_map()
+                && subject.encoding.map_groups.get(&bound.field.id) != Some(group) =>
+        {
+            raise(&rules::MAP_GROUP_NAME, &format!("has a repeated group named {group}"));
+        }
+        _ => {}
+    }
+}

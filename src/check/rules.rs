@@ -1,0 +1,183 @@
+//! The table of findings. A code, once released, keeps its meaning.
+
+use super::Effect::{self, Note, ReadError, Untranslatable, WrongRows};
+use super::Finding;
+use super::Reader::{self, Duckdb, Pyiceberg, Spark};
+
+pub struct Rule {
+    pub code: &'static str,
+    pub effect: Effect,
+    pub readers: &'static [Reader],
+    /// In general terms. A finding's message gives the particulars.
+    #[cfg(test)]
+    pub cause: &'static str,
+    pub remedy: &'static str,
+}
+
+impl Rule {
+    pub fn finding(&self, message: impl Into<String>) -> Finding {
+        let mut remedy = self.remedy.to_owned();
+        if self.effect == WrongRows {
+            let readers: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
+            remedy +=
+                &format!(" To sync anyway, pass --readers without {}.", readers.join(" and "));
+        }
+        Finding {
+            code: self.code.to_owned(),
+            effect: self.effect,
+            readers: self.readers.to_vec(),
+            message: message.into(),
+            remedy,
+            column: None,
+            files: Vec::new(),
+        }
+    }
+}
+
+macro_rules! rules {
+    ($($name:ident $code:literal $effect:ident $readers:tt $cause:literal $remedy:expr;)*) => {
+        $(pub const $name: Rule = Rule {
+            code: $code,
+            effect: $effect,
+            readers: &$readers,
+            #[cfg(test)]
+            cause: $cause,
+            remedy: $remedy,
+        };)*
+        #[cfg(test)]
+        const ALL: &[Rule] = &[$($name),*];
+    };
+}
+
+const EXCLUDE: &str = "Leave the column out with --exclude-column.";
+const REWRITE: &str = "Rewrite the table's files, or leave the column out with --exclude-column.";
+const GIVE_IDS: &str = "Leave the column out with --exclude-column; or set \
+    delta.enableIcebergCompatV2=true and rewrite every file; or set delta.columnMapping.mode=none.";
+const RENAME_FILES: &str = "Rewrite these files under paths without that character.";
+const NOTHING: &str = "Nothing needs doing.";
+
+rules! {
+    // The table or the mirror as a whole.
+    UNSUPPORTED_FEATURE "unsupported-feature" Untranslatable []
+        "The source uses a protocol version or table feature that lakemirror does not translate"
+        "Drop the feature from the table, or upgrade lakemirror.";
+    ENCRYPTED "encrypted" Untranslatable []
+        "The source's files are encrypted"
+        "Mirror an unencrypted copy.";
+    SOURCE_REPLACED "source-replaced" Untranslatable []
+        "The source is not the table, or not the history, that the mirror follows"
+        "If the table was replaced on purpose, pass --rebuild.";
+    SOURCE_IS_MIRROR "source-is-mirror" Untranslatable []
+        "The source is itself a lakemirror mirror"
+        "Give the table that it mirrors.";
+    TARGET_OCCUPIED "target-occupied" Untranslatable []
+        "The mirror's directory holds a table that lakemirror did not write"
+        "Choose another directory with --target.";
+    FOREIGN_COMMIT "foreign-commit" Untranslatable []
+        "Something other than lakemirror committed to the mirror"
+        "Stop that writer, then pass --rebuild, which discards its changes.";
+    OPTION_CHANGED "option-changed" Untranslatable []
+        "An option that shapes the mirror differs from the one stored in it"
+        "Leave the option out to keep the stored value, or pass --rebuild to change it.";
+    NEEDS_V3 "needs-format-version-3" Untranslatable []
+        "A column needs Iceberg format version 3"
+        "Pass --format-version 3 (with --rebuild if the mirror exists), or --exclude-column.";
+    PARTITION_TIMEZONE "partition-timezone" Untranslatable []
+        "A timestamp partition value names no time zone, or no single instant in the given one"
+        "Pass the writer's zone with --partition-timezone, or rewrite the partition in UTC.";
+    DUPLICATE_FILE "duplicate-file" Untranslatable []
+        "The source lists a data file twice"
+        "Remove one of the entries, or rewrite the file.";
+
+    // Columns that no mirror can hold.
+    UNSUPPORTED_TYPE "unsupported-type" Untranslatable []
+        "The mirror's format has no type with the same values and comparisons" EXCLUDE;
+    MISSING_FIELD_IDS "missing-field-ids" Untranslatable []
+        "A file has no field ids, and the source gives no other sure way to find its columns"
+        "Rewrite the file through the table's own writer.";
+    FIELD_ID_MISMATCH "field-id-mismatch" Untranslatable []
+        "The source finds columns by name, and a file's field ids would make Iceberg find others"
+        "Rewrite the file through the table's own writer.";
+    INCOMPATIBLE_FILE_TYPE "incompatible-file-type" Untranslatable []
+        "A file stores a column in a type that the mirror's readers do not widen" REWRITE;
+    LEGACY_CALENDAR "legacy-calendar" Untranslatable []
+        "Dates before 1582 or timestamps before 1900 were written in Spark's legacy calendar"
+        "Rewrite the files with Spark's rebase modes set to CORRECTED, or use --exclude-column.";
+
+    // Readers of an Iceberg mirror.
+    LIST_WITHOUT_IDS "list-without-element-ids" WrongRows [Duckdb]
+        "A file has an id on a list but none on its element: the elements are read as null"
+        GIVE_IDS;
+    COLLECTION_WITHOUT_IDS "collection-without-ids" ReadError [Duckdb]
+        "A file has an id on a map, or on a list inside a struct, but none on what it holds"
+        GIVE_IDS;
+    PRIMITIVES_WITHOUT_IDS "primitives-without-ids" ReadError [Spark]
+        "A file has an id on a list or map of primitives, but none on what it holds" GIVE_IDS;
+    NESTED_FIELD_RENAMED "nested-field-renamed" WrongRows [Pyiceberg]
+        "A struct field under two levels of lists or maps has another name in a file: read as null"
+        EXCLUDE;
+    MAP_GROUP_NAME "map-group-name" ReadError [Duckdb]
+        "A file without ids names a map's repeated group entries, as delta-rs does"
+        "Pass --readers with duckdb and without spark, or rewrite the files with Spark.";
+    MAP_GROUP_MAPPED "map-group-mapped" ReadError [Spark]
+        "The name mapping has the extra level that DuckDB needs for such maps, which Java rejects"
+        "Add spark to --readers. DuckDB then fails on that column.";
+    FAR_INT96 "int96-out-of-range" WrongRows [Pyiceberg]
+        "INT96 timestamps lie outside the years 1677 to 2262"
+        "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
+    MILLISECONDS "millisecond-timestamps" WrongRows [Spark]
+        "A file stores timestamps as milliseconds: filters lose rows" REWRITE;
+    NANOSECONDS "nanosecond-timestamps" ReadError [Pyiceberg, Spark]
+        "A file stores a microsecond column as nanoseconds" REWRITE;
+    UNSIGNED "unsigned-integers" ReadError [Spark]
+        "A file stores unsigned integers" REWRITE;
+    LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg]
+        "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
+    DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
+        "A file stores dates for a column that was widened to a timestamp" REWRITE;
+    SPARK_DEFAULT "exists-default" WrongRows [Spark]
+        "A file lacks a column with EXISTS_DEFAULT, which only Spark's Delta reader fills in"
+        REWRITE;
+    VARIANT "variant-column" ReadError [Pyiceberg] "The table has a variant column" EXCLUDE;
+    VOID "unknown-column" ReadError [Duckdb] "The table has a column that is always null" EXCLUDE;
+    PATH_CHARACTER "path-character" ReadError [Pyiceberg]
+        "A data file's path holds ? or #" RENAME_FILES;
+    REMOTE_PATH_CHARACTER "object-key-character" ReadError [Spark]
+        "A data file's key in an object store holds ? or #" RENAME_FILES;
+    REMOTE_QUESTION_MARK "object-key-question-mark" ReadError [Duckdb]
+        "A data file's key in an object store holds ?" RENAME_FILES;
+
+    // Notes.
+    PADDED "char-column" Note []
+        "A char(n) column is a string in the mirror; only Spark's Delta reader pads it" NOTHING;
+    EMPTY_PARTITION_VALUE "empty-partition-value" Note []
+        "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
+        NOTHING;
+    NOT_MIRRORED "not-mirrored" Note []
+        "Something that changes no row, such as clustering, is left out" NOTHING;
+    MIRROR_IN_TABLE_ROOT "mirror-in-table-root" Note []
+        "The Iceberg mirror shares the source's directory: VACUUM deletes it, and a catalog's DROP deletes the source"
+        "Leave --target out, so that the mirror goes in _iceberg.";
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `UPDATE_DOCS=1 cargo test` rewrites the table.
+    #[test]
+    fn the_docs_list_every_rule() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let header = "| Code | Effect | Readers | Cause | Remedy |\n|---|---|---|---|---|\n";
+        let mut wanted = format!("{}{header}", page.split(header).next().unwrap());
+        for Rule { code, effect, readers, cause, remedy } in ALL {
+            let readers = Vec::from_iter(readers.iter().map(|reader| reader.name())).join(", ");
+            wanted += &format!("| `{code}` | {effect} | {readers} | {cause} | {remedy} |\n");
+        }
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &wanted).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == wanted, "run UPDATE_DOCS=1 cargo test");
+    }
+}

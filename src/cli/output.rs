@@ -1,0 +1,52 @@
+//! Results, on stdout.
+
+use std::io::Write;
+
+use lakemirror::{Format, Report, Status};
+
+/// A reader that has gone away, as in `| head`, must not stop a sync.
+fn print(text: &str) {
+    let _ = writeln!(std::io::stdout().lock(), "{text}");
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn report(report: &Report, as_json: bool) {
+    let Report { source, commits, files, findings, .. } = report;
+    if let Some(error) = &report.error {
+        tracing::error!("{error}");
+    }
+    if as_json {
+        return print(&serde_json::json!(report).to_string());
+    }
+    let (mirror, files) = (report.mirror.as_deref().unwrap_or_default(), count(*files, "file"));
+    let (commits, version) =
+        (count(*commits, "commit"), report.position.as_deref().unwrap_or_default());
+    let stays =
+        report.position.as_ref().map(|version| format!("; the mirror is at version {version}"));
+    let mut text = match report.status {
+        Status::Synced => {
+            format!("{source}: synced {commits} to {mirror} (version {version}, {files})")
+        }
+        Status::Planned => {
+            format!("{source}: would sync {commits} to {mirror} (version {version}, {files})")
+        }
+        Status::UpToDate => format!("{source}: up to date (version {version}, {files})"),
+        Status::Refused => format!("{source}: refused{}", stays.unwrap_or_default()),
+        _ => format!("{source}: failed{}", stays.unwrap_or_default()),
+    };
+    text.extend(report.published.iter().map(|name| format!("\n  in the catalog as {name}")));
+    text.extend(findings.iter().map(|finding| format!("\n  {finding}")));
+    print(&text);
+}
+
+pub fn how_to_query(report: &Report) {
+    let is_readable = matches!(report.status, Status::Synced | Status::UpToDate);
+    if let Some(mirror) = report.mirror.as_ref().filter(|_| is_readable) {
+        let scan = if report.format == Some(Format::Delta) { "delta_scan" } else { "iceberg_scan" };
+        let path = mirror.strip_prefix("file://").unwrap_or(mirror).replace('\'', "''");
+        print(&format!("\nTo query it in DuckDB:\n  SELECT * FROM {scan}('{path}');"));
+    }
+}

@@ -1,0 +1,96 @@
+//! The log's actions, as far as we read them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Protocol {
+    pub min_reader_version: i64,
+    pub min_writer_version: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reader_features: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_features: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    pub id: String,
+    /// Absent in the first commit of some early streaming tables.
+    pub schema_string: Option<String>,
+    pub partition_columns: Option<Vec<String>>,
+    pub configuration: Option<BTreeMap<String, Option<String>>>,
+}
+
+impl Metadata {
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.configuration.as_ref()?.get(key)?.as_deref()
+    }
+}
+
+/// Where a deletion vector is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    pub storage_type: String,
+    pub path_or_inline_dv: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u32>,
+    pub size_in_bytes: u32,
+    pub cardinality: u64,
+}
+
+/// An `add`, borrowed from a commit or a checkpoint.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Add<'a> {
+    /// A URI, which may be relative.
+    #[serde(borrow)]
+    pub path: Cow<'a, str>,
+    pub size: u64,
+    #[serde(default, deserialize_with = "pairs")]
+    pub partition_values: PartitionValues<'a>,
+    #[serde(borrow)]
+    pub stats: Option<Cow<'a, str>>,
+    pub deletion_vector: Option<Descriptor>,
+}
+
+pub type PartitionValues<'a> = Vec<(Cow<'a, str>, Option<Cow<'a, str>>)>;
+
+fn pairs<'de, 'a, D: serde::Deserializer<'de>>(json: D) -> Result<PartitionValues<'a>, D::Error> {
+    Ok(Option::<BTreeMap<_, _>>::deserialize(json)?.into_iter().flatten().collect())
+}
+
+/// What identifies an `add` or a `remove`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileAction<'a> {
+    #[serde(borrow)]
+    pub path: Cow<'a, str>,
+    pub data_change: Option<bool>,
+    pub deletion_vector: Option<Descriptor>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Sidecar {
+    pub path: String,
+}
+
+/// One line of a commit, without the bulk of an `add`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Action<'a> {
+    #[serde(borrow)]
+    pub add: Option<FileAction<'a>>,
+    #[serde(borrow)]
+    pub remove: Option<FileAction<'a>>,
+    pub meta_data: Option<Metadata>,
+    pub protocol: Option<Protocol>,
+    pub sidecar: Option<Sidecar>,
+    /// Writers may put any JSON here.
+    pub commit_info: Option<serde_json::Value>,
+}

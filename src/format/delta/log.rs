@@ -1,0 +1,158 @@
+//! The names in `_delta_log`, and which of them make up a version.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::{Error, Result};
+use crate::storage::Storage;
+
+pub fn directory(root: &str) -> String {
+    format!("{root}/_delta_log")
+}
+
+pub fn commit_file(root: &str, version: u64) -> String {
+    format!("{root}/_delta_log/{version:020}.json")
+}
+
+pub fn checksum_file(root: &str, version: u64) -> String {
+    format!("{root}/_delta_log/{version:020}.crc")
+}
+
+/// The log's files from some version on.
+#[derive(Debug, Default)]
+pub struct Listing {
+    root: String,
+    pub commits: BTreeSet<u64>,
+    /// The files of one complete checkpoint for each version that has any.
+    pub checkpoints: BTreeMap<u64, Vec<String>>,
+    pub checksums: BTreeSet<u64>,
+}
+
+/// The files from which one version is replayed.
+pub struct Segment {
+    pub checkpoint: Vec<String>,
+    pub commits: Vec<u64>,
+}
+
+impl Listing {
+    pub fn read(storage: &Storage, root: &str, from: u64) -> Result<Self> {
+        let after = if from == 0 { String::new() } else { format!("{from:020}") };
+        let list = || Ok(Self::of(root, storage.list(&directory(root), &after)?));
+        let listing = list()?;
+        // A directory that is read while it grows can show a commit without the one before it.
+        let ends = listing.commits.first().zip(listing.commits.last());
+        match ends.is_some_and(|(first, last)| last - first >= listing.commits.len() as u64) {
+            true => list(),
+            false => Ok(listing),
+        }
+    }
+
+    fn of(root: &str, mut names: Vec<String>) -> Self {
+        names.sort_unstable();
+        let mut listing = Self { root: root.to_owned(), ..Self::default() };
+        let mut parts: BTreeMap<(u64, usize), Vec<String>> = BTreeMap::new();
+        for name in &names {
+            let Some((version, rest)) = name.split_once('.') else { continue };
+            let Some(version) = version.parse::<i64>().ok().filter(|_| version.len() == 20) else {
+                continue;
+            };
+            let Ok(version) = u64::try_from(version) else { continue };
+            let count = match rest {
+                "json" => listing.commits.insert(version).then_some(0),
+                "crc" => listing.checksums.insert(version).then_some(0),
+                _ => match rest.split('.').collect::<Vec<_>>()[..] {
+                    ["checkpoint", "parquet"] | ["checkpoint", _, "parquet" | "json"] => Some(1),
+                    ["checkpoint", _, count, "parquet"] => count.parse().ok(),
+                    _ => None,
+                },
+            };
+            if let Some(count @ 1..) = count {
+                let file = format!("{}/{name}", directory(root));
+                parts.entry((version, count)).or_default().push(file);
+            }
+        }
+        for ((version, count), mut files) in parts {
+            // Whole checkpoints of one version are alternatives; parts must all be there.
+            if files.len() == count || count == 1 {
+                files.truncate(count);
+                listing.checkpoints.entry(version).or_insert(files);
+            }
+        }
+        listing
+    }
+
+    pub fn head(&self) -> Option<u64> {
+        self.commits.last().max(self.checkpoints.keys().next_back()).copied()
+    }
+
+    /// The first of the unbroken run of commits that ends at `version`; `version + 1` if it has no
+    /// commit itself.
+    pub fn run_start(&self, version: u64) -> u64 {
+        let run = self.commits.range(..=version).rev().zip((0..=version).rev());
+        run.take_while(|(have, want)| *have == want).last().map_or(version + 1, |(_, first)| first)
+    }
+
+    /// The oldest version, not below `floor`, from which every one up to `head` can be replayed.
+    pub fn oldest_readable(&self, floor: u64, head: u64) -> Result<u64> {
+        let oldest = match self.run_start(head) {
+            0 => 0,
+            start => match self.checkpoints.range(start - 1..=head).next() {
+                Some((version, _)) => *version,
+                None => return Err(self.missing(start - 1)),
+            },
+        };
+        Ok(oldest.max(floor))
+    }
+
+    pub fn segment(&self, version: u64) -> Result<Segment> {
+        let checkpoint = self.checkpoints.range(..=version).next_back();
+        let first = checkpoint.map_or(0, |(version, _)| version + 1);
+        match self.run_start(version) {
+            start if start > first => Err(self.missing(start - 1)),
+            _ => Ok(Segment {
+                checkpoint: checkpoint.map(|(_, files)| files.clone()).unwrap_or_default(),
+                commits: (first..=version).collect(),
+            }),
+        }
+    }
+
+    fn missing(&self, version: u64) -> Error {
+        Error::Failed(format!(
+            "{} is missing, and no checkpoint covers it. Restore it from a backup",
+            commit_file(&self.root, version)
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listing(names: &[(u64, &str)]) -> Listing {
+        Listing::of(
+            "r",
+            names.iter().map(|(version, rest)| format!("{version:020}.{rest}")).collect(),
+        )
+    }
+
+    #[test]
+    fn an_incomplete_checkpoint_is_passed_over() {
+        let log = listing(&[
+            (3, "checkpoint.parquet"),
+            (4, "json"),
+            (5, "json"),
+            (5, "checkpoint.0000000001.0000000002.parquet"),
+            (4, "00000000000000000005.compacted.json"),
+        ]);
+        let segment = log.segment(5).unwrap();
+        assert_eq!(segment.checkpoint, ["r/_delta_log/00000000000000000003.checkpoint.parquet"]);
+        assert_eq!(segment.commits, [4, 5]);
+        assert_eq!(log.oldest_readable(0, 5).unwrap(), 3);
+    }
+
+    #[test]
+    fn a_hole_is_named() {
+        let log = listing(&[(0, "json"), (2, "json")]);
+        let error = log.oldest_readable(0, 2).unwrap_err().to_string();
+        assert!(error.starts_with("r/_delta_log/00000000000000000001.json is missing"), "{error}");
+    }
+}

@@ -1,0 +1,21 @@
+//! Delta Lake.
+//!
+//! A version's files are those of the newest checkpoint before it, changed by the commits since.
+//! `log` finds those files, `commit` and `checkpoint` decode them, and `snapshot` replays them.
+
+mod actions;
+mod arrow_json;
+mod checkpoint;
+mod commit;
+mod deletion_vector;
+mod files;
+mod log;
+mod partition;
+mod protocol;
+mod schema;
+mod snapshot;
+mod source;
+mod stats;
+
+pub use log::directory as log_directory;
+pub use source::DeltaSource;

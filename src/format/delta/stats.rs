@@ -1,0 +1,328 @@
+//! A file's `stats` as bounds that are sure to hold. Whatever is doubtful is left out.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::model::text::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::model::{ColumnStats, Field, FieldId, Kind, Table, Value};
+
+/// Reads the statistics of one table's files.
+pub struct StatsReader {
+    root: Level,
+    leaves: Vec<FieldId>,
+}
+
+/// The fields of one struct, by their stored names.
+#[derive(Default)]
+struct Level {
+    nodes: Vec<(String, Node)>,
+    places: HashMap<String, usize>,
+}
+
+enum Node {
+    /// With its place in [`StatsReader::leaves`].
+    Leaf(usize, Kind),
+    Struct(Level),
+}
+
+impl StatsReader {
+    pub fn new(table: &Table) -> Self {
+        fn describe(fields: Vec<&Field>, leaves: &mut Vec<FieldId>) -> Level {
+            let mut level = Level::default();
+            for field in fields {
+                let node = match &field.kind {
+                    Kind::Struct => {
+                        Node::Struct(describe(field.shown_children().collect(), leaves))
+                    }
+                    Kind::List | Kind::Map | Kind::Variant | Kind::Void | Kind::Other(_) => {
+                        continue;
+                    }
+                    kind => {
+                        leaves.push(field.id);
+                        Node::Leaf(leaves.len() - 1, kind.clone())
+                    }
+                };
+                level.places.insert(field.stored_name().to_owned(), level.nodes.len());
+                level.nodes.push((field.stored_name().to_owned(), node));
+            }
+            level
+        }
+        let mut leaves = Vec::new();
+        let columns = table.columns().filter(|field| !table.partition_by.contains(&field.name));
+        Self { root: describe(columns.collect(), &mut leaves), leaves }
+    }
+
+    /// The file's row count and statistics. Text that does not parse gives neither.
+    pub fn read(&self, json: &str, has_vector: bool) -> (Option<u64>, Vec<ColumnStats>) {
+        let columns = self.leaves.iter().map(|id| ColumnStats { id: *id, ..Default::default() });
+        let mut file =
+            File { root: &self.root, columns: columns.collect(), rows: None, tight: true };
+        if serde_json::Deserializer::from_str(json).deserialize_map(&mut file).is_err() {
+            return (None, Vec::new());
+        }
+        let File { mut columns, rows, tight, .. } = file;
+        columns.retain_mut(|column| {
+            // With deleted rows, a null count may be of the live rows or of all.
+            let is_sure =
+                |nulls: &u64| (tight && !has_vector) || *nulls == 0 || Some(*nulls) == rows;
+            column.nulls = column.nulls.filter(|nulls| is_sure(nulls) && Some(*nulls) <= rows);
+            column.values = rows.filter(|_| column.nulls.is_some());
+            let (lower, upper) = (column.lower.as_ref(), column.upper.as_ref());
+            let has_nan = lower.is_some_and(Value::is_nan) || upper.is_some_and(Value::is_nan);
+            if has_nan || lower.zip(upper).is_some_and(|(lower, upper)| lower > upper) {
+                (column.lower, column.upper) = (None, None);
+            }
+            column.nulls.is_some() || column.lower.is_some() || column.upper.is_some()
+        });
+        (rows, columns)
+    }
+}
+
+struct File<'a> {
+    root: &'a Level,
+    columns: Vec<ColumnStats>,
+    rows: Option<u64>,
+    tight: bool,
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Statistic {
+    Lower,
+    Upper,
+    Nulls,
+}
+
+impl<'de> Visitor<'de> for &mut File<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a file's statistics")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(Key(key)) = map.next_key()? {
+            let statistic = match &*key {
+                "minValues" => Statistic::Lower,
+                "maxValues" => Statistic::Upper,
+                "nullCount" => Statistic::Nulls,
+                other => {
+                    match other {
+                        "numRecords" => self.rows = map.next_value()?,
+                        "tightBounds" => {
+                            self.tight = map.next_value::<Option<bool>>()? != Some(false)
+                        }
+                        _ => drop(map.next_value::<IgnoredAny>()?),
+                    }
+                    continue;
+                }
+            };
+            map.next_value_seed(Values {
+                level: self.root,
+                columns: &mut self.columns,
+                statistic,
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// One statistic, for the fields of one struct.
+struct Values<'a> {
+    level: &'a Level,
+    columns: &'a mut [ColumnStats],
+    statistic: Statistic,
+}
+
+impl<'de> DeserializeSeed<'de> for Values<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Values<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a statistic for each field")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// Some writers count the nulls of a struct itself.
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let Self { level, columns, statistic } = self;
+        let mut next = 0;
+        while let Some(Key(key)) = map.next_key()? {
+            // Most writers keep the schema's order, which saves the hashing.
+            let in_order = level.nodes.get(next).is_some_and(|(name, _)| *name == key);
+            let Some(place) = in_order.then_some(next).or_else(|| level.places.get(&*key).copied())
+            else {
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            next = place + 1;
+            match &level.nodes[place].1 {
+                Node::Struct(level) => map.next_value_seed(Values { level, columns, statistic })?,
+                Node::Leaf(leaf, kind) => {
+                    let (json, column) =
+                        (map.next_value::<&RawValue>()?.get(), &mut columns[*leaf]);
+                    match statistic {
+                        Statistic::Nulls => column.nulls = json.parse().ok(),
+                        Statistic::Lower => column.lower = bound(kind, json, false),
+                        Statistic::Upper => column.upper = bound(kind, json, true),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn bound(kind: &Kind, json: &str, is_upper: bool) -> Option<Value> {
+    let quoted = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let text = quoted.unwrap_or(json);
+    // Writers do not tell the zeros apart, and Iceberg's readers do.
+    let float = |value: f64| match value == 0.0 {
+        true => Value::Float(if is_upper { 0.0 } else { -0.0 }),
+        false => Value::Float(value),
+    };
+    Some(match kind {
+        Kind::Boolean => Value::Bool(text.parse().ok()?),
+        Kind::Int => Value::Int(text.parse::<i32>().ok()?.into()),
+        Kind::Long => Value::Int(text.parse().ok()?),
+        Kind::Float => float(text.parse::<f32>().ok()?.into()),
+        Kind::Double => float(text.parse().ok()?),
+        // Some writers pass decimals through a double, which keeps 15 digits.
+        Kind::Decimal { precision: precision @ ..=15, scale } => {
+            Value::Decimal(text::parse_decimal(text, *precision, *scale)?)
+        }
+        Kind::Date => Value::Int(text::parse_date(text)?),
+        Kind::Timestamp | Kind::LocalTimestamp => Value::Int(timestamp(kind, text, is_upper)?),
+        Kind::String => {
+            let mut string = String::with_capacity(json.len() + 2);
+            match quoted?.contains('\\') {
+                true => string = serde_json::from_str(json).ok()?,
+                false => string.push_str(text),
+            }
+            Value::Text(if is_upper { above(string)? } else { string })
+        }
+        _ => return None,
+    })
+}
+
+fn timestamp(kind: &Kind, text: &str, is_upper: bool) -> Option<i64> {
+    let written = text::parse_timestamp(text)?;
+    let offset = match kind {
+        Kind::Timestamp => written.offset?,
+        _ => written.offset.is_none_or(|offset| offset == 0).then_some(0)?,
+    };
+    // Until 1972 some zones were off UTC by seconds, which the text leaves out.
+    let is_rough = offset != 0 && written.wall < 740 * MICROS_PER_DAY;
+    let slack = if is_rough { 60 * MICROS_PER_SECOND } else { 0 };
+    // Writers cut timestamps to the millisecond.
+    Some(written.wall - offset + if is_upper { 999 + slack } else { -slack })
+}
+
+/// Writers cut a string of this many bytes or more.
+const CUT_FROM: usize = 32;
+
+/// A bound on every string that a logged maximum may have been cut from.
+fn above(mut max: String) -> Option<String> {
+    const TIE_BREAKERS: [char; 3] = ['\u{7f}', '\u{fffd}', char::MAX];
+    if max.len() < CUT_FROM && !max.ends_with(TIE_BREAKERS) {
+        // Hardly a prefix, but this covers that too and costs no pruning.
+        max.push(char::MAX);
+        return Some(max);
+    }
+    // Half of a surrogate pair, left by the cut, is logged as a question mark.
+    max.truncate(max.trim_end_matches(TIE_BREAKERS).trim_end_matches('?').len());
+    loop {
+        if let Some(next) = (max.pop()?..=char::MAX).nth(1) {
+            max.push(next);
+            return Some(max);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Binding;
+
+    fn read(kind: Kind, min: &str, max: &str, rest: &str, has_vector: bool) -> ColumnStats {
+        let table = Table::new(vec![Field::new("c", kind)], Binding::Name);
+        let json = format!(
+            r#"{{"numRecords":5,"minValues":{{"c":{min}}},"maxValues":{{"x":[1],"c":{max}}}{rest}}}"#
+        );
+        let (rows, mut columns) = StatsReader::new(&table).read(&json, has_vector);
+        assert_eq!(rows, Some(5));
+        columns.pop().unwrap_or_default()
+    }
+
+    fn bounds(kind: Kind, min: &str, max: &str) -> (Option<Value>, Option<Value>) {
+        let column = read(kind, min, max, "", false);
+        (column.lower, column.upper)
+    }
+
+    #[test]
+    fn a_timestamp_maximum_covers_its_millisecond() {
+        let at = r#""2000-01-01T01:00:00.001+01:00""#;
+        let micros = 946_684_800_001_000;
+        let wanted = (Some(Value::Int(micros)), Some(Value::Int(micros + 999)));
+        assert_eq!(bounds(Kind::Timestamp, at, at), wanted);
+        assert_eq!(bounds(Kind::Timestamp, r#""2000-01-01 00:00:00""#, "null"), (None, None));
+    }
+
+    #[test]
+    fn nan_spoils_both_bounds_and_zero_has_both_signs() {
+        assert_eq!(bounds(Kind::Double, "1.5", r#""NaN""#), (None, None));
+        let zeros = (Some(Value::Float(-0.0)), Some(Value::Float(0.0)));
+        assert_eq!(bounds(Kind::Float, "0.0", "-0.0"), zeros);
+    }
+
+    #[test]
+    fn wide_decimals_have_no_bounds() {
+        assert_eq!(bounds(Kind::Decimal { precision: 16, scale: 2 }, "1", "2"), (None, None));
+    }
+
+    #[test]
+    fn a_cut_string_is_bounded_from_above() {
+        let prefix = "z".repeat(31);
+        for (max, real) in [
+            (format!("{prefix}a"), format!("{prefix}a\u{10ffff}\u{10ffff}")),
+            (format!("{prefix}a\u{7f}"), format!("{prefix}aé")),
+            (format!("{prefix}?\u{fffd}"), format!("{prefix}😀")),
+            (format!("{prefix}\u{d7ff}"), format!("{prefix}\u{d7ff}x")),
+            ("ab".to_owned(), "ab😀".to_owned()),
+        ] {
+            assert!(above(max.clone()).unwrap() >= real, "{max}");
+        }
+        assert!(above("ab".into()).unwrap().as_str() < "ac");
+        assert_eq!(above("\u{10ffff}".repeat(9)), None);
+    }
+
+    #[test]
+    fn with_deleted_rows_only_none_or_all_null_is_kept() {
+        let nulls = |count, has_vector| {
+            read(Kind::Int, "1", "2", &format!(r#","nullCount":{{"c":{count}}}"#), has_vector).nulls
+        };
+        assert_eq!([nulls(0, true), nulls(2, true), nulls(5, true)], [Some(0), None, Some(5)]);
+        assert_eq!([nulls(2, false), nulls(6, false)], [Some(2), None]);
+    }
+}

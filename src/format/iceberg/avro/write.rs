@@ -1,0 +1,103 @@
+//! Encodes Avro values and container files.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
+use serde_json::{Value, json};
+
+use super::MAGIC;
+
+/// Records are compressed in blocks of about this many bytes.
+const BLOCK: usize = 256 << 10;
+
+/// A record's member, in a schema.
+pub fn required(id: i32, name: &str, kind: impl Into<Value>) -> Value {
+    json!({"name": name, "type": kind.into(), "field-id": id})
+}
+
+/// A member that [`Encode::optional`] writes.
+pub fn optional(id: i32, name: &str, kind: impl Into<Value>) -> Value {
+    json!({"name": name, "type": ["null", kind.into()], "default": null, "field-id": id})
+}
+
+pub trait Encode {
+    fn long(&mut self, value: i64);
+    fn bytes(&mut self, value: &[u8]);
+    fn optional<T>(&mut self, value: Option<T>, write: impl FnOnce(&mut Self, T));
+    fn array<T>(&mut self, items: impl Iterator<Item = T> + Clone, write: impl FnMut(&mut Self, T));
+
+    fn count(&mut self, value: u64) {
+        self.long(value.try_into().unwrap_or(i64::MAX));
+    }
+}
+
+impl Encode for Vec<u8> {
+    #[inline]
+    fn long(&mut self, value: i64) {
+        let mut zigzag = ((value << 1) ^ (value >> 63)) as u64;
+        while zigzag >= 0x80 {
+            self.push(zigzag as u8 | 0x80);
+            zigzag >>= 7;
+        }
+        self.push(zigzag as u8);
+    }
+
+    #[inline]
+    fn bytes(&mut self, value: &[u8]) {
+        self.long(value.len() as i64);
+        self.extend_from_slice(value);
+    }
+
+    #[inline]
+    fn optional<T>(&mut self, value: Option<T>, write: impl FnOnce(&mut Self, T)) {
+        self.long(value.is_some().into());
+        if let Some(value) = value {
+            write(self, value);
+        }
+    }
+
+    #[inline]
+    fn array<T>(
+        &mut self,
+        items: impl Iterator<Item = T> + Clone,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
+        if let count @ 1.. = items.clone().count() {
+            self.long(count as i64);
+            items.for_each(|item| write(self, item));
+        }
+        self.long(0);
+    }
+}
+
+/// A file of encoded records. `metadata` must include `avro.schema`.
+pub fn container<'a>(
+    metadata: &[(&str, &str)],
+    records: impl Iterator<Item = &'a [u8]>,
+) -> Vec<u8> {
+    let sync = uuid::Uuid::new_v4().into_bytes();
+    let mut file = MAGIC.to_vec();
+    file.array(metadata.iter().chain(&[("avro.codec", "deflate")]), |file, (key, value)| {
+        file.bytes(key.as_bytes());
+        file.bytes(value.as_bytes());
+    });
+    file.extend(sync);
+    let mut records = records.peekable();
+    let (mut block, mut count) = (Vec::new(), 0);
+    while let Some(record) = records.next() {
+        block.extend_from_slice(record);
+        count += 1;
+        if block.len() >= BLOCK || records.peek().is_none() {
+            // The default level is several times slower, for files a fifth smaller.
+            let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
+            // Writing to memory cannot fail.
+            let compressed = encoder.write_all(&block).and_then(|()| encoder.finish());
+            file.long(std::mem::take(&mut count));
+            file.bytes(&compressed.unwrap_or_default());
+            file.extend(sync);
+            block.clear();
+        }
+    }
+    file
+}

@@ -1,0 +1,145 @@
+//! The table metadata file, as our mirrors and catalogs have it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::FieldId;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct TableMetadata {
+    pub format_version: u8,
+    pub table_uuid: String,
+    pub location: String,
+    pub last_sequence_number: i64,
+    pub last_updated_ms: i64,
+    pub last_column_id: FieldId,
+    pub current_schema_id: i32,
+    pub schemas: Vec<Schema>,
+    pub default_spec_id: i32,
+    pub partition_specs: Vec<Spec>,
+    pub last_partition_id: i32,
+    pub default_sort_order_id: i32,
+    pub sort_orders: Vec<Value>,
+    pub properties: BTreeMap<String, String>,
+    pub current_snapshot_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_row_id: Option<u64>,
+    pub refs: BTreeMap<String, Value>,
+    pub snapshots: Vec<Snapshot>,
+    pub snapshot_log: Vec<SnapshotLogEntry>,
+    pub metadata_log: Vec<MetadataLogEntry>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Schema {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub schema_id: i32,
+    pub fields: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Spec {
+    pub spec_id: i32,
+    pub fields: Vec<PartitionField>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct PartitionField {
+    pub name: String,
+    pub transform: String,
+    pub source_id: FieldId,
+    pub field_id: i32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Snapshot {
+    #[serde(default)]
+    pub sequence_number: i64,
+    pub snapshot_id: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_snapshot_id: Option<i64>,
+    pub timestamp_ms: i64,
+    #[serde(default)]
+    pub summary: BTreeMap<String, String>,
+    #[serde(default)]
+    pub manifest_list: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_id: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_row_id: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added_rows: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct SnapshotLogEntry {
+    pub timestamp_ms: i64,
+    pub snapshot_id: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct MetadataLogEntry {
+    pub timestamp_ms: i64,
+    pub metadata_file: String,
+}
+
+impl TableMetadata {
+    pub fn snapshot(&self, id: i64) -> Option<&Snapshot> {
+        self.snapshots.iter().rev().find(|snapshot| snapshot.snapshot_id == id)
+    }
+
+    pub fn current_snapshot(&self) -> Option<&Snapshot> {
+        self.snapshot(self.current_snapshot_id?)
+    }
+
+    pub fn schema(&self, id: i32) -> Option<&Schema> {
+        self.schemas.iter().find(|schema| schema.schema_id == id)
+    }
+
+    pub fn spec(&self, id: i32) -> Option<&Spec> {
+        self.partition_specs.iter().find(|spec| spec.spec_id == id)
+    }
+}
+
+impl Schema {
+    /// The top-level columns, as JSON.
+    pub fn columns(&self) -> &[Value] {
+        self.fields.as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Spec {
+    /// Whether Java would load a table that has this spec beside `schema`. It rejects a partition
+    /// field that bears the name of one column and is taken from another.
+    pub fn can_stay_beside(&self, schema: &Schema) -> bool {
+        self.fields.iter().all(|field| {
+            schema.columns().iter().all(|column| match column["id"] == field.source_id {
+                true => column["type"].is_string(),
+                false => column["name"] != *field.name,
+            })
+        })
+    }
+}
+
+/// The path of version `number` of the table at `root`, by the numbering of Hadoop tables.
+pub fn numbered_file(root: &str, number: u64) -> String {
+    format!("{root}/metadata/v{number}.metadata.json")
+}
+
+pub fn hint_file(root: &str) -> String {
+    format!("{root}/metadata/version-hint.text")
+}
+
+pub fn is_metadata_file(name: &str) -> bool {
+    name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz")
+}

@@ -1,0 +1,305 @@
+//! Writes one snapshot.
+//!
+//! The manifests that hold a touched file are *open*: they are read once to learn what the mirror
+//! holds, and once more at the end, when their other entries are carried into new manifests. All
+//! other manifests are kept as they are. When every live file is given, every manifest is open.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::IcebergMirror;
+use super::manifests::{ManifestWriter, Manifests, Output, subject};
+use super::summary::{Tally, summary};
+use crate::error::{Error, Result};
+use crate::format::iceberg::deletes;
+use crate::format::iceberg::manifest::{Entry, Leaves, Lineage, ManifestReader, Shape, Status};
+use crate::format::iceberg::manifest_list::{self, ManifestFile};
+use crate::format::iceberg::metadata::{Snapshot, TableMetadata};
+use crate::format::{Draft, Plan};
+use crate::model::text::now_ms;
+use crate::model::{DataFile, PathKey, PathMap, State};
+use crate::parallel::{self, lock, take};
+use crate::storage::{Storage, Uploads};
+
+/// What the mirror holds of a touched data file.
+#[derive(Default)]
+struct Held {
+    lineage: Lineage,
+    size: u64,
+    deleted_rows: u64,
+    /// Whether the draft has been given the file again.
+    stays: AtomicBool,
+}
+
+pub struct SnapshotDraft<'a> {
+    mirror: &'a mut IcebergMirror,
+    plan: Plan<'a>,
+    /// The mirror's metadata with the new schema and spec.
+    metadata: TableMetadata,
+    directory: String,
+    snapshot_id: i64,
+    shape: Shape,
+    /// The shape of the held entries, if their spec is another and the mirror keeps it.
+    old_shape: Option<Shape>,
+    /// The manifests that are kept, and after `finish` the new ones too.
+    manifests: Manifests,
+    open: Vec<ManifestFile>,
+    held: PathMap<Held>,
+    /// For data and for deletes, under `shape` and under `old_shape`.
+    writers: [[ManifestWriter; 2]; 2],
+    tally: Mutex<Tally>,
+    uploads: Uploads,
+}
+
+impl<'a> SnapshotDraft<'a> {
+    pub fn begin(mirror: &'a mut IcebergMirror, plan: Plan<'a>) -> Result<Self> {
+        let directory = format!("{}/metadata", mirror.root);
+        let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::blank);
+        metadata.format_version = plan.shaping.format_version.unwrap_or(2);
+        metadata.location.clone_from(&mirror.root);
+        let (schema, spec) = metadata.adopt(plan.table, plan.encoding);
+        let shape = Shape::new(metadata.format_version, plan.table, &schema, &spec);
+
+        let (mut manifests, mut old_shape) = (Manifests::default(), None);
+        let held = mirror.metadata.as_ref().zip(mirror.state.as_ref()).filter(|_| !plan.restart);
+        if let Some((old, state)) = held {
+            manifests = match (&mirror.manifests, old.current_snapshot()) {
+                (Some(known), _) => known.clone(),
+                (None, Some(head)) => Manifests::load(head, &directory, &mirror.files)?,
+                (None, None) => Manifests::default(),
+            };
+            let old_spec = old.spec(old.default_spec_id).filter(|old_spec| **old_spec != spec);
+            if let Some((old_spec, old_schema)) = old_spec.zip(old.schema(old.current_schema_id)) {
+                old_shape =
+                    Some(Shape::new(old.format_version, &state.table, old_schema, old_spec));
+            }
+        }
+        let mut draft = Self {
+            uploads: Uploads::new(&mirror.storage),
+            mirror,
+            plan,
+            metadata,
+            directory,
+            snapshot_id: (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).max(1) as i64,
+            shape,
+            old_shape,
+            manifests,
+            open: Vec::new(),
+            held: PathMap::default(),
+            writers: [(); 2].map(|()| [false, true].map(ManifestWriter::new)),
+            tally: Mutex::default(),
+        };
+        draft.open_manifests()?;
+        Ok(draft)
+    }
+
+    fn is_touched(&self, key: PathKey) -> bool {
+        self.plan.touched.is_none_or(|touched| touched.files.contains_key(&key))
+    }
+
+    fn read<'m>(
+        &self,
+        manifest: &'m ManifestFile,
+        leaves: &'m Leaves,
+    ) -> Result<ManifestReader<'m>> {
+        let spec = &self.old_shape.as_ref().unwrap_or(&self.shape).spec;
+        ManifestReader::new(self.mirror.files.get(&manifest.path)?, manifest, spec, leaves)
+    }
+
+    fn open_manifests(&mut self) -> Result<()> {
+        let wanted = self.plan.touched.map(|touched| {
+            let mut hashes: Vec<_> =
+                touched.files.keys().map(|k| k.short().to_be_bytes()).collect();
+            hashes.sort_unstable();
+            hashes
+        });
+        let Manifests { list, index } = &self.manifests;
+        let may_hold = |at: &usize| wanted.as_ref().is_none_or(|w| index.may_hold(&list[*at], w));
+        let held = Mutex::new(PathMap::<Held>::default());
+        let width = Storage::width(&self.directory).min(8);
+        let scanned = parallel::map((0..list.len()).filter(may_hold), width, |at| {
+            let (mut hashes, mut is_open) = (Vec::new(), false);
+            for entries in self.read(&list[at], &Leaves::default())? {
+                for entry in entries? {
+                    let key = subject(&entry);
+                    hashes.push(key.short());
+                    if self.is_touched(key) {
+                        is_open = true;
+                        let mut held = lock(&held);
+                        let held = held.entry(key).or_default();
+                        match entry.referenced {
+                            Some(_) => held.deleted_rows = entry.rows.unwrap_or(0),
+                            None => (held.lineage, held.size) = (entry.lineage, entry.size),
+                        }
+                    }
+                }
+            }
+            Ok((at, hashes, is_open))
+        })?;
+        self.held = take(&held);
+        let mut is_open = self.manifests.crowded();
+        for (at, hashes, holds_touched) in scanned {
+            self.manifests.index.learn(&self.manifests.list[at], hashes);
+            is_open[at] |= holds_touched;
+        }
+        let mut is_open = is_open.into_iter();
+        self.open = self.manifests.list.extract_if(.., |_| is_open.next() == Some(true)).collect();
+        Ok(())
+    }
+
+    fn output(&self) -> Output<'_> {
+        Output {
+            directory: &self.directory,
+            snapshot_id: self.snapshot_id,
+            sequence: self.metadata.last_sequence_number + 1,
+            uploads: &self.uploads,
+            files: &self.mirror.files,
+        }
+    }
+
+    /// Carries an open manifest's untouched entries forward, and marks those that are gone.
+    fn close(&self, manifest: &ManifestFile) -> Result<()> {
+        let shape = self.old_shape.as_ref().unwrap_or(&self.shape);
+        let leaves = if manifest.holds_deletes { &shape.delete_leaves } else { &shape.leaves };
+        let writer = &self.writers[usize::from(self.old_shape.is_some())];
+        let has_spec = self.metadata.spec(shape.spec.spec_id) == Some(&shape.spec);
+        for entries in self.read(manifest, leaves)? {
+            let mut carried = Vec::new();
+            for mut entry in entries? {
+                let key = subject(&entry);
+                entry.status = match self.held.get(&key) {
+                    None => Status::Existing,
+                    Some(held) if held.stays.load(Relaxed) && !manifest.holds_deletes => continue,
+                    Some(_) => {
+                        entry.lineage.snapshot_id = self.snapshot_id;
+                        lock(&self.tally).removed_bytes += entry.size;
+                        Status::Deleted
+                    }
+                };
+                carried.push((key, entry));
+            }
+            if has_spec {
+                writer[usize::from(manifest.holds_deletes)].add(carried, shape, &self.output())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Draft for SnapshotDraft<'_> {
+    fn deleted_rows(&self, file: PathKey) -> Option<u64> {
+        self.held.get(&file).map(|held| held.deleted_rows)
+    }
+
+    fn add(&self, files: Vec<DataFile>) -> Result<()> {
+        let out = self.output();
+        let (snapshot_id, sequence) = (self.snapshot_id, out.sequence);
+        let new = Lineage { snapshot_id, sequence, file_sequence: sequence, first_row_id: None };
+        let (mut data, mut vectors) = (Vec::with_capacity(files.len()), Vec::new());
+        let mut tally = Tally::default();
+        for file in files {
+            let key = PathKey::of(&file.path);
+            let value = |source_id| file.partition_value(source_id).cloned();
+            let partition: Vec<_> =
+                self.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
+            let (held, deleted) = (self.held.get(&key), &file.deleted.rows);
+            if !deleted.is_empty() {
+                let directory = format!("{}/deletes", self.mirror.root);
+                let version = self.metadata.format_version;
+                let (bytes, entry) = deletes::write(&directory, &file.path, deleted, version)?;
+                self.uploads.put(&entry.path, bytes.into())?;
+                tally.added_bytes += entry.size;
+                vectors.push((key, Entry { lineage: new, partition: partition.clone(), ..entry }));
+            }
+            tally.added_bytes = tally.added_bytes.saturating_add(file.size);
+            if let Some(held) = held {
+                held.stays.store(true, Relaxed);
+                tally.removed_bytes = tally.removed_bytes.saturating_add(held.size);
+                tally.deleted_rows |= deleted.len() > held.deleted_rows;
+                tally.restored_rows |= deleted.len() < held.deleted_rows;
+            }
+            let (status, lineage) =
+                held.map_or((Status::Added, new), |h| (Status::Existing, h.lineage));
+            let DataFile { path, size, rows, stats, .. } = file;
+            let entry =
+                Entry { status, lineage, path, partition, rows, size, stats, ..Entry::default() };
+            data.push((key, entry));
+        }
+        lock(&self.tally).add(&tally);
+        self.writers[0][0].add(data, &self.shape, &out)?;
+        self.writers[0][1].add(vectors, &self.shape, &out)
+    }
+
+    fn finish(&mut self) -> Result<u64> {
+        let width = Storage::width(&self.directory).min(8);
+        parallel::map(&self.open, width, |manifest| self.close(manifest))?;
+        let mut written = Vec::new();
+        for (shape, writers) in [&self.shape].into_iter().chain(&self.old_shape).zip(&self.writers)
+        {
+            for writer in writers {
+                written.extend(writer.finish(shape, &self.output())?);
+            }
+        }
+        for (manifest, hashes) in written {
+            self.manifests.index.learn(&manifest, hashes);
+            self.manifests.list.push(manifest);
+        }
+        let data = self.manifests.list.iter().filter(|manifest| !manifest.holds_deletes);
+        Ok(data.filter_map(ManifestFile::live_files).sum())
+    }
+
+    fn stage(self: Box<Self>, state: State) -> Result<()> {
+        let Self {
+            mirror, plan, mut metadata, directory, snapshot_id, mut manifests, uploads, ..
+        } = *self;
+        let old = mirror.metadata.as_ref();
+        let parent = old.and_then(TableMetadata::current_snapshot);
+        // Footers may have taught the table more since the draft began.
+        metadata.schemas.truncate(old.map_or(0, |old| old.schemas.len()));
+        metadata.adopt(&state.table, &state.encoding);
+        metadata.set_properties(&state.table, &state.encoding);
+        if plan.restart {
+            metadata.snapshots.clear();
+        }
+
+        let first_row_id =
+            (metadata.format_version >= 3).then(|| metadata.next_row_id.unwrap_or(0));
+        let mut next_row_id = first_row_id;
+        for manifest in
+            manifests.list.iter_mut().filter(|m| !m.holds_deletes && m.added_by == snapshot_id)
+        {
+            manifest.first_row_id = next_row_id;
+            let added = manifest.rows[Status::Added as usize].unwrap_or(0);
+            next_row_id = next_row_id.map(|id| id.saturating_add(added));
+        }
+        if next_row_id > Some(i64::MAX as u64) {
+            return Err(Error::Failed("the source's row counts add up to more than 2^63".into()));
+        }
+        let sequence_number = metadata.last_sequence_number + 1;
+        let snapshot = Snapshot {
+            sequence_number,
+            snapshot_id,
+            parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
+            // Never in the future, which readers and catalogs reject, and always rising.
+            timestamp_ms: plan.header.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
+            summary: summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally)),
+            manifest_list: format!("{directory}/snap-{snapshot_id}-{sequence_number}.avro"),
+            schema_id: Some(metadata.current_schema_id),
+            first_row_id,
+            added_rows: next_row_id.zip(first_row_id).map(|(next, first)| next - first),
+        };
+        let index = manifests.index.save(&manifests.list, &directory, &uploads)?;
+        let index: Vec<_> = index.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        let list =
+            manifest_list::write(&manifests.list, &snapshot, metadata.format_version, &index);
+        uploads.put(&snapshot.manifest_list, list.into())?;
+        metadata.append(snapshot, state.shaping.history);
+        manifests.list.retain(|manifest| manifest.live_files() != Some(0));
+
+        mirror.files.staged.adopt(&uploads)?;
+        (mirror.metadata, mirror.state, mirror.manifests) =
+            (Some(metadata), Some(state), Some(manifests));
+        mirror.staged += 1;
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Changes to a mirror's table metadata. Schemas and specs are numbered as Java numbers them,
+//! because a catalog that is sent them numbers them again.
+
+use serde_json::json;
+
+use crate::format::iceberg::metadata::{
+    PartitionField, Schema, Snapshot, SnapshotLogEntry, Spec, TableMetadata,
+};
+use crate::format::iceberg::{name_mapping, schema};
+use crate::model::text::now_ms;
+use crate::model::{Encoding, History, Kind, Table};
+
+const MAX_SNAPSHOTS: usize = 100;
+const MAX_AGE_MS: i64 = 7 * 24 * 3_600_000;
+const FIRST_PARTITION_FIELD_ID: i32 = 1000;
+
+impl TableMetadata {
+    pub(super) fn blank() -> Self {
+        Self {
+            table_uuid: uuid::Uuid::new_v4().to_string(),
+            last_partition_id: FIRST_PARTITION_FIELD_ID - 1,
+            sort_orders: vec![json!({"order-id": 0, "fields": []})],
+            ..Self::default()
+        }
+    }
+
+    /// Makes the schema and spec of `table` the current ones, and returns them.
+    pub(super) fn adopt(&mut self, table: &Table, encoding: &Encoding) -> (Schema, Spec) {
+        let fields = schema::fields(table);
+        let schema = self.schemas.iter().find(|schema| schema.fields == fields).cloned();
+        let schema = schema.unwrap_or_else(|| {
+            let schema_id = self.schemas.iter().map(|s| s.schema_id + 1).max().unwrap_or(0);
+            let schema = Schema { kind: "struct".into(), schema_id, fields };
+            self.schemas.push(schema.clone());
+            schema
+        });
+        self.current_schema_id = schema.schema_id;
+        table.walk(|field, _| self.last_column_id = self.last_column_id.max(field.id));
+
+        let columns =
+            encoding.partition_by.iter().filter_map(|id| table.columns().find(|f| f.id == *id));
+        let fields = columns.map(|column| self.partition_field(column.id, &column.name)).collect();
+        if !self.partition_specs.iter().all(|spec| spec.can_stay_beside(&schema)) {
+            // A catalog removes no spec while it is the default, so it needs one to step on to.
+            self.add_spec(Vec::new());
+            self.partition_specs.retain(|spec| spec.can_stay_beside(&schema));
+            self.snapshots.clear();
+        }
+        let spec = self.add_spec(fields);
+        self.default_spec_id = spec.spec_id;
+        (schema, spec)
+    }
+
+    fn partition_field(&mut self, source_id: i32, name: &str) -> PartitionField {
+        let mut known = self.partition_specs.iter().flat_map(|spec| &spec.fields);
+        let field_id = known.find(|field| field.source_id == source_id).map(|field| field.field_id);
+        let field_id = field_id.unwrap_or(self.last_partition_id + 1);
+        self.last_partition_id = self.last_partition_id.max(field_id);
+        PartitionField { name: name.to_owned(), transform: "identity".into(), source_id, field_id }
+    }
+
+    fn add_spec(&mut self, fields: Vec<PartitionField>) -> Spec {
+        let known = self.partition_specs.iter().find(|spec| spec.fields == fields).cloned();
+        known.unwrap_or_else(|| {
+            let spec_id = self.partition_specs.iter().map(|s| s.spec_id + 1).max().unwrap_or(0);
+            let spec = Spec { spec_id, fields };
+            self.partition_specs.push(spec.clone());
+            spec
+        })
+    }
+
+    pub(super) fn set_properties(&mut self, table: &Table, encoding: &Encoding) {
+        let mapping = json!(name_mapping::of(table, encoding)).to_string();
+        let mut set = |key: &str, value: &str| self.properties.insert(key.into(), value.into());
+        set(name_mapping::PROPERTY, &mapping);
+        // Without this, expiring or purging the mirror deletes the source's data files.
+        set("gc.enabled", "false");
+        // Without this, Spark answers MIN and MAX from bounds, and ours are not all exact.
+        set("write.metadata.metrics.default", "counts");
+        if table.has(|field| field.kind == Kind::Variant) {
+            // Spark's vectorized reader fails on a shredded variant, which any file may hold.
+            set("read.parquet.vectorization.enabled", "false");
+        }
+    }
+
+    /// Makes `snapshot` the head, and expires those that are too old or too many.
+    pub(super) fn append(&mut self, snapshot: Snapshot, history: History) {
+        let Snapshot { snapshot_id, timestamp_ms, .. } = snapshot;
+        self.last_sequence_number = snapshot.sequence_number;
+        self.last_updated_ms = timestamp_ms;
+        self.current_snapshot_id = Some(snapshot_id);
+        self.next_row_id = snapshot.first_row_id.zip(snapshot.added_rows).map(|(a, b)| a + b);
+        self.refs = [("main".into(), json!({"snapshot-id": snapshot_id, "type": "branch"}))].into();
+        if history == History::Latest {
+            let oldest = now_ms() - MAX_AGE_MS;
+            let too_old = self.snapshots.iter().take_while(|s| s.timestamp_ms < oldest).count();
+            self.snapshots
+                .drain(..too_old.max((self.snapshots.len() + 1).saturating_sub(MAX_SNAPSHOTS)));
+        }
+        self.snapshots.push(snapshot);
+        let entry = |s: &Snapshot| SnapshotLogEntry {
+            timestamp_ms: s.timestamp_ms,
+            snapshot_id: s.snapshot_id,
+        };
+        self.snapshot_log = self.snapshots.iter().map(entry).collect();
+    }
+}

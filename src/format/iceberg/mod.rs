@@ -1,0 +1,16 @@
+//! Apache Iceberg.
+//!
+//! A metadata file lists snapshots, a snapshot's manifest list names manifests, and those list
+//! data and delete files. The files here read and write each of them; `mirror` puts them together.
+
+mod avro;
+mod deletes;
+mod manifest;
+mod manifest_list;
+pub mod metadata;
+mod mirror;
+mod name_mapping;
+mod schema;
+mod single_value;
+
+pub use mirror::{IcebergMirror, POSITION_KEY};

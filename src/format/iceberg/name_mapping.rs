@@ -1,0 +1,67 @@
+//! The name mapping, by which readers find the columns of files that lack field ids.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Encoding, Field, FieldId, Kind, Table};
+
+pub const PROPERTY: &str = "schema.name-mapping.default";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mapped {
+    #[serde(rename = "field-id", skip_serializing_if = "Option::is_none")]
+    pub id: Option<FieldId>,
+    pub names: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Mapped>,
+}
+
+/// The mapping of every field that a data file may hold, whether or not readers see it.
+pub fn of(table: &Table, encoding: &Encoding) -> Vec<Mapped> {
+    members(&table.fields, encoding)
+}
+
+fn members(fields: &[Field], encoding: &Encoding) -> Vec<Mapped> {
+    // A name may appear once. The source's own names come first, then those of shown fields.
+    let mut taken: HashSet<&str> = HashSet::new();
+    let mut names = vec![Vec::new(); fields.len()];
+    let kinds: [fn(&Field) -> &[String]; 3] = [
+        |field| &field.stored,
+        |field| &field.spellings,
+        |field| if field.stored.is_empty() { std::slice::from_ref(&field.name) } else { &[] },
+    ];
+    for kind in kinds {
+        for (field, names) in fields.iter().zip(&mut names) {
+            names.extend(kind(field).iter().filter(|name| taken.insert(name)).cloned());
+        }
+    }
+    let named = fields.iter().zip(names).filter(|(_, names)| !names.is_empty());
+    named.map(|(field, names)| mapped(field, names, encoding)).collect()
+}
+
+fn mapped(field: &Field, names: Vec<String>, encoding: &Encoding) -> Mapped {
+    let inner = |child: &Field, usual: &[&str]| {
+        let mut names: Vec<_> = usual.iter().map(|name| (*name).to_owned()).collect();
+        names
+            .extend(child.spellings.iter().filter(|name| !usual.contains(&name.as_str())).cloned());
+        mapped(child, names, encoding)
+    };
+    let fields = match (&field.kind, &field.children[..]) {
+        // `array` and `bag` are the repeated levels of Spark's legacy lists.
+        (Kind::List, [element]) => vec![inner(element, &["element", "array", "bag"])],
+        (Kind::Map, [key, value]) => {
+            let mut fields = vec![inner(key, &["key"]), inner(value, &["value"])];
+            if let Some(group) = encoding.map_groups.get(&field.id) {
+                fields.push(Mapped {
+                    id: None,
+                    names: vec![group.clone()],
+                    fields: fields.clone(),
+                });
+            }
+            fields
+        }
+        (_, children) => members(children, encoding),
+    };
+    Mapped { id: Some(field.id), names, fields }
+}

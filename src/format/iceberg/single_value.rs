@@ -1,0 +1,67 @@
+//! Iceberg's binary form of a single value, in which bounds are stored.
+
+use crate::model::{Kind, Value};
+
+/// Calls `use_bytes` with the binary form of `value`.
+#[inline]
+pub fn with_bytes<T>(kind: &Kind, value: &Value, use_bytes: impl FnOnce(&[u8]) -> T) -> T {
+    match (value, kind) {
+        (Value::Bool(value), _) => use_bytes(&[u8::from(*value)]),
+        (Value::Int(value), Kind::Int | Kind::Date) => use_bytes(&(*value as i32).to_le_bytes()),
+        (Value::Int(value), _) => use_bytes(&value.to_le_bytes()),
+        (Value::Float(value), Kind::Float) => use_bytes(&(*value as f32).to_le_bytes()),
+        (Value::Float(value), _) => use_bytes(&value.to_le_bytes()),
+        (Value::Decimal(value), _) => {
+            let sign_bits = if *value < 0 { value.leading_ones() } else { value.leading_zeros() };
+            use_bytes(&value.to_be_bytes()[(sign_bits as usize - 1) / 8..])
+        }
+        (Value::Text(text), _) => use_bytes(text.as_bytes()),
+        (Value::Bytes(bytes), _) => use_bytes(bytes),
+    }
+}
+
+/// Reads a bound. Its length tells whether it was written before the column was promoted.
+#[inline]
+pub fn from_bytes(kind: &Kind, bytes: &[u8]) -> Option<Value> {
+    let int = || Some(i64::from(i32::from_le_bytes(bytes.try_into().ok()?)));
+    let long = || Some(i64::from_le_bytes(bytes.try_into().ok()?));
+    let float = || Some(f64::from(f32::from_le_bytes(bytes.try_into().ok()?)));
+    let double = || Some(f64::from_le_bytes(bytes.try_into().ok()?));
+    match kind {
+        Kind::Boolean => Some(Value::Bool(*bytes.first()? != 0)),
+        Kind::Int | Kind::Date => int().map(Value::Int),
+        Kind::Long => long().or_else(int).map(Value::Int),
+        Kind::Time | Kind::Timestamp | Kind::LocalTimestamp => long().map(Value::Int),
+        Kind::TimestampNanos | Kind::LocalTimestampNanos => long().map(Value::Int),
+        Kind::Float => float().map(Value::Float),
+        Kind::Double => double().or_else(float).map(Value::Float),
+        Kind::Decimal { .. } => Value::decimal_from_bytes(bytes),
+        Kind::String => str::from_utf8(bytes).ok().map(|text| Value::Text(text.to_owned())),
+        Kind::Binary | Kind::Fixed(_) | Kind::Uuid => Some(Value::Bytes(bytes.to_vec())),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decimal_takes_the_fewest_bytes() {
+        let kind = Kind::Decimal { precision: 9, scale: 0 };
+        let cases: [(i128, &[u8]); 5] =
+            [(0, &[0]), (-1, &[0xff]), (127, &[0x7f]), (128, &[0, 0x80]), (-129, &[0xff, 0x7f])];
+        for (value, bytes) in cases {
+            assert_eq!(with_bytes(&kind, &Value::Decimal(value), <[u8]>::to_vec), bytes);
+            assert_eq!(from_bytes(&kind, bytes), Some(Value::Decimal(value)));
+        }
+    }
+
+    #[test]
+    fn a_bound_from_before_a_promotion_is_widened() {
+        assert_eq!(from_bytes(&Kind::Long, &(-2i32).to_le_bytes()), Some(Value::Int(-2)));
+        let tenth = from_bytes(&Kind::Double, &0.1f32.to_le_bytes());
+        assert_eq!(tenth, Some(Value::Float(0.1f32.into())));
+        assert_eq!(from_bytes(&Kind::LocalTimestamp, &1i32.to_le_bytes()), None);
+    }
+}

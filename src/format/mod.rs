@@ -1,0 +1,107 @@
+//! The table formats. Each speaks only [`crate::model`], through [`Source`] and [`Mirror`], and
+//! none imports another.
+
+pub mod delta;
+pub mod iceberg;
+
+use crate::error::Result;
+use crate::model::{
+    DataFile, Encoding, History, PathKey, Position, Shaping, State, Table, Touched,
+};
+
+/// A table that is being mirrored.
+pub trait Source: Send {
+    /// Finds the versions that a mirror at `held` lacks, and says how many there are. Refuses a
+    /// table that does not continue from `held`.
+    fn pending(&mut self, held: Option<&Position>, history: History) -> Result<usize>;
+
+    /// Opens one of the pending versions, which are numbered from 0, oldest first.
+    fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>>;
+}
+
+/// One version of a source.
+pub trait Version: Sync {
+    fn header(&self) -> &Header;
+
+    /// How it differs from the position that it was opened against, if that is known.
+    fn touched(&self) -> Option<&Touched>;
+
+    /// Yields files in batches, from several threads and in no order.
+    fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()>;
+}
+
+pub type Sink<'a> = dyn Fn(Vec<DataFile>) -> Result<()> + Sync + 'a;
+
+pub struct Header {
+    pub position: Position,
+    /// When the source committed it.
+    pub timestamp_ms: i64,
+    /// `None` if it is the held version's.
+    pub table: Option<Table>,
+    /// Whether versions between the held one and this one are passed over.
+    pub after_gap: bool,
+    /// The number of live files, if the source states it apart from its list, and where.
+    pub stated_files: Option<(u64, String)>,
+}
+
+pub struct Scan<'a> {
+    /// The version's table, with its ids.
+    pub table: &'a Table,
+    /// All live files, or only those that the version adds or changes.
+    pub whole: bool,
+    /// Whether deleted rows are wanted. They can be costly to find.
+    pub deletes: bool,
+}
+
+/// A table that we write. Versions are staged one by one, and then committed.
+pub trait Mirror: Send {
+    /// The state of the last version that was staged or committed.
+    fn state(&self) -> Option<&State>;
+
+    /// The file at the mirror's head, if another writer committed it.
+    fn foreign_head(&self) -> Option<String>;
+
+    /// Begins the next version.
+    fn draft<'a>(&'a mut self, plan: Plan<'a>) -> Result<Box<dyn Draft + 'a>>;
+
+    /// Whether it is time to commit what is staged.
+    fn is_due(&self) -> bool;
+
+    /// Commits what is staged, if anything is, and repairs whatever points at the head.
+    fn commit(&mut self) -> Result<Commit>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
+    pub header: &'a Header,
+    pub table: &'a Table,
+    pub encoding: &'a Encoding,
+    pub shaping: &'a Shaping,
+    /// With `None` the draft is given every live file, and all others are gone.
+    pub touched: Option<&'a Touched>,
+    /// Whether what the mirror holds is to be disregarded.
+    pub restart: bool,
+}
+
+/// A version of a mirror that is being written. Dropping it leaves nothing behind.
+pub trait Draft: Sync {
+    /// How many rows of a touched file the mirror holds to be deleted, if it holds the file.
+    fn deleted_rows(&self, file: PathKey) -> Option<u64>;
+
+    /// Adds files, or replaces what the mirror holds of them.
+    fn add(&self, files: Vec<DataFile>) -> Result<()>;
+
+    /// Removes the files that are gone, and says how many are live.
+    fn finish(&mut self) -> Result<u64>;
+
+    /// Makes it the mirror's next version, which [`Mirror::commit`] then publishes.
+    fn stage(self: Box<Self>, state: State) -> Result<()>;
+}
+
+#[must_use]
+#[derive(Debug, PartialEq)]
+pub enum Commit {
+    Done,
+    /// Another process committed first. The mirror must be opened again.
+    Conflict,
+}

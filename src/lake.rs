@@ -1,0 +1,60 @@
+//! A set of tables to mirror.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::parallel;
+use crate::report::Report;
+use crate::storage::location;
+use crate::sync::{Context, Job};
+use crate::watch::{self, Stop};
+
+const DEFAULT_JOBS: usize = 8;
+
+/// Tables that are mirrored with the same options. One table's failure does not stop the others.
+pub struct Lake {
+    jobs: Vec<Job>,
+    width: usize,
+}
+
+impl Lake {
+    /// Checks the options. Each source is a table's directory, as a path or a URI.
+    ///
+    /// # Errors
+    /// If the options make no sense, or would give two tables the same mirror or name.
+    pub fn new(sources: impl IntoIterator<Item: AsRef<str>>, options: &Options) -> Result<Self> {
+        let context = Arc::new(Context::new(options)?);
+        let sources = sources.into_iter().map(|source| location::from_user(source.as_ref()));
+        let (mut sources, mut seen) = (sources.collect::<Result<Vec<_>>>()?, HashSet::new());
+        sources.retain(|source| seen.insert(source.clone()));
+        let is_one_of_many = sources.len() > 1;
+        let jobs = sources.into_iter().map(|source| Job::new(&context, source, is_one_of_many));
+        let jobs = jobs.collect::<Result<Vec<_>>>()?;
+        let mut claims = HashSet::new();
+        if let Some(claim) = jobs.iter().flat_map(Job::claims).find(|c| !claims.insert(c.clone())) {
+            return Err(Error::Usage(format!(
+                "two sources would both become {claim}. Use --name NS.*, and mirror tables whose \
+                 directories have the same name in separate runs"
+            )));
+        }
+        Ok(Self { jobs, width: options.jobs.map_or(DEFAULT_JOBS, usize::from) })
+    }
+
+    /// Syncs each table once. `progress` gets each report as soon as it is ready.
+    pub fn sync(&self, progress: impl Fn(&Report) + Sync) -> Vec<Report> {
+        let reports = parallel::map(&self.jobs, self.width, |job| {
+            let report = job.sync();
+            progress(&report);
+            Ok(report)
+        });
+        reports.unwrap_or_default()
+    }
+
+    /// Syncs each table whenever it changes, until `stop` is triggered. `progress` gets a table's
+    /// first report, and each later one that has news.
+    pub fn watch(&self, stop: &Stop, progress: impl Fn(&Report) + Sync) {
+        watch::run(&self.jobs, self.width, stop, &progress);
+    }
+}

@@ -1,0 +1,48 @@
+//! Makes one set of Parquet files readable as both a Delta Lake and an Apache Iceberg table, by
+//! reading one format's metadata and writing a read-only mirror in the other.
+//!
+//! ```no_run
+//! let mut options = lakemirror::Options::default();
+//! options.format_version = Some(3);
+//! let report = lakemirror::sync("/lake/orders", &options)?;
+//! for finding in &report.findings {
+//!     eprintln!("{finding}");
+//! }
+//! assert!(report.is_success());
+//! # Ok::<(), lakemirror::Error>(())
+//! ```
+//!
+//! Every call blocks. From async code, use your runtime's way of running blocking work.
+
+#![warn(missing_docs)]
+
+mod catalog;
+mod check;
+mod error;
+mod format;
+mod lake;
+mod model;
+mod options;
+mod parallel;
+mod report;
+mod runtime;
+mod storage;
+mod sync;
+mod watch;
+
+pub use check::{Effect, Finding, Reader, Readers};
+pub use error::Error;
+pub use lake::Lake;
+pub use model::{Format, History};
+pub use options::{Footers, Options, Setting};
+pub use report::{Report, Status};
+pub use watch::Stop;
+
+/// Brings the mirror of one table up to date.
+///
+/// # Errors
+/// Only if the options make no sense. A table that fails or is refused says so in its report.
+pub fn sync(source: &str, options: &Options) -> Result<Report, Error> {
+    let mut reports = Lake::new([source], options)?.sync(|_| {});
+    reports.pop().ok_or_else(|| Error::Usage(format!("{source} names no table")))
+}

@@ -1,0 +1,11 @@
+//! The `lakemirror` command.
+
+mod cli;
+
+/// A first sync allocates for every statistic of every file, on every core.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,39 @@
+//! What was seen of the live files, for reader rules to judge.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{FieldId, Layout};
+
+#[derive(Debug, Clone, Default)]
+pub struct Evidence {
+    /// Each different footer that was read, the one with the most rows first.
+    pub sightings: Vec<Sighting>,
+    /// Each fact, with a file of which it is true.
+    pub facts: BTreeMap<Fact, String>,
+}
+
+/// The files that share one layout.
+#[derive(Debug, Clone)]
+pub struct Sighting {
+    pub layout: Arc<Layout>,
+    /// The fields that these files lack, and for which the metadata gives a value that is not null.
+    pub constants: Vec<FieldId>,
+    pub rows: u64,
+    /// One of the files.
+    pub witness: String,
+}
+
+/// Something about a file's path or values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fact {
+    PathHasQuestionMark,
+    PathHasHash,
+    EmptyPartitionValue(FieldId),
+    /// Dates or timestamps that were written in the Julian calendar.
+    LegacyCalendar(FieldId),
+    /// INT96 timestamps that do not fit in 64 bits of nanoseconds.
+    FarInt96(FieldId),
+    /// Unsigned 32-bit values of 2^31 or more.
+    LargeUnsigned(FieldId),
+}

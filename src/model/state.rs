@@ -1,0 +1,119 @@
+//! What a mirror stores about itself, in every commit. docs/mirrors.md describes the format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::schema::is_default;
+use super::{FieldId, Table};
+use crate::check::{Finding, Readers};
+use crate::error::{Error, InFile, Result};
+
+/// A table format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// Apache Iceberg
+    Iceberg,
+    /// Delta Lake
+    Delta,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+/// How much of the source's past a mirror covers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum History {
+    /// Begin at the newest version, and expire old snapshots
+    #[default]
+    Latest,
+    /// Begin at the oldest version that can be read, and keep every snapshot
+    All,
+}
+
+/// One version of one source.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Position {
+    /// Delta's `metaData.id` or Iceberg's `table-uuid`.
+    pub table_id: String,
+    /// A Delta version or an Iceberg snapshot id.
+    pub version: String,
+    /// What the source needs in order to go on from here. Only it reads this.
+    pub cursor: serde_json::Value,
+}
+
+/// The options that shape a mirror. Later runs inherit them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Shaping {
+    #[serde(skip_serializing_if = "is_default")]
+    pub excluded: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timezone: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub relocations: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub format_version: Option<u8>,
+    pub readers: Readers,
+    pub history: History,
+}
+
+/// The choices that a mirror made where it had several exact ways to describe the files. What it
+/// wrote under one encoding is not valid under another.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Encoding {
+    #[serde(skip_serializing_if = "is_default")]
+    pub partition_by: Vec<FieldId>,
+    /// Maps whose repeated level, by this name, is spelled out in the name mapping.
+    #[serde(skip_serializing_if = "is_default")]
+    pub map_groups: BTreeMap<FieldId, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct State {
+    /// The version of this format.
+    pub layout: u32,
+    /// The source's directory and the mirror's, as the mirror's paths spell them.
+    pub source: String,
+    pub mirror: String,
+    pub position: Position,
+    pub shaping: Shaping,
+    pub table: Table,
+    pub encoding: Encoding,
+    /// Live data files.
+    pub files: u64,
+    /// Whether a sampled footer held a surprise, so that all are read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub surprised: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings: Vec<Finding>,
+}
+
+impl State {
+    pub const LAYOUT: u32 = 1;
+
+    /// Reads the state that is stored in `file`.
+    pub fn parse(json: &str, file: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            layout: u32,
+        }
+        let Versioned { layout } = serde_json::from_str(json).in_file(file)?;
+        if layout > Self::LAYOUT {
+            let message = format!("{file} was written by a newer lakemirror. Upgrade this one");
+            return Err(Error::Failed(message));
+        }
+        serde_json::from_str(json).in_file(file)
+    }
+}

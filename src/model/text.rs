@@ -1,0 +1,154 @@
+//! Dates, timestamps and decimals as text.
+
+use chrono::NaiveDate;
+
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+
+/// The time now, in milliseconds since 1970.
+pub fn now_ms() -> i64 {
+    chrono::Utc::now().timestamp_millis()
+}
+
+fn digits(text: &str) -> Option<u32> {
+    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+}
+
+/// Days since 1970, from `yyyy-MM-dd`. The year may have a sign and more digits.
+pub fn parse_date(text: &str) -> Option<i64> {
+    let mut parts = text.rsplitn(3, '-');
+    let (day, month, year) = (digits(parts.next()?)?, digits(parts.next()?)?, parts.next()?);
+    Some(NaiveDate::from_ymd_opt(year.parse().ok()?, month, day)?.to_epoch_days().into())
+}
+
+/// A timestamp as written: microseconds on the wall clock, and the offset from UTC if it has one.
+#[derive(Debug, PartialEq)]
+pub struct Written {
+    pub wall: i64,
+    pub offset: Option<i64>,
+}
+
+/// Parses ISO 8601 with `T` or a space. Digits past the microsecond are dropped.
+pub fn parse_timestamp(text: &str) -> Option<Written> {
+    let (date, rest) = text.split_once(['T', ' '])?;
+    let (time, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
+    let offset = match zone.split_at_checked(1) {
+        None => None,
+        Some(("Z", "")) => Some(0),
+        Some(("+", clock)) => Some(parse_time(clock)?),
+        Some(("-", clock)) => Some(-parse_time(clock)?),
+        Some(_) => return None,
+    };
+    Some(Written {
+        wall: parse_date(date)? * MICROS_PER_DAY + parse_time(time.trim_end())?,
+        offset,
+    })
+}
+
+/// Microseconds since midnight, from `HH[:mm[:ss[.fraction]]]`.
+pub fn parse_time(text: &str) -> Option<i64> {
+    let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let mut parts = clock.split(':');
+    let mut next = |limit| parts.next().map_or(Some(0), digits).filter(|part| *part < limit);
+    let seconds = i64::from(next(24)? * 3600 + next(60)? * 60 + next(60)?);
+    let fraction = fraction.get(..6).unwrap_or(fraction);
+    let micros = digits(fraction)? * 10u32.pow(6 - fraction.len() as u32);
+    parts.next().is_none().then_some(seconds * MICROS_PER_SECOND + i64::from(micros))
+}
+
+/// The unscaled value of decimal text, which may have an exponent, rounded half up to `scale`.
+/// `None` if it is no number or needs more than `precision` digits.
+pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let magnitude = number.strip_prefix(['-', '+']).unwrap_or(number);
+    let (whole, fraction) = magnitude.split_once('.').unwrap_or((magnitude, ""));
+    let count = whole.len() + fraction.len();
+    // How many of the digits lie left of the last place that the scale keeps.
+    let kept = whole.len() as i64 + i64::from(exponent.parse::<i16>().ok()?) + i64::from(scale);
+    let mut unscaled = 0i128;
+    for (at, digit) in (0..).zip(whole.chars().chain(fraction.chars())) {
+        let digit = i128::from(digit.to_digit(10)?);
+        if at < kept {
+            unscaled = unscaled.checked_mul(10)?.checked_add(digit)?;
+        } else if at == kept && digit >= 5 {
+            unscaled = unscaled.checked_add(1)?;
+        }
+    }
+    if let Ok(zeros @ 1..) = u32::try_from(kept - count as i64)
+        && unscaled != 0
+    {
+        unscaled = unscaled.checked_mul(10i128.checked_pow(zeros)?)?;
+    }
+    (count > 0 && unscaled < 10i128.pow(precision.into())).then_some(if number.starts_with('-') {
+        -unscaled
+    } else {
+        unscaled
+    })
+}
+
+/// A decimal with exactly `scale` places.
+pub fn decimal(unscaled: i128, scale: u8) -> String {
+    let scale = usize::from(scale);
+    let mut text = format!("{:0width$}", unscaled.unsigned_abs(), width = scale + 1);
+    if scale > 0 {
+        text.insert(text.len() - scale, '.');
+    }
+    if unscaled < 0 { format!("-{text}") } else { text }
+}
+
+/// `yyyy-MM-dd`, or `None` outside the years 1 to 9999, which readers spell differently.
+pub fn date(days: i64) -> Option<String> {
+    let days = Some(days).filter(|days| (-719_162..=2_932_896).contains(days))?;
+    Some(NaiveDate::from_epoch_days(days as i32)?.to_string())
+}
+
+/// `yyyy-MM-dd`, a separator, and `HH:mm:ss.SSSSSS`, for the same years as [`date`].
+pub fn timestamp(micros: i64, separator: char) -> Option<String> {
+    let date = date(micros.div_euclid(MICROS_PER_DAY))?;
+    let time = micros.rem_euclid(MICROS_PER_DAY);
+    let (s, fraction) = (time / MICROS_PER_SECOND, time % MICROS_PER_SECOND);
+    Some(format!("{date}{separator}{:02}:{:02}:{:02}.{fraction:06}", s / 3600, s / 60 % 60, s % 60))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timestamps_keep_their_offset() {
+        let parse = |text| parse_timestamp(text).map(|t| (t.wall, t.offset));
+        assert_eq!(parse("1970-01-01 00:00:01"), Some((1_000_000, None)));
+        assert_eq!(parse("1969-12-31T23:59:59.5Z"), Some((-500_000, Some(0))));
+        assert_eq!(parse("1970-01-01T00:00:00.000-08:00"), Some((0, Some(-28_800_000_000))));
+        assert_eq!(parse("1970-01-01T00:00:00.123456789Z"), Some((123_456, Some(0))));
+        assert_eq!(parse("1970-01-01"), None);
+        assert_eq!(parse("1970-01-01 00:00:00+0530"), None);
+    }
+
+    #[test]
+    fn dates_may_have_long_or_negative_years() {
+        assert_eq!(parse_date("+10000-01-01"), Some(2_932_897));
+        assert_eq!(parse_date("-0001-12-31"), Some(-719_529));
+        assert_eq!(parse_date("2023-02-29"), None);
+        assert_eq!((date(2_932_896).as_deref(), date(2_932_897)), (Some("9999-12-31"), None));
+    }
+
+    #[test]
+    fn decimals_round_to_their_scale() {
+        for (text, want) in [
+            ("1.5", Some(150)),
+            ("-8", Some(-800)),
+            ("0.29999999999999999", Some(30)),
+            ("1E-2", Some(1)),
+            ("0E-18", Some(0)),
+            ("4e-9", Some(0)),
+            ("1.2e2", Some(12000)),
+            ("1000", None),
+            ("", None),
+            ("NaN", None),
+        ] {
+            assert_eq!(parse_decimal(text, 5, 2), want, "{text}");
+        }
+        assert_eq!([decimal(-5, 2), decimal(1234, 0)], ["-0.05", "1234"]);
+    }
+}

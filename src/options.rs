@@ -1,0 +1,159 @@
+//! What a user can choose. The fields are the command line's flags, and their comments its help.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::TypedValueParser;
+
+use crate::check::Readers;
+use crate::model::{Format, History};
+
+/// How to mirror tables. Start from [`Options::default`]: an option that is not set takes the
+/// value stored in the mirror, if it is one of those that shape it, and otherwise its default.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Options {
+    /// The mirror's format [default: the one that the source does not have]
+    #[arg(long, value_name = "FORMAT", help_heading = "Mirror")]
+    pub to: Option<Format>,
+
+    /// The mirror's directory; with several sources, their parent [default: inside the source]
+    #[arg(long, value_name = "URI", help_heading = "Mirror")]
+    pub target: Option<String>,
+
+    /// An Iceberg mirror's format version [default: 2, or 3 if the schema needs it]
+    #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3), help_heading = "Mirror")]
+    pub format_version: Option<u8>,
+
+    /// What a first sync covers. Later syncs mirror every commit [default: latest]
+    #[arg(long, help_heading = "Mirror")]
+    pub history: Option<History>,
+
+    /// Who will read the mirror; a table that one of them would misread is refused. `spec` refuses
+    /// only what is untranslatable [default: duckdb,pyiceberg,delta-rs,spark]
+    #[arg(long, value_name = "LIST", help_heading = "Mirror")]
+    pub readers: Option<Readers>,
+
+    /// Leave this column, or this a.b field, out of the mirror. Repeatable
+    #[arg(long, value_name = "PATH", help_heading = "Mirror")]
+    pub exclude_column: Vec<String>,
+
+    /// Force a restart, after the source was replaced or an option changed
+    #[arg(long, help_heading = "Mirror")]
+    pub rebuild: bool,
+
+    /// Report the plan and findings, and write nothing
+    #[arg(long, help_heading = "Mirror")]
+    pub dry_run: bool,
+
+    /// The zone of Delta timestamp partition values that name none, such as UTC or Europe/Berlin
+    #[arg(long, value_name = "ZONE", help_heading = "Source")]
+    pub partition_timezone: Option<String>,
+
+    /// The source's metadata says OLD, and its files are now under NEW. Repeatable
+    #[arg(long, value_name = "OLD=NEW", help_heading = "Source")]
+    pub relocate: Vec<String>,
+
+    /// Which Parquet footers to read [default: auto]
+    #[arg(long, help_heading = "Source")]
+    pub footers: Option<Footers>,
+
+    /// An object_store setting, such as aws_endpoint=URL. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Storage")]
+    pub storage_option: Vec<Setting>,
+
+    /// The same for --target, if it needs other settings than the source. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Storage")]
+    pub target_storage_option: Vec<Setting>,
+
+    /// Publish the mirror to this REST catalog
+    #[arg(long, value_name = "URL", help_heading = "Catalog")]
+    pub catalog: Option<String>,
+
+    /// The mirror's name in the catalog. With NS.*, each source takes its directory's name
+    #[arg(long, value_name = "NS.TABLE", help_heading = "Catalog")]
+    pub name: Option<String>,
+
+    /// An Iceberg catalog property, such as warehouse=NAME or token=TOKEN. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Catalog")]
+    pub catalog_option: Vec<Setting>,
+
+    /// How many tables to sync at once [default: 8]
+    #[arg(long, value_name = "N", help_heading = "Scheduling")]
+    pub jobs: Option<std::num::NonZeroUsize>,
+
+    /// How often a watched source is looked at, such as 500ms or 1m [default: 5s; on local disk,
+    /// where file events come first, 30s]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Scheduling")]
+    pub poll_interval: Option<Duration>,
+}
+
+/// Which Parquet footers a sync reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Footers {
+    /// Those that the metadata leaves doubt about, and a sample of the rest
+    Auto,
+    /// Every new file's
+    All,
+}
+
+/// A `KEY=VALUE` pair whose value may be a secret, and so is never printed.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Setting {
+    pub(crate) key: String,
+    pub(crate) value: String,
+}
+
+impl Setting {
+    /// Pairs a key with its value.
+    pub fn new(key: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { key: key.into(), value: value.into() }
+    }
+
+    pub(crate) fn map(settings: &[Self]) -> std::collections::BTreeMap<String, String> {
+        settings.iter().map(|setting| (setting.key.clone(), setting.value.clone())).collect()
+    }
+
+    fn parser() -> impl TypedValueParser<Value = Self> {
+        SettingParser
+    }
+}
+
+impl FromStr for Setting {
+    type Err = &'static str;
+
+    fn from_str(pair: &str) -> Result<Self, Self::Err> {
+        let (key, value) = pair.split_once('=').ok_or("expected KEY=VALUE")?;
+        Ok(Self::new(key, value))
+    }
+}
+
+impl fmt::Debug for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}=***", self.key)
+    }
+}
+
+/// clap's own parsers quote the text that they reject, which here may be a secret.
+#[derive(Clone)]
+struct SettingParser;
+
+impl TypedValueParser for SettingParser {
+    type Value = Setting;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        text: &std::ffi::OsStr,
+    ) -> Result<Setting, clap::Error> {
+        text.to_string_lossy().parse().map_err(|cause| {
+            let flag = flag.and_then(clap::Arg::get_long).unwrap_or_default();
+            command
+                .clone()
+                .error(clap::error::ErrorKind::InvalidValue, format!("--{flag}: {cause}"))
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! The outcome of a sync of one table.
+
+use serde::Serialize;
+
+use crate::check::Finding;
+use crate::error::Error;
+use crate::model::Format;
+
+/// How a sync of one table ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The mirror has new commits, and holds the source's newest version.
+    Synced,
+    /// There was nothing to do.
+    UpToDate,
+    /// A dry run found work that it would do.
+    Planned,
+    /// A finding stopped it. The mirror is at its last good version.
+    Refused,
+    /// Storage, a catalog or a corrupt file stopped it. The mirror is at its last good version.
+    Failed,
+}
+
+/// What `--json` prints for a table.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The source, as a URI.
+    pub source: String,
+    /// How the sync ended.
+    pub status: Status,
+    /// The mirror's format, once it is known.
+    pub format: Option<Format>,
+    /// The directory that a reader opens.
+    pub mirror: Option<String>,
+    /// The source's version that the mirror holds, or in a dry run would hold.
+    pub position: Option<String>,
+    /// The versions that this sync mirrored.
+    pub commits: u64,
+    /// The mirror's live data files.
+    pub files: u64,
+    /// The Parquet footers that this sync read.
+    pub footers_read: u64,
+    /// What holds for the mirror, and what stopped the sync if it was refused.
+    pub findings: Vec<Finding>,
+    /// The mirror's name in the catalog, once the catalog is in step with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published: Option<String>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Report {
+    pub(crate) fn new(source: &str) -> Self {
+        Self {
+            source: source.to_owned(),
+            status: Status::UpToDate,
+            format: None,
+            mirror: None,
+            position: None,
+            commits: 0,
+            files: 0,
+            footers_read: 0,
+            findings: Vec::new(),
+            published: None,
+            error: None,
+        }
+    }
+
+    pub(crate) fn stop(&mut self, error: Error) {
+        match error {
+            Error::Refused(mut findings) => {
+                self.findings.retain(|held| !findings.iter().any(|new| new.is_like(held)));
+                findings.append(&mut self.findings);
+                (self.status, self.findings) = (Status::Refused, findings);
+            }
+            other => {
+                self.status = Status::Failed;
+                self.error.get_or_insert(other.to_string());
+            }
+        }
+    }
+
+    /// Whether the sync got to its end.
+    pub fn is_success(&self) -> bool {
+        !matches!(self.status, Status::Refused | Status::Failed)
+    }
+}

@@ -1,0 +1,178 @@
+//! What a data file's footer tells about it.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::types::{Date32Type, TimestampMicrosecondType, TimestampMillisecondType};
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::{DataType, TimeUnit as ArrowUnit};
+use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::{Type, TypePtr};
+
+use super::ParquetFile;
+use crate::error::Result;
+use crate::model::{Column, Layout, Stored, TimeUnit};
+
+impl ParquetFile {
+    pub fn layout(&self) -> Layout {
+        Layout { columns: columns(self.metadata.file_metadata().schema().get_fields(), &mut 0) }
+    }
+
+    /// Whether Spark wrote columns that are stored so in its old, part Julian, calendar.
+    pub fn has_legacy_calendar(&self, stored: &Stored) -> bool {
+        let pairs = self.metadata.file_metadata().key_value_metadata();
+        let find = |key| pairs.and_then(|pairs| pairs.iter().find(|pair| pair.key == key));
+        let (flag, fixed_in) = match stored {
+            Stored::Int96 => ("org.apache.spark.legacyINT96", "3.1"),
+            _ => ("org.apache.spark.legacyDateTime", "3.0"),
+        };
+        let version = find("org.apache.spark.version").and_then(|pair| pair.value.as_deref());
+        find(flag).is_some() || version.is_some_and(|version| version < fixed_in)
+    }
+
+    /// The bytes that a leaf takes in the file.
+    pub fn leaf_size(&self, leaf: usize) -> i64 {
+        let groups = self.metadata.row_groups().iter();
+        groups.fold(0, |sum, group| sum.saturating_add(group.column(leaf).compressed_size()))
+    }
+
+    /// The least and greatest value of a date, timestamp or unsigned leaf, as it is stored (INT96
+    /// as microseconds). The leaf is read unless the footer has them. `None` if all are null.
+    pub fn extremes(&self, column: &Column) -> Result<Option<(i64, i64)>> {
+        let int = |value: &i32| match column.stored {
+            Stored::Unsigned { .. } => i64::from(value.cast_unsigned()),
+            _ => i64::from(*value),
+        };
+        let of_group = |group: &parquet::file::metadata::RowGroupMetaData| match group
+            .column(column.leaf)
+            .statistics()?
+        {
+            Statistics::Int32(s) => Some([int(s.min_opt()?), int(s.max_opt()?)]),
+            Statistics::Int64(s) => Some([*s.min_opt()?, *s.max_opt()?]),
+            _ => None,
+        };
+        let mut extremes: Option<(i64, i64)> = None;
+        let mut include = |value: i64| {
+            let (least, greatest) = extremes.unwrap_or((value, value));
+            extremes = Some((least.min(value), greatest.max(value)));
+        };
+        match self.metadata.row_groups().iter().map(of_group).collect::<Option<Vec<_>>>() {
+            Some(groups) => groups.into_iter().flatten().for_each(include),
+            None => {
+                for batch in self.read(&[column.leaf], 8192) {
+                    batch?.columns().iter().for_each(|array| integers(array, &mut include));
+                }
+            }
+        }
+        Ok(extremes)
+    }
+}
+
+fn integers(array: &ArrayRef, visit: &mut impl FnMut(i64)) {
+    match array.data_type() {
+        DataType::Struct(_) => array.as_struct().columns().iter().for_each(|a| integers(a, visit)),
+        DataType::List(_) => integers(array.as_list::<i32>().values(), visit),
+        DataType::Map(..) => {
+            array.as_map().entries().columns().iter().for_each(|a| integers(a, visit));
+        }
+        DataType::Date32 => {
+            array.as_primitive::<Date32Type>().iter().flatten().for_each(|v| visit(v.into()));
+        }
+        DataType::UInt32 => {
+            array.as_primitive::<UInt32Type>().iter().flatten().for_each(|v| visit(v.into()));
+        }
+        DataType::Timestamp(ArrowUnit::Millisecond, _) => {
+            array.as_primitive::<TimestampMillisecondType>().iter().flatten().for_each(visit);
+        }
+        DataType::Timestamp(ArrowUnit::Microsecond, _) => {
+            array.as_primitive::<TimestampMicrosecondType>().iter().flatten().for_each(visit);
+        }
+        _ => {}
+    }
+}
+
+fn columns(nodes: &[TypePtr], next_leaf: &mut usize) -> Vec<Column> {
+    let of_node = |node: &TypePtr| {
+        let inner = column(node, next_leaf);
+        if !is_repeated(node) {
+            return inner;
+        }
+        // A repeated field outside any list is a list of itself.
+        let (stored, element) = (Stored::List { group: inner.name.clone() }, inner.clone());
+        Column { stored, children: vec![Column { id: None, ..element }], ..inner }
+    };
+    nodes.iter().map(of_node).collect()
+}
+
+fn is_repeated(node: &Type) -> bool {
+    let info = node.get_basic_info();
+    info.has_repetition() && info.repetition() == Repetition::REPEATED
+}
+
+fn column(node: &Type, next_leaf: &mut usize) -> Column {
+    let (info, leaf) = (node.get_basic_info(), *next_leaf);
+    let (stored, children) = if node.is_primitive() {
+        *next_leaf += 1;
+        (primitive(node), Vec::new())
+    } else {
+        group(node, next_leaf)
+    };
+    let id = info.has_id().then(|| info.id());
+    Column { name: node.name().to_owned(), id, stored, children, leaf }
+}
+
+fn group(node: &Type, next_leaf: &mut usize) -> (Stored, Vec<Column>) {
+    use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
+    match (node.get_basic_info().converted_type(), node.get_fields()) {
+        (LIST, [level]) if is_repeated(level) => {
+            // The Parquet specification's rules for telling the old two-level lists.
+            let is_element = level.is_primitive()
+                || !matches!(level.get_fields(), [only] if !is_repeated(only))
+                || level.name() == "array"
+                || level.name() == format!("{}_tuple", node.name());
+            let element = match is_element {
+                true => vec![column(level, next_leaf)],
+                false => columns(level.get_fields(), next_leaf),
+            };
+            (Stored::List { group: level.name().to_owned() }, element)
+        }
+        (MAP | MAP_KEY_VALUE, [level]) if is_repeated(level) && level.is_group() => {
+            (Stored::Map { group: level.name().to_owned() }, columns(level.get_fields(), next_leaf))
+        }
+        (_, fields) => (Stored::Struct, columns(fields, next_leaf)),
+    }
+}
+
+fn primitive(node: &Type) -> Stored {
+    let info = node.get_basic_info();
+    match info.logical_type_ref() {
+        Some(LogicalType::Unknown) => return Stored::Null,
+        Some(LogicalType::Timestamp(timestamp)) => {
+            return Stored::Timestamp(match timestamp.unit {
+                Unit::MILLIS => TimeUnit::Millis,
+                Unit::MICROS => TimeUnit::Micros,
+                Unit::NANOS => TimeUnit::Nanos,
+            });
+        }
+        _ => {}
+    }
+    match (info.converted_type(), node.get_physical_type()) {
+        (ConvertedType::DECIMAL, _) => {
+            Stored::Decimal { precision: node.get_precision(), scale: node.get_scale() }
+        }
+        (ConvertedType::DATE, _) => Stored::Date,
+        (ConvertedType::TIMESTAMP_MILLIS, _) => Stored::Timestamp(TimeUnit::Millis),
+        (ConvertedType::TIMESTAMP_MICROS, _) => Stored::Timestamp(TimeUnit::Micros),
+        (ConvertedType::UINT_8, _) => Stored::Unsigned { bits: 8 },
+        (ConvertedType::UINT_16, _) => Stored::Unsigned { bits: 16 },
+        (ConvertedType::UINT_32, _) => Stored::Unsigned { bits: 32 },
+        (ConvertedType::UINT_64, _) => Stored::Unsigned { bits: 64 },
+        (_, Physical::BOOLEAN) => Stored::Boolean,
+        (_, Physical::INT32) => Stored::Int,
+        (_, Physical::INT64) => Stored::Long,
+        (_, Physical::INT96) => Stored::Int96,
+        (_, Physical::FLOAT) => Stored::Float,
+        (_, Physical::DOUBLE) => Stored::Double,
+        (_, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY) => Stored::Bytes,
+    }
+}

@@ -1,0 +1,171 @@
+//! Locations. In normal form a location is `scheme://authority/path`, literal (never
+//! percent-encoded) and without a trailing slash; a local one begins `file:///`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+/// The normal form of a URI or local path that a user typed.
+pub fn from_user(text: &str) -> Result<String> {
+    if text.is_empty() {
+        return Err(Error::Usage("a location is empty. Give a directory or a URI".into()));
+    }
+    let absolute = match absolute(text) {
+        Some(location) => location,
+        None => {
+            let here = std::env::current_dir()
+                .map_err(|cause| Error::Failed(format!("cannot resolve {text}: {cause}")))?;
+            format!("file://{}", tidy(&here.join(text).to_string_lossy()))
+        }
+    };
+    let (scheme, _, path) = split(&absolute);
+    Ok(if scheme == "file" && path.is_empty() { absolute } else { trim(&absolute).to_owned() })
+}
+
+fn trim(location: &str) -> &str {
+    location.trim_end_matches('/')
+}
+
+/// The normal form of `text`, unless it is relative.
+pub fn absolute(text: &str) -> Option<String> {
+    if text.starts_with('/') {
+        return Some(format!("file://{}", tidy(text)));
+    }
+    let (scheme, rest) = text.split_once(":/")?;
+    let is_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+    if !scheme.starts_with(|c: char| c.is_ascii_alphabetic()) || !scheme.chars().all(is_scheme) {
+        return None;
+    }
+    Some(match scheme.to_ascii_lowercase().as_str() {
+        "file" => {
+            let path = rest.strip_prefix("/localhost/").unwrap_or(rest);
+            format!("file://{}", tidy(&format!("/{path}")))
+        }
+        scheme if rest.starts_with('/') => format!("{scheme}:/{rest}"),
+        scheme => format!("{scheme}:///{rest}"),
+    })
+}
+
+/// An absolute path without empty, `.` and `..` segments.
+fn tidy(path: &str) -> String {
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    format!("/{}", segments.join("/"))
+}
+
+/// `path`, which may be absolute, as seen from the directory `root`.
+pub fn resolve(root: &str, path: &str) -> String {
+    if let Some(location) = absolute(path) {
+        return respell(location, root);
+    }
+    if path.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+        let (scheme, authority, base) = split(root);
+        return format!("{scheme}://{authority}{}", tidy(&format!("/{base}/{path}")));
+    }
+    [root, "/", path].concat()
+}
+
+/// Scheme, authority, and the path without its first slash.
+pub fn split(location: &str) -> (&str, &str, &str) {
+    let (scheme, rest) = location.split_once("://").unwrap_or(("file", location));
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    (scheme, authority, path)
+}
+
+/// The one scheme that stands for all spellings of a store.
+pub fn family(scheme: &str) -> &str {
+    match scheme {
+        "s3a" | "s3n" => "s3",
+        "abfss" | "abfs" | "azure" => "az",
+        "gcs" => "gs",
+        other => other,
+    }
+}
+
+/// `location` with the scheme of `like`, if both name the same kind of store. A mirror matches
+/// paths by their text, so it must meet each in one spelling.
+pub fn respell(location: String, like: &str) -> String {
+    let (own, wanted) = (split(&location).0, split(like).0);
+    match own != wanted && family(own) == family(wanted) {
+        true => format!("{wanted}{}", &location[own.len()..]),
+        false => location,
+    }
+}
+
+/// The directory that holds `location`, and its name there.
+pub fn parent_and_name(location: &str) -> (&str, &str) {
+    location.rsplit_once('/').unwrap_or(("", location))
+}
+
+/// The path of `location` below the directory `root`.
+pub fn below<'a>(root: &str, location: &'a str) -> Option<&'a str> {
+    location.strip_prefix(root)?.strip_prefix('/')
+}
+
+pub fn local_path(location: &str) -> Option<&Path> {
+    location.strip_prefix("file://").map(Path::new)
+}
+
+/// Turns the paths in a table's metadata into locations.
+#[derive(Debug, Clone)]
+pub struct Resolver {
+    pub root: String,
+    /// Old and new prefixes, the longest old one first.
+    moves: Vec<(String, String)>,
+}
+
+impl Resolver {
+    pub fn new(root: &str, relocations: &BTreeMap<String, String>) -> Self {
+        let normal = |old: &str| absolute(old).unwrap_or_else(|| old.to_owned());
+        let mut moves: Vec<_> = relocations
+            .iter()
+            .map(|(old, new)| (trim(&normal(old)).to_owned(), new.clone()))
+            .collect();
+        moves.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
+        Self { root: root.to_owned(), moves }
+    }
+
+    pub fn locate(&self, recorded: &str) -> String {
+        let resolved = resolve(&self.root, recorded);
+        for (old, new) in &self.moves {
+            let old = respell(old.clone(), &resolved);
+            if let Some(rest) = below(&old, recorded).or_else(|| below(&old, &resolved)) {
+                return resolve(new, &format!("./{rest}"));
+            }
+        }
+        resolved
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_have_one_normal_form() {
+        for text in ["/a b/t", "/a b/t/", "file:/a b/t", "file:///a b//x/../t", "FILE:///a b/t"] {
+            assert_eq!(from_user(text).unwrap(), "file:///a b/t");
+        }
+        assert_eq!(from_user("s3a://bucket/t/").unwrap(), "s3a://bucket/t");
+        assert_eq!(resolve("s3://b/t", "s3a://b/t/f"), "s3://b/t/f");
+        assert_eq!(resolve("s3://b/t", "x=1:2/f"), "s3://b/t/x=1:2/f");
+    }
+
+    #[test]
+    fn the_longest_prefix_that_ends_at_a_slash_wins() {
+        let moves = [("s3://b", "file:///one"), ("s3://b/t/", "file:///two"), ("rel", "s3://c")];
+        let moves = moves.map(|(old, new)| (old.to_owned(), new.to_owned())).into();
+        let resolver = Resolver::new("file:///root", &moves);
+        assert_eq!(resolver.locate("s3a://b/t/f"), "file:///two/f");
+        assert_eq!(resolver.locate("s3://b/tt/f"), "file:///one/tt/f");
+        assert_eq!(resolver.locate("rel/f"), "s3://c/f");
+        assert_eq!(resolver.locate("relative/f"), "file:///root/relative/f");
+    }
+}

@@ -1,0 +1,224 @@
+//! Files on local disk and in object stores, behind blocking calls.
+
+mod footer;
+pub mod location;
+mod parquet;
+mod stores;
+mod uploads;
+
+use std::collections::HashMap;
+use std::future::Future;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
+
+pub use self::parquet::ParquetFile;
+pub use stores::StoreOptions;
+pub use uploads::Uploads;
+
+use crate::error::{Error, Optional, Result, with_causes};
+use crate::parallel::{cores, lock};
+use crate::runtime;
+
+/// The stores that one set of options opens. Clones share their connections.
+#[derive(Clone)]
+pub struct Storage {
+    options: Arc<StoreOptions>,
+    stores: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
+}
+
+/// Some bytes of a file.
+pub struct Part {
+    pub bytes: Bytes,
+    /// Of the whole file.
+    pub size: u64,
+    pub modified_ms: i64,
+}
+
+impl Storage {
+    pub fn new(options: StoreOptions) -> Result<Self> {
+        stores::check_keys(&options)?;
+        Ok(Self { options: Arc::new(options), stores: Arc::default() })
+    }
+
+    /// How many threads should wait on files near `location` at once.
+    pub fn width(location: &str) -> usize {
+        if location::local_path(location).is_some() { cores() } else { 32 }
+    }
+
+    fn open(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        let (scheme, authority, path) = location::split(location);
+        let path = Path::parse(path).map_err(|cause| failure(location, cause.into()))?;
+        let mut stores = lock(&self.stores);
+        let name = format!("{scheme}://{authority}");
+        let store = match stores.get(&name) {
+            Some(store) => store.clone(),
+            None => stores::build(scheme, authority, &self.options)?,
+        };
+        stores.insert(name, store.clone());
+        Ok((store, path))
+    }
+
+    /// Runs one operation. The local store needs no runtime, and is quicker without the hop.
+    fn call<T: Send + 'static, F>(
+        &self,
+        location: &str,
+        operation: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let (store, path) = self.open(location)?;
+        let outcome = match location::local_path(location) {
+            Some(_) => futures::executor::block_on(operation(store, path)),
+            None => runtime::wait(runtime::spawn(operation(store, path))?)?,
+        };
+        outcome.map_err(|cause| failure(location, cause))
+    }
+
+    fn read(&self, location: &str, range: Option<GetRange>) -> Result<Part> {
+        self.call(location, |store, path| async move {
+            let got = store.get_opts(&path, GetOptions { range, ..Default::default() }).await?;
+            let (size, modified_ms) = (got.meta.size, got.meta.last_modified.timestamp_millis());
+            Ok(Part { bytes: got.bytes().await?, size, modified_ms })
+        })
+    }
+
+    pub fn get(&self, location: &str) -> Result<Bytes> {
+        Ok(self.read(location, None)?.bytes)
+    }
+
+    /// The first `length` bytes of a file that must not be empty, or all if it has fewer.
+    pub fn start(&self, location: &str, length: u64) -> Result<Part> {
+        self.read(location, Some((0..length).into())).map_err(|e| self.blame(location, 0, e))
+    }
+
+    /// The last `length` bytes of a file that must not be empty, or all if it has fewer.
+    pub fn end(&self, location: &str, length: u64) -> Result<Part> {
+        self.read(location, Some(GetRange::Suffix(length))).map_err(|e| self.blame(location, 0, e))
+    }
+
+    /// Exactly these bytes.
+    pub fn range(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
+        let part = self.read(location, Some(range.clone().into()));
+        let part = part.map_err(|error| self.blame(location, range.start, error))?;
+        match part.bytes.len() as u64 == range.end - range.start {
+            true => Ok(part.bytes),
+            false => Err(cut_short(location, part.size)),
+        }
+    }
+
+    /// Stores have no one way to say that a range begins past the end, so ask for the size.
+    fn blame(&self, location: &str, start: u64, error: Error) -> Error {
+        match (&error, || self.size(location)) {
+            (Error::Failed(text), size) if text.to_lowercase().contains("range") => match size() {
+                Ok(size) if size <= start => cut_short(location, size),
+                _ => error,
+            },
+            _ => error,
+        }
+    }
+
+    pub fn size(&self, location: &str) -> Result<u64> {
+        self.call(location, |store, path| async move { Ok(store.head(&path).await?.size) })
+    }
+
+    pub fn exists(&self, location: &str) -> Result<bool> {
+        Ok(self.size(location).optional()?.is_some())
+    }
+
+    /// The names of the files in a directory that sort after `after`, in no order.
+    pub fn list(&self, directory: &str, after: &str) -> Result<Vec<String>> {
+        self.names(directory, after, usize::MAX)
+    }
+
+    /// Whether a directory holds any file.
+    pub fn holds_files(&self, directory: &str) -> Result<bool> {
+        Ok(!self.names(directory, "", 1)?.is_empty())
+    }
+
+    fn names(&self, directory: &str, after: &str, limit: usize) -> Result<Vec<String>> {
+        if let Some(path) = location::local_path(directory) {
+            return local_names(path, after, limit)
+                .map_err(|cause| Error::Failed(format!("cannot list {directory}: {cause}")));
+        }
+        let after = after.to_owned();
+        self.call(directory, |store, prefix| async move {
+            let files = match after.is_empty() {
+                true => store.list(Some(&prefix)),
+                false => store.list_with_offset(Some(&prefix), &prefix.clone().join(after)),
+            };
+            let name = |file: object_store::ObjectMeta| {
+                let parts = file.location.prefix_match(&prefix).map(Vec::from_iter);
+                let name = parts.filter(|parts| parts.len() == 1).map(|p| p[0].as_ref().to_owned());
+                std::future::ready(Ok(name))
+            };
+            files.try_filter_map(name).take(limit).try_collect().await
+        })
+    }
+
+    /// Writes a file whole, replacing any that is there.
+    pub fn put(&self, location: &str, bytes: Bytes) -> Result<()> {
+        self.call(location, |store, path| async move { store.put(&path, bytes.into()).await })
+            .map(drop)
+    }
+
+    /// Writes a file whole unless it exists. False if another writer was first.
+    ///
+    /// A request can succeed and lose its reply, and its retry then meets our own file. So on any
+    /// failure the file is read back, and `bytes` must differ from what any other writer would put.
+    pub fn create(&self, location: &str, bytes: Bytes) -> Result<bool> {
+        let payload = bytes.clone().into();
+        let Err(error) = self.call(location, |store, path| async move {
+            store.put_opts(&path, payload, PutMode::Create.into()).await
+        }) else {
+            return Ok(true);
+        };
+        self.get(location).map(|stored| stored == bytes).map_err(|_| error)
+    }
+
+    pub fn delete(&self, location: &str) -> Result<()> {
+        let deleted = self.call(location, |store, path| async move { store.delete(&path).await });
+        deleted.optional().map(drop)
+    }
+}
+
+/// `object_store` would stat every entry of a local directory, and a log has thousands.
+fn local_names(path: &std::path::Path, after: &str, limit: usize) -> std::io::Result<Vec<String>> {
+    let entries = match std::fs::read_dir(path) {
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
+        }
+        entries => entries?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        if let Ok(name) = entry.file_name().into_string()
+            && name.as_str() > after
+            && !entry.file_type().is_ok_and(|kind| kind.is_dir())
+        {
+            names.push(name);
+        }
+        if names.len() == limit {
+            break;
+        }
+    }
+    Ok(names)
+}
+
+fn cut_short(location: &str, size: u64) -> Error {
+    Error::corrupt(location, format!("it is cut short, at {size} bytes"))
+}
+
+fn failure(location: &str, cause: object_store::Error) -> Error {
+    match cause {
+        object_store::Error::NotFound { .. } => Error::Missing(location.to_owned()),
+        cause => Error::Failed(format!("{location}: {}", with_causes(&cause))),
+    }
+}

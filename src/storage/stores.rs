@@ -1,0 +1,59 @@
+//! Builds the `object_store` client for a scheme and authority.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::local::LocalFileSystem;
+use object_store::{ObjectStore, RetryConfig};
+
+use super::location::family;
+use crate::error::{Error, Result};
+
+pub type StoreOptions = BTreeMap<String, String>;
+
+/// Refuses a key that no store knows, which would otherwise be ignored.
+pub fn check_keys(options: &StoreOptions) -> Result<()> {
+    match options.keys().find(|key| key.to_lowercase().parse::<AmazonS3ConfigKey>().is_err()) {
+        Some(key) => Err(Error::Usage(format!(
+            "{key} is not a storage option. Use object_store's keys, such as aws_endpoint"
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn build(
+    scheme: &str,
+    authority: &str,
+    options: &StoreOptions,
+) -> Result<Arc<dyn ObjectStore>> {
+    let retry = RetryConfig {
+        max_retries: 5,
+        retry_timeout: Duration::from_secs(60),
+        ..Default::default()
+    };
+    let failed = |cause| Error::Failed(format!("cannot open {scheme}://{authority}: {cause}"));
+    match family(scheme) {
+        "file" => Ok(Arc::new(LocalFileSystem::new().with_fsync(true))),
+        "s3" if is_bucket(authority) => {
+            let mut builder = AmazonS3Builder::from_env();
+            for (key, value) in options {
+                if let Ok(key) = key.to_lowercase().parse() {
+                    builder = builder.with_config(key, value);
+                }
+            }
+            let builder = builder.with_bucket_name(authority).with_retry(retry);
+            Ok(Arc::new(builder.build().map_err(failed)?))
+        }
+        _ => Err(Error::Failed(format!(
+            "cannot reach {scheme}://{authority}: only local paths and s3:// are supported. \
+             If the files are now elsewhere, pass --relocate OLD=NEW"
+        ))),
+    }
+}
+
+/// A bucket's name becomes part of a host name, so it must not be able to end that early.
+fn is_bucket(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}

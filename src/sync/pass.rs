@@ -1,0 +1,181 @@
+//! Takes a mirror through the versions that it lacks.
+
+use super::job::Context;
+use super::route::Route;
+use super::translate::{Reach, Translator};
+use crate::check::rules;
+use crate::error::{Error, Result};
+use crate::format::{Commit, Mirror, Source};
+use crate::model::{Field, Format, History, Shaping, State, Table};
+use crate::options::Footers;
+use crate::report::{Report, Status};
+use crate::storage::location;
+
+pub struct Pass<'a> {
+    context: &'a Context,
+    route: &'a Route,
+    rebuild: bool,
+    report: &'a mut Report,
+    /// Versions that are staged and not yet committed.
+    staged: u64,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        context: &'a Context,
+        route: &'a Route,
+        rebuild: bool,
+        report: &'a mut Report,
+    ) -> Self {
+        Self { context, route, rebuild, report, staged: 0 }
+    }
+
+    /// `between` is called after each commit of a backlog but the last.
+    pub fn run<M: Mirror>(&mut self, mirror: &mut M, between: impl Fn(&M)) -> Result<Commit> {
+        self.describe(mirror.state());
+        if let Some(file) = mirror.foreign_head().filter(|_| !self.rebuild) {
+            let message = format!("{file} was not written by lakemirror");
+            return Err(rules::FOREIGN_COMMIT.finding(message).into());
+        }
+        let outcome = self.advance(mirror, between);
+        if self.context.options.dry_run || matches!(outcome, Ok(Commit::Conflict)) {
+            return outcome;
+        }
+        // What came before a version that stopped the pass is good, and is kept.
+        match self.commit(mirror) {
+            Ok(Commit::Done) => outcome,
+            Ok(Commit::Conflict) => Ok(Commit::Conflict),
+            Err(error) => outcome.and(Err(error)),
+        }
+    }
+
+    fn advance<M: Mirror>(&mut self, mirror: &mut M, between: impl Fn(&M)) -> Result<Commit> {
+        let Context { options, wishes, storage, .. } = self.context;
+        let held = mirror.state().cloned();
+        let mut shaping = wishes.apply(held.as_ref().map(|held| &held.shaping), self.rebuild)?;
+        let root = match &held {
+            Some(held) => location::respell(self.route.root.clone(), &held.source),
+            None => self.route.root.clone(),
+        };
+        let mut source = self.route.open_source(storage, &root, &shaping);
+        let (count, mut reach) = self.pending(&mut *source, held.as_ref(), &root, &shaping)?;
+        let mut newest = None;
+        if held.is_none() || self.rebuild {
+            let version = newest.insert(source.version(count - 1, None));
+            let table = version.as_ref().ok().and_then(|version| version.header().table.clone());
+            self.shape_anew(table, &mut shaping)?;
+        }
+        let translator = Translator {
+            storage,
+            route: self.route,
+            source: &root,
+            shaping: &shaping,
+            all_footers: options.footers == Some(Footers::All),
+            dry_run: options.dry_run,
+            footers_read: 0.into(),
+        };
+
+        let mut index = if options.dry_run { count.saturating_sub(1) } else { 0 };
+        let mut stride = 1;
+        while index < count {
+            let position = mirror.state().map(|state| &state.position);
+            let position = position.filter(|_| reach != Reach::Restart);
+            let opened = newest.take_if(|_| index + 1 == count && position.is_none());
+            let version = opened.unwrap_or_else(|| source.version(index, position));
+            let outcome =
+                version.and_then(|version| translator.translate(&*version, mirror, reach));
+            self.report.footers_read +=
+                translator.footers_read.swap(0, std::sync::atomic::Ordering::Relaxed);
+            match outcome {
+                Ok(Some(planned)) => {
+                    self.describe(Some(&planned));
+                    (self.report.status, self.report.commits) = (Status::Planned, count as u64);
+                    break;
+                }
+                Ok(None) => {
+                    self.staged += 1;
+                    (index, stride, reach) = (index + 1, 1, Reach::Changes);
+                }
+                // A version that is refused, or whose files are vacuumed, is passed over. Each
+                // try at a later one reads the whole table, so they grow further apart.
+                Err(Error::Refused(_) | Error::Missing(_)) if index + 1 < count => {
+                    (index, stride) = ((index + stride).min(count - 1), stride * 2);
+                }
+                Err(error) => return Err(error),
+            }
+            if mirror.is_due() && index < count {
+                if self.commit(mirror)? == Commit::Conflict {
+                    return Ok(Commit::Conflict);
+                }
+                between(mirror);
+            }
+        }
+        Ok(Commit::Done)
+    }
+
+    /// How many versions there are to translate, and how far the first must reach.
+    fn pending(
+        &self,
+        source: &mut dyn Source,
+        held: Option<&State>,
+        root: &str,
+        shaping: &Shaping,
+    ) -> Result<(usize, Reach)> {
+        let Some(held) = held.filter(|_| !self.rebuild) else {
+            return Ok((source.pending(None, shaping.history)?, Reach::Restart));
+        };
+        let count = source.pending(Some(&held.position), shaping.history)?;
+        let mirror_moved =
+            location::respell(self.route.mirror.clone(), &held.mirror) != held.mirror;
+        if held.source != root || mirror_moved {
+            // The same table at another place: every path that the mirror holds is stale.
+            return Ok((source.pending(None, History::Latest)?, Reach::Restart));
+        }
+        Ok(match (count, held.shaping == *shaping) {
+            (_, true) => (count, Reach::Changes),
+            // Other readers may refuse the table or suit another encoding, and must be stored.
+            (0, false) => (source.pending(None, History::Latest)?, Reach::Whole),
+            (_, false) => (count, Reach::Whole),
+        })
+    }
+
+    /// Fits the options to the source's newest version, for a mirror that starts afresh.
+    fn shape_anew(&self, mut table: Option<Table>, shaping: &mut Shaping) -> Result<()> {
+        if let Some(table) = &mut table
+            && let Some(path) = shaping.excluded.iter().find(|path| !table.exclude(path))
+            && self.context.options.exclude_column.contains(path)
+        {
+            let names: Vec<_> = table.columns().map(|column| column.name.as_str()).collect();
+            return Err(Error::Failed(format!(
+                "--exclude-column {path} names no column or struct field that can be left out. \
+                 The columns are {}",
+                names.join(", ")
+            )));
+        }
+        let needed = 2 + u8::from(table.is_some_and(|table| table.has(Field::needs_iceberg_v3)));
+        shaping.format_version = match self.route.format {
+            Format::Iceberg => {
+                self.context.wishes.format_version.or(shaping.format_version.max(Some(needed)))
+            }
+            Format::Delta => None,
+        };
+        Ok(())
+    }
+
+    fn commit(&mut self, mirror: &mut dyn Mirror) -> Result<Commit> {
+        let commit = mirror.commit()?;
+        if commit == Commit::Done && self.staged > 0 {
+            self.report.commits += std::mem::take(&mut self.staged);
+            self.describe(mirror.state());
+        }
+        Ok(commit)
+    }
+
+    fn describe(&mut self, state: Option<&State>) {
+        let Some(state) = state else { return };
+        self.report.position = Some(state.position.version.clone());
+        self.report.files = state.files;
+        self.report.findings =
+            state.findings.iter().cloned().chain(self.route.findings()).collect();
+    }
+}
