@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("harness")
 from harness.catalog import start_catalog
 from harness.cli import Lakemirror
 from harness.delta_rs import DeltaRsTable
+from harness.files import copy_fixture
 from harness.handwritten import HandwrittenTable
 from harness.iceberg_readers import DuckDB, PyIceberg, Readers, Spark
 from harness.minio import start_minio
@@ -66,3 +67,14 @@ def delta_rs_table(tmp_path):
 @pytest.fixture
 def handwritten(tmp_path):
     return HandwrittenTable(tmp_path / "table")
+
+
+@pytest.fixture
+def orders(tmp_path):
+    return DeltaRsTable(copy_fixture("delta/orders", tmp_path / "orders"))
+
+
+@pytest.fixture
+def pyiceberg_reads_int96(monkeypatch):
+    """What PyIceberg needs to read Spark's INT96 timestamps in format version 3."""
+    monkeypatch.setenv("PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE", "true")

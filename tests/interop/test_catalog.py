@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from harness.delta_rs import DeltaRsTable, people
-from harness.files import copy_fixture
 from harness.iceberg_metadata import head, snapshots
 from harness.process import free_port
 
@@ -17,10 +16,9 @@ def published(catalog):
     return catalog.table(f"ns_{uuid.uuid4().hex}.people")
 
 
+@pytest.mark.usefixtures("pyiceberg_reads_int96")
 @pytest.mark.parametrize("format_version", [2, 3])
-def test_a_first_publish(lakemirror, readers, published, tmp_path, format_version):
-    orders = DeltaRsTable(copy_fixture("delta/orders", tmp_path / "orders"))
-
+def test_a_first_publish(lakemirror, readers, published, orders, format_version):
     report = lakemirror.sync(orders.path, *published.flags, "--format-version", format_version)
 
     readers.assert_rows(published, orders.rows(), ["region = 'eu'"])
@@ -36,7 +34,7 @@ def test_the_catalog_follows_every_kind_of_change(lakemirror, readers, published
     retyped = pa.table({"id": ["a", "b"], "region": ["r0", "r1"]})
     changes = [
         lambda: table.append(people(0, 6), partition_by=["region"]),
-        lambda: table.delete("id = 4"),
+        lambda: table.delete("region = 'r0'"),
         lambda: table.append(wider, schema_mode="merge"),
         lambda: table.overwrite(wider, schema_mode="overwrite", partition_by=["name"]),
         lambda: table.overwrite(retyped, schema_mode="overwrite", partition_by=["region"]),

@@ -65,7 +65,7 @@ def checkpointed(delta_rs_table):
     delta_rs_table.append(people(0, 6), partition_by=["region"])
     delta_rs_table.append(people(6, 9))
     delta_rs_table.checkpoint()
-    delta_rs_table.delete("id = 1")
+    delta_rs_table.delete("region = 'r2'")
     return delta_rs_table
 
 

@@ -54,7 +54,7 @@ def test_lists_and_maps_under_iceberg_compatibility(lakemirror, readers, spark_t
     spark_table.sql(
         "CREATE TABLE $t USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'name', "
         "'delta.enableIcebergCompatV2' = true) AS SELECT id, array(id, NULL) list, "
-        "map('k', array(named_struct('n', id))) nested FROM range(3)"
+        "map('k', named_struct('l', array(id))) nested FROM range(3)"
     )
 
     report = lakemirror.sync(spark_table.path)

@@ -4,16 +4,11 @@ import re
 
 import pytest
 
-from harness.delta_rs import DeltaRsTable
-from harness.files import contents, copy_fixture
+from harness.files import contents
 from harness.iceberg_metadata import head, snapshots
 
 
-@pytest.fixture
-def orders(tmp_path):
-    return DeltaRsTable(copy_fixture("delta/orders", tmp_path / "orders"))
-
-
+@pytest.mark.usefixtures("pyiceberg_reads_int96")
 @pytest.mark.parametrize("format_version", [2, 3])
 def test_every_reader_sees_the_orders(lakemirror, readers, orders, format_version):
     report = lakemirror.sync(orders.path, "--format-version", format_version)

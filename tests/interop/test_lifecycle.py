@@ -5,8 +5,8 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from harness.delta_rs import DeltaRsTable, people
-from harness.files import contents, copy_fixture
+from harness.delta_rs import people
+from harness.files import contents
 from harness.handwritten import column, protocol, removal
 from harness.iceberg_metadata import head, snapshots
 
@@ -137,8 +137,8 @@ def test_the_version_hint_is_repaired(lakemirror, quick_readers, delta_rs_table,
     quick_readers.assert_rows(mirror, people(0, 6))
 
 
-def test_vacuum_of_the_source_spares_the_mirror(lakemirror, quick_readers, tmp_path):
-    table = DeltaRsTable(copy_fixture("delta/orders", tmp_path / "orders"))
+def test_vacuum_of_the_source_spares_the_mirror(lakemirror, quick_readers, orders):
+    table = orders
     expected = table.rows()
     mirror = lakemirror.sync(table.path).mirror
     stray = table.path / "stray.parquet"

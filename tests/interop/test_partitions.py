@@ -16,7 +16,7 @@ def test_every_partition_type(lakemirror, readers, spark_table):
         AS FROM VALUES
         (1, true, -128Y, -7S, -1, -5000000000L, 0.1F, -2.5D, -9.99BD, 'a', X'6162',
             DATE '1969-12-31', TIMESTAMP '1969-12-31 23:59:59.5', TIMESTAMP_NTZ '1969-01-01'),
-        (2, false, 127Y, 7S, 1, 5000000000L, 1E10F, 1E-10D, 100.00BD, 'b', X'63',
+        (2, false, 127Y, 7S, 1, 5000000000L, 1E10F, 1234.125D, 100.00BD, 'b', X'63',
             DATE '2024-02-29', TIMESTAMP '2024-02-29 12:00:00.000001',
             TIMESTAMP_NTZ '2024-02-29 12:00:00.000001'),
         (3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness.cli import repeated
-from harness.delta_rs import DeltaRsTable
+from harness.delta_rs import DeltaRsTable, people
 from harness.files import contents
 from harness.handwritten import array_of, column, field_with_id, mapped, protocol, removal
 from harness.iceberg_readers import DuckDB
@@ -33,7 +33,11 @@ def behaviour(reader, table, expected, where):
     except Exception as error:
         print(f"{reader.name} failed: {str(error)[:500]}")
         return "read-error"
-    return "exact" if canonical(found) == canonical(matching(expected, where)) else "wrong-rows"
+    try:
+        is_exact = canonical(found) == canonical(matching(expected, where))
+    except OverflowError:  # a timestamp far beyond any that a test writes
+        is_exact = False
+    return "exact" if is_exact else "wrong-rows"
 
 
 @pytest.fixture
@@ -44,7 +48,8 @@ def assert_findings(lakemirror, readers):
         report = lakemirror.sync(source, *flags)
         assert {finding["code"] for finding in report["findings"]} == set(codes)
         predicted = {reader.name: "exact" for reader in readers}
-        for finding in report["findings"]:
+        # Wrong rows come last: they are the worse of two findings about one reader.
+        for finding in sorted(report["findings"], key=lambda f: f["effect"] == "wrong-rows"):
             predicted |= dict.fromkeys(finding["readers"], finding["effect"])
         table = read or report.mirror
         assert {r.name: behaviour(r, table, expected, where) for r in readers} == predicted
@@ -154,6 +159,56 @@ def test_int96_out_of_range(assert_findings, spark_table):
 
     expected = pa.table({"c": [datetime(9999, 12, 31, tzinfo=UTC)]})
     assert_findings(spark_table.path, expected, "int96-out-of-range")
+
+
+def test_int96_in_format_version_3(assert_findings, orders):
+    flags = ["--format-version", "3"]
+
+    assert_findings(orders.path, orders.rows(), "int96-in-version-3", flags=flags)
+
+
+def test_arrow_view_types(assert_findings, delta_rs_table):
+    """The file that delta-rs rewrites asks, in its footer, to be read as Arrow string views."""
+    delta_rs_table.append(people(0, 4))
+    delta_rs_table.delete("id = 0")
+
+    assert_findings(delta_rs_table.path, people(1, 4), "arrow-view-types", where="id > 1")
+
+
+def test_double_partition_value(assert_findings, delta_rs_table):
+    """PyIceberg decodes a manifest's doubles at single precision."""
+    rows = pa.table({"id": [1], "c": [0.1]})
+    delta_rs_table.append(rows, partition_by=["c"])
+
+    assert_findings(delta_rs_table.path, rows, "double-partition-value")
+
+
+@pytest.mark.parametrize(
+    ("value", "code"),
+    [
+        ("map(1, array(1, NULL))", "legacy-list-with-map"),
+        ("array(map(1, 2), NULL)", "legacy-list-with-map"),
+        ("array(array(1), NULL)", "nested-two-level-list"),
+    ],
+)
+def test_legacy_lists(assert_findings, spark_table, value, code):
+    query = f"SELECT {value} c"
+    with configured(spark_table.spark, {"spark.sql.parquet.writeLegacyFormat": "true"}):
+        spark_table.sql(f"CREATE TABLE $t USING delta AS {query}")
+
+    assert_findings(spark_table.path, spark_table.spark.sql(query).toArrow(), code)
+
+
+def test_pyiceberg_reads_null_collections_of_structs_as_empty(lakemirror, readers, handwritten):
+    """It does so in any Iceberg table. No footer shows such a null, so no finding can."""
+    point = pa.struct({"x": pa.int64()})
+    rows = pa.table({"c": pa.array([None, [{"x": 1}]], pa.list_(point))})
+    kind = array_of({"type": "struct", "fields": [column("x", "long")]})
+
+    mirror = lakemirror.sync(with_column(handwritten, kind, rows["c"])).mirror
+
+    readers.only("duckdb", "spark").assert_rows(mirror, rows)
+    assert readers["pyiceberg"].read(mirror)["c"].to_pylist() == [[], [{"x": 1}]]
 
 
 @pytest.mark.parametrize(

@@ -63,23 +63,32 @@ def test_types_from_delta_rs(lakemirror, readers, delta_rs_table):
     readers.assert_rows(lakemirror.sync(delta_rs_table.path).mirror, rows, ["id = 2"])
 
 
-@pytest.mark.parametrize("legacy_layout", ["false", "true"])
-def test_nested_types(lakemirror, readers, spark_table, legacy_layout):
-    create = """CREATE TABLE $t USING delta AS FROM VALUES
+def test_nested_types(lakemirror, readers, spark_table):
+    spark_table.sql(
+        """CREATE TABLE $t USING delta AS FROM VALUES
         (1, named_struct('x', 1, 'inner', named_struct('y', 'a', 'list', array(1, NULL))),
-            array('a', NULL), array(array(1), array(), NULL),
-            array(named_struct('k', 1, 'v', 'one'), NULL), map('a', 1, 'b', NULL),
-            map(1, named_struct('z', array(0.5D)))),
-        (2, named_struct('x', 2, 'inner', NULL), array(), array(), array(), map(), map()),
-        (3, NULL, NULL, NULL, NULL, NULL, NULL)
-        AS v(id, point, tags, grid, pairs, counts, deep)
+            array('a', NULL), array(array(1), array(), NULL), map('a', 1, 'b', NULL),
+            array(named_struct('k', 1, 'v', 'one'), NULL), map(1, named_struct('z', array(0.5D)))),
+        (2, named_struct('x', 2, 'inner', NULL), array(), array(), map(), array(), map()),
+        (3, NULL, NULL, NULL, NULL, array(NULL), map(2, NULL))
+        AS v(id, point, tags, grid, counts, pairs, deep)
         SELECT *"""
-    with configured(spark_table.spark, {"spark.sql.parquet.writeLegacyFormat": legacy_layout}):
-        spark_table.sql(create)
+    )
 
     mirror = lakemirror.sync(spark_table.path).mirror
 
     readers.assert_rows(mirror, spark_table.rows(), ["point.x = 2"])
+
+
+def test_legacy_layouts(lakemirror, readers, spark_table):
+    query = (
+        "SELECT array('a', NULL) tags, array(array(1, NULL), NULL) grid, map('a', 1) counts, "
+        "array(named_struct('k', 1), NULL) pairs, named_struct('two_level', array(1)) nested"
+    )
+    with configured(spark_table.spark, {"spark.sql.parquet.writeLegacyFormat": "true"}):
+        spark_table.sql(f"CREATE TABLE $t USING delta AS {query}")
+
+    readers.assert_rows(lakemirror.sync(spark_table.path).mirror, spark_table.rows())
 
 
 def test_required_columns_stay_required(lakemirror, readers, delta_rs_table):

@@ -2,7 +2,7 @@
 
 from harness.cli import repeated
 from harness.delta_rs import DeltaRsTable, people
-from harness.files import commit_file, copy_fixture, replay
+from harness.files import commit_file, replay
 from harness.process import wait_until
 
 POLL = ["--poll-interval", "200ms"]
@@ -21,12 +21,11 @@ def wait_for(watcher, status, position=None):
     wait_until(reported, f"watch to report {status} at position {position}")
 
 
-def test_from_s3_into_a_catalog(lakemirror, readers, minio, catalog, tmp_path):
+def test_from_s3_into_a_catalog(lakemirror, readers, minio, catalog, orders, tmp_path):
     """The main job. Spark's commits come first: they add a column and a deletion vector."""
     table = DeltaRsTable(minio.uri("sales/orders"), minio.storage_options())
     published = catalog.table("sales.orders")
-    orders = copy_fixture("delta/orders", tmp_path / "orders")
-    commits = replay(orders, lambda name, content: minio.put(f"sales/orders/{name}", content))
+    commits = replay(orders.path, lambda name, content: minio.put(f"sales/orders/{name}", content))
     next(commits)
     flags = [*published.flags, *repeated("--storage-option", minio.storage_options()), *POLL]
 
@@ -53,7 +52,7 @@ def test_a_live_writer_on_s3(lakemirror, quick_readers, minio, catalog, tmp_path
     table.append(people(0, 6), partition_by=["region"])
     changes = [
         lambda: table.append(people(6, 9)),
-        lambda: table.delete("id IN (1, 8)"),
+        lambda: table.delete("region = 'r0'"),
         lambda: table.append(people(9, 11).append_column("score", [[1, 2]]), schema_mode="merge"),
     ]
     cli = lakemirror.with_env({k.upper(): v for k, v in minio.storage_options().items()})

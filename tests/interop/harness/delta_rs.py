@@ -35,6 +35,8 @@ class DeltaRsTable:
         self._write(rows, mode="overwrite", **options)
 
     def delete(self, where: str) -> None:
+        """PyIceberg fails on a file that this rewrites (`arrow-view-types`), so tests of other
+        things delete whole files."""
         self.open().delete(where)
 
     def checkpoint(self) -> None:
