@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::TableName;
 use crate::error::{Error, Result};
-use crate::format::iceberg::POSITION_KEY;
 use crate::format::iceberg::metadata::{Schema, TableMetadata};
+use crate::format::iceberg::{POSITION_KEY, needs_v3};
 
 #[derive(Clone, Copy)]
 pub struct Quirks {
@@ -53,8 +53,9 @@ pub fn needed(
     if same_place.is_some_and(|snapshot| snapshot.snapshot_id != head.snapshot_id) {
         return Err(stop("follows another copy of the mirror"));
     }
-    let is_ours = |schema: &Schema| {
-        ours.schema(schema.schema_id).is_some_and(|own| same_fields(&own.fields, &schema.fields))
+    let is_ours = |schema: &Schema| match ours.schema(schema.schema_id) {
+        Some(own) => same_fields(&own.fields, &schema.fields),
+        None => needs_v3(&schema.fields),
     };
     let is_level = head.sequence_number == ours.last_sequence_number;
     let spec = |of: &TableMetadata| of.spec(of.default_spec_id).cloned();
@@ -82,6 +83,12 @@ pub fn needed(
         updates.push(json!({"action": "set-properties", "updates": properties}));
     }
     snapshots(ours, theirs, quirks, &mut updates);
+    let forgotten =
+        theirs.schemas.iter().map(|s| s.schema_id).filter(|id| ours.schema(*id).is_none());
+    let forgotten: Vec<_> = forgotten.collect();
+    if !forgotten.is_empty() && !is_level {
+        updates.push(json!({"action": "remove-schemas", "schema-ids": forgotten}));
+    }
     let requirements = json!([
         {"type": "assert-table-uuid", "uuid": theirs.table_uuid},
         {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": head.snapshot_id},

@@ -71,7 +71,7 @@ pub(super) fn is_readable_as(column: &Column, kind: &Kind) -> bool {
         | (Timestamp(_) | Int96, Kind::TimestampNanos | Kind::LocalTimestampNanos)
         | (Bytes, Kind::String | Kind::Binary | Kind::Fixed(_) | Kind::Uuid)
         | (Bytes, Kind::Geometry(_) | Kind::Geography(_))
-        | (Struct, Kind::Struct | Kind::Variant)
+        | (Struct | Variant, Kind::Struct | Kind::Variant)
         | (List { .. }, Kind::List)
         | (Map { .. }, Kind::Map) => true,
         _ => false,

@@ -59,6 +59,15 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
                     found.file(&rules::REMOTE_PATH_CHARACTER, file, "has ? or # in its key");
                 }
             }
+            Fact::NullStructs(id) => {
+                of(&rules::NULL_STRUCTS, id, "holds structs, and is null in some row")
+            }
+            Fact::FinePartitionValue(id) => {
+                of(&rules::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");
+            }
+            Fact::ArrowViews => {
+                found.file(&rules::ARROW_VIEWS, file, "asks for Arrow's view types")
+            }
             Fact::LegacyCalendar(_) => {}
         }
     }
@@ -133,7 +142,27 @@ fn storage(
 ) {
     let kind = &bound.field.kind;
     let mut raise = |rule, what: &str| found.in_files(rule, bound.path, what, &[file]);
+    let is_nanos = matches!(column.stored, Stored::Int96 | Stored::Timestamp(TimeUnit::Nanos));
+    if is_nanos && kind.is_timestamp() && subject.shaping.format_version >= Some(3) {
+        raise(&rules::NANOSECONDS_IN_V3, "is stored as INT96 or nanoseconds");
+    }
+    let has_map = || column.has(&|inner| matches!(inner.stored, Stored::Map { .. }));
+    if bound.path.len() == 1
+        && column.id.is_none()
+        && column.has(&Column::is_legacy_list)
+        && has_map()
+    {
+        raise(&rules::LEGACY_LIST_WITH_MAP, "holds a map and a list in the legacy layout");
+    }
     match &column.stored {
+        Stored::Struct if *kind == Kind::Variant => {
+            raise(&rules::UNMARKED_VARIANT, "is stored as a plain struct");
+        }
+        Stored::List { .. }
+            if *kind == Kind::List && column.children.iter().any(is_two_level_list) =>
+        {
+            raise(&rules::NESTED_TWO_LEVEL_LIST, "holds lists in the two-level layout");
+        }
         Stored::Date if *kind == Kind::LocalTimestamp => match subject.shaping.format_version {
             Some(3..) => raise(&rules::DATE_AS_TIMESTAMP, &mismatch(column, kind)),
             _ => raise(&rules::NEEDS_V3, &mismatch(column, kind)),
@@ -156,4 +185,8 @@ fn storage(
         }
         _ => {}
     }
+}
+
+fn is_two_level_list(column: &Column) -> bool {
+    matches!((&column.stored, &column.children[..]), (Stored::List { group }, [element]) if *group == element.name)
 }

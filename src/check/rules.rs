@@ -127,11 +127,30 @@ rules! {
         "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
     MILLISECONDS "millisecond-timestamps" WrongRows [Spark]
         "A file stores timestamps as milliseconds: filters lose rows" REWRITE;
-    NANOSECONDS "nanosecond-timestamps" ReadError [Pyiceberg, Spark]
-        "A file stores a microsecond column as nanoseconds" REWRITE;
+    NANOSECONDS "nanosecond-timestamps" WrongRows [Spark]
+        "A file stores a microsecond column as nanoseconds, which are read as microseconds" REWRITE;
+    NANOSECONDS_IN_V3 "int96-in-version-3" ReadError [Pyiceberg]
+        "A file of a version 3 mirror stores a microsecond column as INT96 or nanoseconds"
+        "Set PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE=true where PyIceberg runs, or use --format-version 2.";
+    NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg]
+        "A list of structs, or a map with struct values, is null in some row: it is read as empty"
+        EXCLUDE;
+    FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
+        "A double partition value is read from the manifest as the nearest float"
+        "Partition by another column, or leave this one out with --exclude-column.";
+    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg]
+        "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten"
+        "Rewrite these files with another writer.";
+    LEGACY_LIST_WITH_MAP "legacy-list-with-map" ReadError [Duckdb]
+        "A column without ids holds both a map and a list in Parquet's legacy layout" REWRITE;
+    NESTED_TWO_LEVEL_LIST "nested-two-level-list" WrongRows [Spark]
+        "A list's elements are lists in Parquet's two-level layout: null and empty ones are lost"
+        REWRITE;
+    UNMARKED_VARIANT "variant-without-annotation" ReadError [Duckdb]
+        "A file stores a variant as a plain struct, as Spark did before 4.1" REWRITE;
     UNSIGNED "unsigned-integers" ReadError [Spark]
         "A file stores unsigned integers" REWRITE;
-    LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg]
+    LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg, Spark]
         "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
     DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
         "A file stores dates for a column that was widened to a timestamp" REWRITE;

@@ -34,6 +34,12 @@ pub enum Fact {
     LegacyCalendar(FieldId),
     /// INT96 timestamps that do not fit in 64 bits of nanoseconds.
     FarInt96(FieldId),
+    /// A null where a list or map of structs belongs.
+    NullStructs(FieldId),
+    /// A double partition value that no float equals.
+    FinePartitionValue(FieldId),
+    /// The footer asks Arrow for string or binary views.
+    ArrowViews,
     /// Unsigned 32-bit values of 2^31 or more.
     LargeUnsigned(FieldId),
 }

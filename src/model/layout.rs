@@ -30,6 +30,8 @@ pub enum Stored {
     Bytes,
     Null,
     Struct,
+    /// A struct that is annotated as a variant.
+    Variant,
     /// `group` is the name of the repeated level.
     List {
         group: String,
@@ -48,6 +50,8 @@ pub struct Column {
     pub children: Vec<Column>,
     /// The position of its first leaf among the file's leaves.
     pub leaf: usize,
+    /// The definition level at which it is null and its parent is not, unless it is required.
+    pub null_level: Option<i16>,
 }
 
 impl Column {
@@ -63,9 +67,14 @@ impl Column {
             && self.id.is_none()
     }
 
+    /// Whether it is a list in one of the layouts from before Parquet's three named levels.
+    pub fn is_legacy_list(&self) -> bool {
+        matches!(&self.stored, Stored::List { group } if group != "list")
+    }
+
     fn to_spare(&self) -> Field {
         let kind = match self.stored {
-            Stored::Struct => Kind::Struct,
+            Stored::Struct | Stored::Variant => Kind::Struct,
             Stored::List { .. } => Kind::List,
             Stored::Map { .. } => Kind::Map,
             _ => Kind::Void,

@@ -194,6 +194,11 @@ impl Field {
             || matches!(self.kind, TimestampNanos | LocalTimestampNanos)
     }
 
+    /// Whether it is a list of structs, or a map whose values are structs.
+    pub fn holds_structs(&self) -> bool {
+        self.kind.is_collection() && self.children.last().is_some_and(|c| c.kind == Kind::Struct)
+    }
+
     pub fn shown_children(&self) -> impl Iterator<Item = &Field> {
         self.children.iter().filter(|field| field.is_shown())
     }

@@ -10,15 +10,21 @@ pub fn now_ms() -> i64 {
     chrono::Utc::now().timestamp_millis()
 }
 
-fn digits(text: &str) -> Option<u32> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+#[inline]
+fn digits(text: &[u8]) -> Option<u32> {
+    let add = |sum: u32, byte: &u8| Some(sum * 10 + char::from(*byte).to_digit(10)?);
+    (1..=9).contains(&text.len()).then(|| text.iter().try_fold(0, add))?
 }
 
 /// Days since 1970, from `yyyy-MM-dd`. The year may have a sign and more digits.
 pub fn parse_date(text: &str) -> Option<i64> {
-    let mut parts = text.rsplitn(3, '-');
-    let (day, month, year) = (digits(parts.next()?)?, digits(parts.next()?)?, parts.next()?);
-    Some(NaiveDate::from_ymd_opt(year.parse().ok()?, month, day)?.to_epoch_days().into())
+    let mut parts = text.as_bytes().rsplitn(3, |byte| *byte == b'-');
+    let (day, month) = (digits(parts.next()?)?, digits(parts.next()?)?);
+    let year = match parts.next()? {
+        [b'-', year @ ..] => -(digits(year)? as i32),
+        [b'+', year @ ..] | year => digits(year)? as i32,
+    };
+    Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days().into())
 }
 
 /// A timestamp as written: microseconds on the wall clock, and the offset from UTC if it has one.
@@ -30,8 +36,9 @@ pub struct Written {
 
 /// Parses ISO 8601 with `T` or a space. Digits past the microsecond are dropped.
 pub fn parse_timestamp(text: &str) -> Option<Written> {
-    let (date, rest) = text.split_once(['T', ' '])?;
-    let (time, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
+    let (date, rest) = text.split_at(text.bytes().position(|byte| matches!(byte, b'T' | b' '))?);
+    let zone = rest.bytes().position(|byte| matches!(byte, b'Z' | b'+' | b'-'));
+    let (time, zone) = rest[1..].split_at(zone.unwrap_or(rest.len()) - 1);
     let offset = match zone.split_at_checked(1) {
         None => None,
         Some(("Z", "")) => Some(0),
@@ -40,15 +47,16 @@ pub fn parse_timestamp(text: &str) -> Option<Written> {
         Some(_) => return None,
     };
     Some(Written {
-        wall: parse_date(date)? * MICROS_PER_DAY + parse_time(time.trim_end())?,
+        wall: parse_date(date)? * MICROS_PER_DAY + parse_time(time.trim_ascii_end())?,
         offset,
     })
 }
 
 /// Microseconds since midnight, from `HH[:mm[:ss[.fraction]]]`.
 pub fn parse_time(text: &str) -> Option<i64> {
-    let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
-    let mut parts = clock.split(':');
+    let mut halves = text.as_bytes().splitn(2, |byte| *byte == b'.');
+    let (clock, fraction) = (halves.next()?, halves.next().unwrap_or(b"0"));
+    let mut parts = clock.split(|byte| *byte == b':');
     let mut next = |limit| parts.next().map_or(Some(0), digits).filter(|part| *part < limit);
     let seconds = i64::from(next(24)? * 3600 + next(60)? * 60 + next(60)?);
     let fraction = fraction.get(..6).unwrap_or(fraction);
@@ -59,15 +67,18 @@ pub fn parse_time(text: &str) -> Option<i64> {
 /// The unscaled value of decimal text, which may have an exponent, rounded half up to `scale`.
 /// `None` if it is no number or needs more than `precision` digits.
 pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
-    let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let magnitude = number.strip_prefix(['-', '+']).unwrap_or(number);
-    let (whole, fraction) = magnitude.split_once('.').unwrap_or((magnitude, ""));
+    let mut halves = text.as_bytes().splitn(2, |byte| matches!(byte, b'e' | b'E'));
+    let (number, has_exponent) = (halves.next()?, halves.next().is_some());
+    let exponent = if has_exponent { text[number.len() + 1..].parse::<i16>().ok()? } else { 0 };
+    let ([b'-' | b'+', magnitude @ ..] | magnitude) = number;
+    let mut halves = magnitude.splitn(2, |byte| *byte == b'.');
+    let (whole, fraction) = (halves.next()?, halves.next().unwrap_or_default());
     let count = whole.len() + fraction.len();
     // How many of the digits lie left of the last place that the scale keeps.
-    let kept = whole.len() as i64 + i64::from(exponent.parse::<i16>().ok()?) + i64::from(scale);
-    let mut unscaled = 0i128;
-    for (at, digit) in (0..).zip(whole.chars().chain(fraction.chars())) {
-        let digit = i128::from(digit.to_digit(10)?);
+    let kept = whole.len() as i64 + i64::from(exponent) + i64::from(scale);
+    let mut unscaled = 0u128;
+    for (at, digit) in (0..).zip(whole.iter().chain(fraction)) {
+        let digit = u128::from(char::from(*digit).to_digit(10)?);
         if at < kept {
             unscaled = unscaled.checked_mul(10)?.checked_add(digit)?;
         } else if at == kept && digit >= 5 {
@@ -77,13 +88,10 @@ pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
     if let Ok(zeros @ 1..) = u32::try_from(kept - count as i64)
         && unscaled != 0
     {
-        unscaled = unscaled.checked_mul(10i128.checked_pow(zeros)?)?;
+        unscaled = unscaled.checked_mul(10u128.checked_pow(zeros)?)?;
     }
-    (count > 0 && unscaled < 10i128.pow(precision.into())).then_some(if number.starts_with('-') {
-        -unscaled
-    } else {
-        unscaled
-    })
+    let fits = count > 0 && unscaled < 10u128.pow(precision.into());
+    fits.then(|| if text.starts_with('-') { -(unscaled as i128) } else { unscaled as i128 })
 }
 
 /// A decimal with exactly `scale` places.

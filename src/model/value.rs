@@ -22,6 +22,11 @@ impl Value {
         matches!(self, Self::Float(value) if value.is_nan())
     }
 
+    /// Whether it is a value that a 32-bit float can have.
+    pub fn is_float(&self) -> bool {
+        matches!(self, Self::Float(value) if value.is_nan() || f64::from(*value as f32) == *value)
+    }
+
     pub fn as_int(&self) -> Option<i64> {
         if let Self::Int(value) = self { Some(*value) } else { None }
     }
@@ -51,8 +56,16 @@ impl Value {
 }
 
 impl Ord for Value {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.key().cmp(&other.key())
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Decimal(a), Self::Decimal(b)) => a.cmp(b),
+            _ => {
+                let (a, b) = (self.key(), other.key());
+                a.0.cmp(&b.0).then_with(|| a.1.cmp(b.1))
+            }
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::types::{Date32Type, TimestampMicrosecondType, TimestampMillisecondType};
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, TimeUnit as ArrowUnit};
+use arrow_schema::{DataType, Field, TimeUnit as ArrowUnit};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::{Type, TypePtr};
@@ -15,7 +16,7 @@ use crate::model::{Column, Layout, Stored, TimeUnit};
 
 impl ParquetFile {
     pub fn layout(&self) -> Layout {
-        Layout { columns: columns(self.metadata.file_metadata().schema().get_fields(), &mut 0) }
+        Layout { columns: columns(self.metadata.file_metadata().schema().get_fields(), 0, &mut 0) }
     }
 
     /// Whether Spark wrote columns that are stored so in its old, part Julian, calendar.
@@ -28,6 +29,36 @@ impl ParquetFile {
         };
         let version = find("org.apache.spark.version").and_then(|pair| pair.value.as_deref());
         find(flag).is_some() || version.is_some_and(|version| version < fixed_in)
+    }
+
+    /// Whether its writer has asked Arrow's readers for string or binary views.
+    pub fn has_arrow_views(&self) -> bool {
+        let about = self.metadata.file_metadata();
+        let pairs = about
+            .key_value_metadata()
+            .filter(|pairs| pairs.iter().any(|p| p.key == ARROW_SCHEMA_META_KEY));
+        let schema = pairs.and_then(|_| parquet_to_arrow_schema(about.schema_descr(), pairs).ok());
+        let is_view =
+            |field: &&Field| matches!(field.data_type(), DataType::Utf8View | DataType::BinaryView);
+        schema.is_some_and(|schema| schema.flattened_fields().iter().any(is_view))
+    }
+
+    /// Whether a list or map is null anywhere that its parent is not.
+    pub fn has_null(&self, column: &Column) -> Result<bool> {
+        let Some(level) = column.null_level else { return Ok(false) };
+        for (group, about) in self.metadata.row_groups().iter().enumerate() {
+            let Some(chunk) = about.columns().get(column.leaf) else { continue };
+            let counted = chunk.definition_level_histogram().and_then(|h| h.get(level as usize));
+            let found = match (counted, chunk.statistics().and_then(Statistics::null_count_opt)) {
+                (Some(count), _) => count > 0,
+                (None, Some(0)) => false,
+                (None, _) => self.has_definition_level(group, column.leaf, level)?,
+            };
+            if found {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The bytes that a leaf takes in the file.
@@ -91,9 +122,10 @@ fn integers(array: &ArrayRef, visit: &mut impl FnMut(i64)) {
     }
 }
 
-fn columns(nodes: &[TypePtr], next_leaf: &mut usize) -> Vec<Column> {
+/// `level` is the definition level of the nodes' parent.
+fn columns(nodes: &[TypePtr], level: i16, next_leaf: &mut usize) -> Vec<Column> {
     let of_node = |node: &TypePtr| {
-        let inner = column(node, next_leaf);
+        let inner = column(node, level, next_leaf);
         if !is_repeated(node) {
             return inner;
         }
@@ -109,37 +141,46 @@ fn is_repeated(node: &Type) -> bool {
     info.has_repetition() && info.repetition() == Repetition::REPEATED
 }
 
-fn column(node: &Type, next_leaf: &mut usize) -> Column {
+fn column(node: &Type, level: i16, next_leaf: &mut usize) -> Column {
     let (info, leaf) = (node.get_basic_info(), *next_leaf);
     let (stored, children) = if node.is_primitive() {
         *next_leaf += 1;
         (primitive(node), Vec::new())
     } else {
-        group(node, next_leaf)
+        group(node, level.saturating_add(node.is_optional().into()), next_leaf)
     };
     let id = info.has_id().then(|| info.id());
-    Column { name: node.name().to_owned(), id, stored, children, leaf }
+    let null_level = (node.is_optional() && !is_repeated(node)).then_some(level);
+    Column { name: node.name().to_owned(), id, stored, children, leaf, null_level }
 }
 
-fn group(node: &Type, next_leaf: &mut usize) -> (Stored, Vec<Column>) {
+fn group(node: &Type, level: i16, next_leaf: &mut usize) -> (Stored, Vec<Column>) {
     use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
-    match (node.get_basic_info().converted_type(), node.get_fields()) {
-        (LIST, [level]) if is_repeated(level) => {
+    let (info, below) = (node.get_basic_info(), level.saturating_add(1));
+    match (info.converted_type(), node.get_fields()) {
+        (LIST, [inner]) if is_repeated(inner) => {
             // The Parquet specification's rules for telling the old two-level lists.
-            let is_element = level.is_primitive()
-                || !matches!(level.get_fields(), [only] if !is_repeated(only))
-                || level.name() == "array"
-                || level.name() == format!("{}_tuple", node.name());
+            let is_element = inner.is_primitive()
+                || !matches!(inner.get_fields(), [only] if !is_repeated(only))
+                || inner.name() == "array"
+                || inner.name() == format!("{}_tuple", node.name());
             let element = match is_element {
-                true => vec![column(level, next_leaf)],
-                false => columns(level.get_fields(), next_leaf),
+                true => vec![column(inner, level, next_leaf)],
+                false => columns(inner.get_fields(), below, next_leaf),
             };
-            (Stored::List { group: level.name().to_owned() }, element)
+            (Stored::List { group: inner.name().to_owned() }, element)
         }
-        (MAP | MAP_KEY_VALUE, [level]) if is_repeated(level) && level.is_group() => {
-            (Stored::Map { group: level.name().to_owned() }, columns(level.get_fields(), next_leaf))
+        (MAP | MAP_KEY_VALUE, [inner]) if is_repeated(inner) && inner.is_group() => {
+            let stored = Stored::Map { group: inner.name().to_owned() };
+            (stored, columns(inner.get_fields(), below, next_leaf))
         }
-        (_, fields) => (Stored::Struct, columns(fields, next_leaf)),
+        (_, fields) => {
+            let is_variant = matches!(info.logical_type_ref(), Some(LogicalType::Variant(_)));
+            (
+                if is_variant { Stored::Variant } else { Stored::Struct },
+                columns(fields, level, next_leaf),
+            )
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Files on local disk and in object stores, behind blocking calls.
 
+mod chunks;
 mod footer;
 pub mod location;
 mod parquet;

@@ -1,8 +1,6 @@
-//! Reads chosen columns of a Parquet file in bounded memory and few requests.
+//! Reads chosen columns of a Parquet file.
 
-use std::io::Read;
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
@@ -12,28 +10,29 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::DataType as ParquetType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::Storage;
+use super::chunks::Chunks;
 use crate::check::rules;
 use crate::error::{Error, InFile, Result};
-use crate::parallel::{Stream, contain, lazy, lock};
+use crate::parallel::{Stream, contain, lazy};
 
 /// Enough for the footer of most files, and all of a small one.
 const TAIL: u64 = 64 << 10;
-/// The most that one request fetches, unless a single page is larger.
-const WINDOW: u64 = 8 << 20;
 
 #[derive(Clone)]
 pub struct ParquetFile {
-    storage: Storage,
+    pub(super) storage: Storage,
     pub location: String,
     pub size: u64,
     pub metadata: Arc<ParquetMetaData>,
-    tail: Bytes,
+    pub(super) tail: Bytes,
 }
 
 impl ParquetFile {
@@ -102,9 +101,52 @@ impl ParquetFile {
                         false => Ok(batch),
                     }
                 });
-                next.map_err(|error| lock(&chunks.0.failure).take().unwrap_or(error)).transpose()
+                next.map_err(|error| chunks.cause(error)).transpose()
             }))
         })
+    }
+
+    /// Whether any value of a leaf in one row group has this definition level.
+    pub(super) fn has_definition_level(
+        &self,
+        group: usize,
+        leaf: usize,
+        level: i16,
+    ) -> Result<bool> {
+        fn search<T: ParquetType>(
+            mut column: ColumnReaderImpl<T>,
+            level: i16,
+        ) -> Result<bool, ParquetError> {
+            loop {
+                let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
+                column.read_records(4096, Some(&mut defined), Some(&mut repeated), &mut values)?;
+                if defined.is_empty() || defined.contains(&level) {
+                    return Ok(!defined.is_empty());
+                }
+            }
+        }
+        let chunks = decoding(&self.location, || Ok(Chunks::new(self, group, &[leaf])))?;
+        let found = decoding(&self.location, || {
+            let about = self.metadata.row_group(group);
+            let rows = about.num_rows() as usize;
+            let pages = SerializedPageReader::new(
+                Arc::new(chunks.clone()),
+                about.column(leaf),
+                rows,
+                None,
+            )?;
+            match get_column_reader(self.leaves()[leaf].clone(), Box::new(pages)) {
+                ColumnReader::BoolColumnReader(column) => search(column, level),
+                ColumnReader::Int32ColumnReader(column) => search(column, level),
+                ColumnReader::Int64ColumnReader(column) => search(column, level),
+                ColumnReader::Int96ColumnReader(column) => search(column, level),
+                ColumnReader::FloatColumnReader(column) => search(column, level),
+                ColumnReader::DoubleColumnReader(column) => search(column, level),
+                ColumnReader::ByteArrayColumnReader(column) => search(column, level),
+                ColumnReader::FixedLenByteArrayColumnReader(column) => search(column, level),
+            }
+        });
+        found.map_err(|error| chunks.cause(error))
     }
 
     /// Arrow types that follow from the Parquet schema alone. INT96 is read as microseconds:
@@ -139,97 +181,4 @@ impl ParquetFile {
 /// Runs a step of the Parquet decoder, which panics on some damaged files.
 fn decoding<T>(location: &str, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     contain(|| Ok(step())).in_file(location)?.in_file(location)
-}
-
-/// The column chunks of one read, each with the window of it that was fetched last.
-#[derive(Clone)]
-struct Chunks(Arc<Windows>);
-
-struct Windows {
-    file: ParquetFile,
-    windows: Vec<(Range<u64>, Mutex<(u64, Bytes)>)>,
-    /// A storage error, which the decoder would otherwise pass off as its own.
-    failure: Mutex<Option<Error>>,
-}
-
-impl Chunks {
-    fn new(file: &ParquetFile, group: usize, leaves: &[usize]) -> Self {
-        let columns = leaves.iter().map(|leaf| file.metadata.row_group(group).column(*leaf));
-        let mut chunks: Vec<_> = columns.map(|column| column.byte_range()).collect();
-        chunks.sort_unstable();
-        let mut ranges: Vec<Range<u64>> = Vec::new();
-        for (start, length) in chunks {
-            let end = start.saturating_add(length).min(file.size);
-            match ranges.last_mut() {
-                Some(last) if end <= last.start + WINDOW && start <= last.end + TAIL => {
-                    last.end = last.end.max(end);
-                }
-                _ => ranges.push(start..end),
-            }
-        }
-        let windows = ranges.into_iter().map(|range| (range, Mutex::default())).collect();
-        Self(Arc::new(Windows { file: file.clone(), windows, failure: Mutex::default() }))
-    }
-
-    /// The bytes from `start` to the end of its window: at least `length` of them.
-    fn from(&self, start: u64, length: u64) -> Result<Bytes, ParquetError> {
-        let Windows { file, windows, failure } = &*self.0;
-        let end = start.saturating_add(length);
-        let outside = || ParquetError::General("a page lies outside its column".into());
-        let within = |(range, _): &&(Range<u64>, _)| range.start <= start && end <= range.end;
-        let (range, window) = windows.iter().find(within).ok_or_else(outside)?;
-        if let Some(offset) = start.checked_sub(file.size - file.tail.len() as u64) {
-            return Ok(file.tail.slice(offset as usize..));
-        }
-        let mut window = lock(window);
-        if start < window.0 || end > window.0 + window.1.len() as u64 {
-            let first = if range.end - range.start <= WINDOW { range.start } else { start };
-            window.1 = Bytes::new();
-            match file.storage.range(&file.location, first..range.end.min(end.max(first + WINDOW)))
-            {
-                Ok(bytes) => *window = (first, bytes),
-                Err(error) => {
-                    *lock(failure) = Some(error);
-                    return Err(outside());
-                }
-            }
-        }
-        Ok(window.1.slice((start - window.0) as usize..))
-    }
-}
-
-impl Length for Chunks {
-    fn len(&self) -> u64 {
-        self.0.file.size
-    }
-}
-
-impl ChunkReader for Chunks {
-    type T = Cursor;
-
-    fn get_read(&self, start: u64) -> Result<Cursor, ParquetError> {
-        Ok(Cursor { chunks: self.clone(), at: start, ahead: Bytes::new() })
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.from(start, length as u64)?.slice(..length))
-    }
-}
-
-struct Cursor {
-    chunks: Chunks,
-    at: u64,
-    ahead: Bytes,
-}
-
-impl Read for Cursor {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        if self.ahead.is_empty() {
-            self.ahead = self.chunks.from(self.at, 1)?;
-        }
-        let length = buffer.len().min(self.ahead.len());
-        buffer[..length].copy_from_slice(&self.ahead.split_to(length));
-        self.at += length as u64;
-        Ok(length)
-    }
 }

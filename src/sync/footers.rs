@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use crate::error::Result;
 use crate::model::text::MICROS_PER_DAY;
 use crate::model::{
-    Column, DataFile, Fact, FieldId, Kind, Layout, PathKey, PathMap, Stored, Table, TimeUnit, Value,
+    Column, DataFile, Fact, FieldId, Format, Kind, Layout, PathKey, PathMap, Stored, Table,
+    TimeUnit, Value,
 };
 use crate::parallel::lock;
 use crate::storage::{ParquetFile, Storage};
@@ -27,6 +28,8 @@ pub struct Footers<'a> {
     read: &'a AtomicU64,
     /// The least and greatest bound that gives no cause to look at a footer, for each date and timestamp.
     ordinary: Vec<(FieldId, i64, i64)>,
+    /// The lists and maps of structs, if it matters whether they are ever null.
+    collections: Vec<FieldId>,
     files: Mutex<PathMap<Footer>>,
     readings: Mutex<HashMap<Layout, Arc<Reading>>>,
 }
@@ -51,16 +54,30 @@ pub struct Reading {
 }
 
 impl<'a> Footers<'a> {
-    pub fn new(storage: &'a Storage, table: &'a Table, read: &'a AtomicU64) -> Self {
-        let mut ordinary = Vec::new();
+    pub fn new(
+        storage: &'a Storage,
+        table: &'a Table,
+        mirror: Format,
+        read: &'a AtomicU64,
+    ) -> Self {
+        let (mut ordinary, mut collections) = (Vec::new(), Vec::new());
         table.walk(|field, _| match &field.kind {
+            _ if field.holds_structs() && mirror == Format::Iceberg => collections.push(field.id),
             Kind::Date => ordinary.push((field.id, GREGORIAN_DAY, i64::MAX)),
             kind if kind.is_timestamp() => {
                 ordinary.push((field.id, MODERN_MICROS, *NANOS_RANGE.end()))
             }
             _ => {}
         });
-        Self { storage, table, read, ordinary, files: Mutex::default(), readings: Mutex::default() }
+        Self {
+            storage,
+            table,
+            read,
+            ordinary,
+            collections,
+            files: Mutex::default(),
+            readings: Mutex::default(),
+        }
     }
 
     /// Whether a file's own metadata leaves a doubt that its footer can settle.
@@ -72,6 +89,7 @@ impl<'a> Footers<'a> {
         };
         file.rows.is_none_or(|rows| rows <= file.deleted.rows.max().unwrap_or(0))
             || self.ordinary.iter().any(is_extreme)
+            || self.collections.iter().any(|id| nulls(file, *id) > Some(0))
     }
 
     pub fn of(&self, file: &DataFile) -> Result<Footer> {
@@ -85,7 +103,7 @@ impl<'a> Footers<'a> {
         let reading =
             readings.entry(parquet.layout()).or_insert_with_key(|l| self.interpret(l)).clone();
         drop(readings);
-        let mut facts = Vec::new();
+        let mut facts = Vec::from_iter(parquet.has_arrow_views().then_some(Fact::ArrowViews));
         for (id, column) in &reading.risky {
             facts.extend(value_fact(&parquet, file, *id, column)?);
         }
@@ -104,6 +122,7 @@ impl<'a> Footers<'a> {
             match column.stored {
                 _ if bound.path.len() == 1
                     && self.table.partition_by.contains(&bound.field.name) => {}
+                _ if self.collections.contains(&id) => risky.push((id, column.clone())),
                 Stored::Float if bound.field.kind == Kind::Double => narrow.push(id),
                 Stored::Date
                 | Stored::Timestamp(_)
@@ -118,6 +137,10 @@ impl<'a> Footers<'a> {
     }
 }
 
+fn nulls(file: &DataFile, id: FieldId) -> Option<u64> {
+    file.stats.iter().find(|stats| stats.id == id)?.nulls
+}
+
 fn bounds(file: &DataFile, id: FieldId) -> (Option<i64>, Option<i64>) {
     let stats = file.stats.iter().find(|stats| stats.id == id);
     let int = |bound: &Option<Value>| bound.as_ref()?.as_int();
@@ -130,6 +153,10 @@ fn value_fact(
     id: FieldId,
     column: &Column,
 ) -> Result<Option<Fact>> {
+    if !column.children.is_empty() {
+        let has_null = nulls(file, id) != Some(0) && parquet.has_null(column)?;
+        return Ok(has_null.then_some(Fact::NullStructs(id)));
+    }
     let is_legacy = parquet.has_legacy_calendar(&column.stored);
     let logged = bounds(file, id);
     let extremes = match (&column.stored, logged.0.zip(logged.1)) {
@@ -172,10 +199,8 @@ pub fn correct(file: &mut DataFile, footer: &Footer) -> bool {
     file.stats.retain_mut(|stats| {
         // A float's bound that is read as a double can move past the float.
         if reading.narrow.contains(&stats.id) {
-            let is_float =
-                |bound: &mut Value| matches!(bound, Value::Float(f) if f64::from(*f as f32) == *f);
-            was_wrong |= stats.lower.take_if(|bound| !is_float(bound)).is_some();
-            was_wrong |= stats.upper.take_if(|bound| !is_float(bound)).is_some();
+            was_wrong |= stats.lower.take_if(|bound| !bound.is_float()).is_some();
+            was_wrong |= stats.upper.take_if(|bound| !bound.is_float()).is_some();
         }
         let is_present = reading.present.contains(&stats.id);
         let is_constant = || partition.iter().any(|(id, _)| *id == stats.id);

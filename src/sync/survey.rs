@@ -105,6 +105,9 @@ impl Notes {
                 Some(Value::Bytes(bytes)) if bytes.is_empty() => {
                     self.fact(Fact::EmptyPartitionValue(*id), file)
                 }
+                Some(value @ Value::Float(_)) if !value.is_float() => {
+                    self.fact(Fact::FinePartitionValue(*id), file);
+                }
                 _ => {}
             }
         }

@@ -91,7 +91,7 @@ impl Translator<'_> {
             encoding,
             informed: false,
         };
-        let footers = Footers::new(self.storage, &table, &self.footers_read);
+        let footers = Footers::new(self.storage, &table, self.route.format, &self.footers_read);
         let task = Task { version, held: kept, table: &table, footers };
         for _ in 0..ATTEMPTS {
             match self.attempt(&task, mirror, care)? {

@@ -76,8 +76,11 @@ impl<'a> Translator<'a> {
             partition.push((field.id, value.transpose()?.flatten()));
         }
         let has_vector = add.deletion_vector.is_some();
-        let (rows, stats) =
-            add.stats.as_ref().map(|json| self.stats.read(json, has_vector)).unwrap_or_default();
+        let (rows, stats) = add
+            .stats
+            .as_ref()
+            .and_then(|json| self.stats.read(json, has_vector))
+            .unwrap_or_default();
         Ok(DataFile { path, size: add.size, rows, partition, stats, ..Default::default() })
     }
 }

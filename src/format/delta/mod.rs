@@ -9,6 +9,7 @@ mod checkpoint;
 mod commit;
 mod deletion_vector;
 mod files;
+mod json_cursor;
 mod log;
 mod partition;
 mod protocol;

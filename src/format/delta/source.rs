@@ -161,24 +161,27 @@ impl DeltaSource {
             timestamp_ms,
             table: None,
             after_gap: false,
-            stated_files: self.stated_files(number)?,
+            stated_files: commit.map_or(Ok(None), |commit| self.stated_files(number, commit))?,
         })
     }
 
     /// The count in the version's checksum file. Nothing else shows that a commit has lost whole
-    /// lines. Such files are optional, and one that does not parse is passed over, as Spark does.
-    fn stated_files(&self, version: u64) -> Result<Option<(u64, String)>> {
+    /// lines. Readers do not need that file, so it is believed over the log only if it parses and
+    /// belongs to this very commit, by a writer that reports having counted what it wrote.
+    fn stated_files(&self, version: u64, commit: &JsonFile) -> Result<Option<(u64, String)>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Checksum {
+            txn_id: String,
             num_files: u64,
         }
-        if !self.whole.get().unwrap_or(&self.tail).checksums.contains(&version) {
-            return Ok(None);
-        }
+        let is_listed = self.whole.get().unwrap_or(&self.tail).checksums.contains(&version);
+        let info = commit.summary.info.as_ref().filter(|info| info["operationMetrics"].is_object());
+        let Some(info) = info.filter(|_| is_listed) else { return Ok(None) };
         let bytes = self.storage.get(&log::checksum_file(&self.paths.root, version)).optional()?;
         let checksum = bytes.and_then(|bytes| serde_json::from_slice::<Checksum>(&bytes).ok());
-        Ok(checksum.map(|sum| (sum.num_files, log::commit_file(&self.paths.root, version))))
+        let checksum = checksum.filter(|checksum| info["txnId"] == checksum.txn_id);
+        Ok(checksum.map(|checksum| (checksum.num_files, commit.location.clone())))
     }
 }
 

@@ -1,13 +1,8 @@
 //! A file's `stats` as bounds that are sure to hold. Whatever is doubtful is left out.
 
-use std::borrow::Cow;
-use std::fmt;
-
 use foldhash::HashMap;
-use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
+use super::json_cursor::{JsonCursor, unquote};
 use crate::model::text::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::model::{ColumnStats, Field, FieldId, Kind, Table, Value};
 
@@ -17,10 +12,12 @@ pub struct StatsReader {
     leaves: Vec<FieldId>,
 }
 
-/// The fields of one struct, by their stored names.
+/// The fields of one struct.
 #[derive(Default)]
 struct Level {
+    /// With their keys as JSON spells them.
     nodes: Vec<(String, Node)>,
+    /// By stored name.
     places: HashMap<String, usize>,
 }
 
@@ -30,46 +27,36 @@ enum Node {
     Struct(Level),
 }
 
+#[derive(Clone, Copy)]
+enum Statistic {
+    Lower,
+    Upper,
+    Nulls,
+}
+
 impl StatsReader {
     pub fn new(table: &Table) -> Self {
-        fn describe(fields: Vec<&Field>, leaves: &mut Vec<FieldId>) -> Level {
-            let mut level = Level::default();
-            for field in fields {
-                let node = match &field.kind {
-                    Kind::Struct => {
-                        Node::Struct(describe(field.shown_children().collect(), leaves))
-                    }
-                    Kind::List | Kind::Map | Kind::Variant | Kind::Void | Kind::Other(_) => {
-                        continue;
-                    }
-                    kind => {
-                        leaves.push(field.id);
-                        Node::Leaf(leaves.len() - 1, kind.clone())
-                    }
-                };
-                level.places.insert(field.stored_name().to_owned(), level.nodes.len());
-                level.nodes.push((field.stored_name().to_owned(), node));
-            }
-            level
-        }
         let mut leaves = Vec::new();
         let columns = table.columns().filter(|field| !table.partition_by.contains(&field.name));
-        Self { root: describe(columns.collect(), &mut leaves), leaves }
+        Self { root: Level::new(columns.collect(), &mut leaves), leaves }
     }
 
-    /// The file's row count and statistics. Text that does not parse gives neither.
-    pub fn read(&self, json: &str, has_vector: bool) -> (Option<u64>, Vec<ColumnStats>) {
-        let columns = self.leaves.iter().map(|id| ColumnStats { id: *id, ..Default::default() });
-        let mut file =
-            File { root: &self.root, columns: columns.collect(), rows: None, tight: true };
-        if serde_json::Deserializer::from_str(json).deserialize_map(&mut file).is_err() {
-            return (None, Vec::new());
-        }
-        let File { mut columns, rows, tight, .. } = file;
+    /// The file's row count and statistics, unless the text does not parse.
+    pub fn read(&self, text: &str, has_vector: bool) -> Option<(Option<u64>, Vec<ColumnStats>)> {
+        let blank = |id: &FieldId| ColumnStats { id: *id, ..Default::default() };
+        let mut columns: Vec<_> = self.leaves.iter().map(blank).collect();
+        let (mut rows, mut is_tight) = (None, !has_vector);
+        JsonCursor::new(text).object(|json| match &*json.key()? {
+            "minValues" => self.root.read(json, Statistic::Lower, &mut columns),
+            "maxValues" => self.root.read(json, Statistic::Upper, &mut columns),
+            "nullCount" => self.root.read(json, Statistic::Nulls, &mut columns),
+            "numRecords" => json.value().map(|count| rows = count.parse().ok()),
+            "tightBounds" => json.value().map(|tight| is_tight &= tight != "false"),
+            _ => json.value().map(drop),
+        })?;
         columns.retain_mut(|column| {
             // With deleted rows, a null count may be of the live rows or of all.
-            let is_sure =
-                |nulls: &u64| (tight && !has_vector) || *nulls == 0 || Some(*nulls) == rows;
+            let is_sure = |nulls: &u64| is_tight || *nulls == 0 || Some(*nulls) == rows;
             column.nulls = column.nulls.filter(|nulls| is_sure(nulls) && Some(*nulls) <= rows);
             column.values = rows.filter(|_| column.nulls.is_some());
             let (lower, upper) = (column.lower.as_ref(), column.upper.as_ref());
@@ -79,124 +66,68 @@ impl StatsReader {
             }
             column.nulls.is_some() || column.lower.is_some() || column.upper.is_some()
         });
-        (rows, columns)
+        Some((rows, columns))
     }
 }
 
-struct File<'a> {
-    root: &'a Level,
-    columns: Vec<ColumnStats>,
-    rows: Option<u64>,
-    tight: bool,
-}
-
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Statistic {
-    Lower,
-    Upper,
-    Nulls,
-}
-
-impl<'de> Visitor<'de> for &mut File<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a file's statistics")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(Key(key)) = map.next_key()? {
-            let statistic = match &*key {
-                "minValues" => Statistic::Lower,
-                "maxValues" => Statistic::Upper,
-                "nullCount" => Statistic::Nulls,
-                other => {
-                    match other {
-                        "numRecords" => self.rows = map.next_value()?,
-                        "tightBounds" => {
-                            self.tight = map.next_value::<Option<bool>>()? != Some(false)
-                        }
-                        _ => drop(map.next_value::<IgnoredAny>()?),
-                    }
-                    continue;
+impl Level {
+    fn new(fields: Vec<&Field>, leaves: &mut Vec<FieldId>) -> Self {
+        let mut level = Self::default();
+        for field in fields {
+            let node = match &field.kind {
+                Kind::Struct => Node::Struct(Self::new(field.shown_children().collect(), leaves)),
+                Kind::Variant | Kind::Void | Kind::Other(_) => continue,
+                kind => {
+                    leaves.push(field.id);
+                    Node::Leaf(leaves.len() - 1, kind.clone())
                 }
             };
-            map.next_value_seed(Values {
-                level: self.root,
-                columns: &mut self.columns,
-                statistic,
-            })?;
+            level.places.insert(field.stored_name().to_owned(), level.nodes.len());
+            level.nodes.push((format!("{}:", serde_json::json!(field.stored_name())), node));
         }
-        Ok(())
-    }
-}
-
-/// One statistic, for the fields of one struct.
-struct Values<'a> {
-    level: &'a Level,
-    columns: &'a mut [ColumnStats],
-    statistic: Statistic,
-}
-
-impl<'de> DeserializeSeed<'de> for Values<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        json.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Values<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a statistic for each field")
+        level
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    /// Some writers count the nulls of a struct itself.
-    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Self { level, columns, statistic } = self;
+    /// Reads one statistic of this struct's fields.
+    fn read(
+        &self,
+        json: &mut JsonCursor<'_>,
+        statistic: Statistic,
+        columns: &mut [ColumnStats],
+    ) -> Option<()> {
+        if json.peek()? != b'{' {
+            return json.value().map(drop);
+        }
         let mut next = 0;
-        while let Some(Key(key)) = map.next_key()? {
-            // Most writers keep the schema's order, which saves the hashing.
-            let in_order = level.nodes.get(next).is_some_and(|(name, _)| *name == key);
-            let Some(place) = in_order.then_some(next).or_else(|| level.places.get(&*key).copied())
-            else {
-                map.next_value::<IgnoredAny>()?;
-                continue;
-            };
-            next = place + 1;
-            match &level.nodes[place].1 {
-                Node::Struct(level) => map.next_value_seed(Values { level, columns, statistic })?,
-                Node::Leaf(leaf, kind) => {
-                    let (json, column) =
-                        (map.next_value::<&RawValue>()?.get(), &mut columns[*leaf]);
-                    match statistic {
-                        Statistic::Nulls => column.nulls = json.parse().ok(),
-                        Statistic::Lower => column.lower = bound(kind, json, false),
-                        Statistic::Upper => column.upper = bound(kind, json, true),
-                    }
+        json.object(|json| {
+            // Most writers keep the schema's order, which saves looking the key up.
+            if !self.nodes.get(next).is_some_and(|(key, _)| json.eat_key(key)) {
+                let Some(place) = self.places.get(&*json.key()?) else {
+                    return json.value().map(drop);
+                };
+                next = *place;
+            }
+            next += 1;
+            match (&self.nodes[next - 1].1, statistic) {
+                (Node::Struct(level), _) => level.read(json, statistic, columns)?,
+                (Node::Leaf(at, _), Statistic::Nulls) => {
+                    columns[*at].nulls = json.value()?.parse().ok()
+                }
+                (Node::Leaf(at, kind), Statistic::Lower) => {
+                    columns[*at].lower = bound(kind, json.value()?, false)
+                }
+                (Node::Leaf(at, kind), Statistic::Upper) => {
+                    columns[*at].upper = bound(kind, json.value()?, true)
                 }
             }
-        }
-        Ok(())
+            Some(())
+        })
     }
 }
 
+#[inline]
 fn bound(kind: &Kind, json: &str, is_upper: bool) -> Option<Value> {
-    let quoted = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    let text = quoted.unwrap_or(json);
+    let text = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
     // Writers do not tell the zeros apart, and Iceberg's readers do.
     let float = |value: f64| match value == 0.0 {
         true => Value::Float(if is_upper { 0.0 } else { -0.0 }),
@@ -214,14 +145,8 @@ fn bound(kind: &Kind, json: &str, is_upper: bool) -> Option<Value> {
         }
         Kind::Date => Value::Int(text::parse_date(text)?),
         Kind::Timestamp | Kind::LocalTimestamp => Value::Int(timestamp(kind, text, is_upper)?),
-        Kind::String => {
-            let mut string = String::with_capacity(json.len() + 2);
-            match quoted?.contains('\\') {
-                true => string = serde_json::from_str(json).ok()?,
-                false => string.push_str(text),
-            }
-            Value::Text(if is_upper { above(string)? } else { string })
-        }
+        Kind::String if is_upper => Value::Text(above(&unquote(json)?)?),
+        Kind::String => Value::Text(unquote(json)?.into_owned()),
         _ => return None,
     })
 }
@@ -243,15 +168,14 @@ fn timestamp(kind: &Kind, text: &str, is_upper: bool) -> Option<i64> {
 const CUT_FROM: usize = 32;
 
 /// A bound on every string that a logged maximum may have been cut from.
-fn above(mut max: String) -> Option<String> {
+fn above(max: &str) -> Option<String> {
     const TIE_BREAKERS: [char; 3] = ['\u{7f}', '\u{fffd}', char::MAX];
     if max.len() < CUT_FROM && !max.ends_with(TIE_BREAKERS) {
         // Hardly a prefix, but this covers that too and costs no pruning.
-        max.push(char::MAX);
-        return Some(max);
+        return Some([max, "\u{10ffff}"].concat());
     }
     // Half of a surrogate pair, left by the cut, is logged as a question mark.
-    max.truncate(max.trim_end_matches(TIE_BREAKERS).trim_end_matches('?').len());
+    let mut max = max.trim_end_matches(TIE_BREAKERS).trim_end_matches('?').to_owned();
     loop {
         if let Some(next) = (max.pop()?..=char::MAX).nth(1) {
             max.push(next);
@@ -270,7 +194,7 @@ mod tests {
         let json = format!(
             r#"{{"numRecords":5,"minValues":{{"c":{min}}},"maxValues":{{"x":[1],"c":{max}}}{rest}}}"#
         );
-        let (rows, mut columns) = StatsReader::new(&table).read(&json, has_vector);
+        let (rows, mut columns) = StatsReader::new(&table).read(&json, has_vector).unwrap();
         assert_eq!(rows, Some(5));
         columns.pop().unwrap_or_default()
     }
@@ -311,10 +235,10 @@ mod tests {
             (format!("{prefix}\u{d7ff}"), format!("{prefix}\u{d7ff}x")),
             ("ab".to_owned(), "ab😀".to_owned()),
         ] {
-            assert!(above(max.clone()).unwrap() >= real, "{max}");
+            assert!(above(&max).unwrap() >= real, "{max}");
         }
-        assert!(above("ab".into()).unwrap().as_str() < "ac");
-        assert_eq!(above("\u{10ffff}".repeat(9)), None);
+        assert!(above("ab").unwrap().as_str() < "ac");
+        assert_eq!(above(&"\u{10ffff}".repeat(9)), None);
     }
 
     #[test]

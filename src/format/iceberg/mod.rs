@@ -14,3 +14,4 @@ mod schema;
 mod single_value;
 
 pub use mirror::{IcebergMirror, POSITION_KEY};
+pub use schema::needs_v3;

@@ -26,7 +26,8 @@ const SIMPLE_TYPES: &[(&str, Kind)] = &[
 
 /// The `fields` of the schema that readers see.
 pub fn fields(table: &Table) -> Value {
-    table.columns().map(|column| field(column, false)).collect()
+    // PyIceberg fails on a required column that a file lacks, though the manifest has its value.
+    table.columns().map(|column| field(column, table.partition_by.contains(&column.name))).collect()
 }
 
 /// Readers take `a.b IS NULL` to be false if `b` is required, even where `a` is null. So a field
@@ -70,5 +71,21 @@ fn kind(of: &Field, may_be_null: bool) -> Value {
             Some((name, _)) => (*name).into(),
             None => kind.to_string().into(),
         },
+    }
+}
+
+/// Whether any part of a schema needs format version 3.
+pub fn needs_v3(json: &Value) -> bool {
+    match json {
+        Value::String(name) => {
+            ["variant", "unknown", "geo"].iter().any(|v3| name.starts_with(v3))
+                || name.ends_with("_ns")
+        }
+        Value::Array(fields) => fields.iter().any(needs_v3),
+        Value::Object(members) => {
+            let inner = ["type", "fields", "element", "key", "value"];
+            members.contains_key("initial-default") || inner.iter().any(|key| needs_v3(&json[key]))
+        }
+        _ => false,
     }
 }

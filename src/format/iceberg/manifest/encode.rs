@@ -47,10 +47,11 @@ impl Shape {
     }
 
     /// `out` is scratch space.
-    pub fn encode(&self, entry: Entry, out: &mut Vec<u8>) -> Encoded {
+    pub fn encode(&self, mut entry: Entry, out: &mut Vec<u8>) -> Encoded {
         let Entry { status, lineage, .. } = entry;
         let leaves = if entry.referenced.is_some() { &self.delete_leaves } else { &self.leaves };
         let explicit = |number| (status != Status::Added).then_some(number);
+        entry.stats.retain(|stats| leaves.find(stats.id).is_some());
         out.clear();
         out.long(status as i64);
         out.optional(Some(lineage.snapshot_id), Encode::long);
@@ -128,13 +129,25 @@ fn by_column<'a, T>(
     statistic: impl Fn(&'a ColumnStats) -> Option<T>,
     write: impl Fn(&mut Vec<u8>, T),
 ) {
-    let pairs = stats.iter().filter_map(|stats| Some((stats.id, statistic(stats)?)));
-    out.optional(pairs.clone().next().map(|_| pairs), |out, pairs| {
-        out.array(pairs, |out, (id, value)| {
-            out.long(id.into());
-            write(out, value);
-        });
-    });
+    let (start, mut count) = (out.len(), 0);
+    // Room for the union's branch and for a count, which is one byte for up to 63 columns.
+    out.extend([2, 0]);
+    for (id, value) in stats.iter().filter_map(|stats| Some((stats.id, statistic(stats)?))) {
+        out.long(id.into());
+        write(out, value);
+        count += 1;
+    }
+    match count {
+        0 => out.truncate(start),
+        1..64 => out[start + 1] = count as u8 * 2,
+        _ => {
+            let mut long = Vec::new();
+            long.long(count);
+            out.splice(start + 1..start + 2, long);
+        }
+    }
+    // The end of the array, or else the null branch.
+    out.push(0);
 }
 
 /// The fewest bytes that hold every decimal of a precision.

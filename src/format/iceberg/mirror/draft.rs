@@ -259,7 +259,7 @@ impl Draft for SnapshotDraft<'_> {
         metadata.adopt(&state.table, &state.encoding);
         metadata.set_properties(&state.table, &state.encoding);
         if plan.restart {
-            metadata.snapshots.clear();
+            metadata.forget_history();
         }
 
         let first_row_id =

@@ -69,6 +69,14 @@ impl TableMetadata {
         })
     }
 
+    /// Expires every snapshot. Old schemas stay, for catalogs to follow, unless they need version
+    /// 3: a reader that lacks one of its types rejects the whole file for any schema that has it.
+    pub(super) fn forget_history(&mut self) {
+        self.snapshots.clear();
+        let current = self.current_schema_id;
+        self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
+    }
+
     pub(super) fn set_properties(&mut self, table: &Table, encoding: &Encoding) {
         let mapping = json!(name_mapping::of(table, encoding)).to_string();
         let mut set = |key: &str, value: &str| self.properties.insert(key.into(), value.into());
