@@ -18,6 +18,7 @@ from harness.rows import canonical, matching
 from harness.spark import SparkTable, configured
 
 NAME_MODE = {"delta.columnMapping.mode": "name"}
+POINT = {"type": "struct", "fields": [column("x", "long")]}
 
 
 @pytest.fixture
@@ -199,16 +200,38 @@ def test_legacy_lists(assert_findings, spark_table, value, code):
     assert_findings(spark_table.path, spark_table.spark.sql(query).toArrow(), code)
 
 
-def test_pyiceberg_reads_null_collections_of_structs_as_empty(lakemirror, readers, handwritten):
-    """It does so in any Iceberg table. No footer shows such a null, so no finding can."""
-    point = pa.struct({"x": pa.int64()})
-    rows = pa.table({"c": pa.array([None, [{"x": 1}]], pa.list_(point))})
-    kind = array_of({"type": "struct", "fields": [column("x", "long")]})
+@pytest.mark.parametrize(
+    ("value", "codes"),
+    [(None, ["null-collection-of-structs"]), ([], []), ([None], []), ([{"x": None}], [])],
+    ids=["null-list", "empty-list", "null-element", "null-field"],
+)
+def test_null_list_of_structs(assert_findings, handwritten, value, codes):
+    values = pa.array([value, [{"x": 1}]], pa.list_(pa.struct({"x": pa.int64()})))
+    path = with_column(handwritten, array_of(POINT), values)
 
-    mirror = lakemirror.sync(with_column(handwritten, kind, rows["c"])).mirror
+    assert_findings(path, pa.table({"c": values}), *codes)
 
-    readers.only("duckdb", "spark").assert_rows(mirror, rows)
-    assert readers["pyiceberg"].read(mirror)["c"].to_pylist() == [[], [{"x": 1}]]
+
+def test_null_map_of_structs(assert_findings, spark_table):
+    query = "SELECT if(id = 0, NULL, map('k', named_struct('x', id))) c FROM range(2)"
+    spark_table.sql(f"CREATE TABLE $t USING delta AS {query}")
+
+    expected = spark_table.spark.sql(query).toArrow()
+    assert_findings(spark_table.path, expected, "null-collection-of-structs")
+
+
+def test_variant_without_annotation(lakemirror, duckdb, spark, spark_table):
+    with configured(spark, {"spark.sql.parquet.variant.annotateLogicalType.enabled": "false"}):
+        spark_table.sql("CREATE TABLE $t USING delta AS SELECT parse_json('[1]') v")
+
+    report = lakemirror.sync(spark_table.path, "--readers", "spec")
+
+    finding = report.finding("variant-without-annotation")
+    assert (finding["effect"], finding["readers"]) == ("wrong-rows", ["duckdb"])
+    by_duckdb = duckdb.query("SELECT variant_typeof(v) v FROM iceberg_scan(?)", str(report.mirror))
+    assert by_duckdb["v"].to_pylist() == ["OBJECT(value, metadata)"]
+    by_spark = spark.read.format("iceberg").load(str(report.mirror)).selectExpr("to_json(v) v")
+    assert by_spark.toArrow()["v"].to_pylist() == ["[1]"]
 
 
 @pytest.mark.parametrize(
