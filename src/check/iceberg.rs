@@ -24,7 +24,13 @@ pub(super) fn encoding(subject: &Subject<'_>) -> Encoding {
 }
 
 pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
-    subject.table.walk(|field, path| declaration(subject, field, path, found));
+    let mut names = std::collections::HashSet::new();
+    subject.table.walk(|field, path| {
+        declaration(subject, field, path, found);
+        if !names.insert(Field::dotted(path)) {
+            found.column(&rules::DOTTED_NAME, path, "is the path of two fields");
+        }
+    });
     for sighting in &subject.evidence.sightings {
         let (file, has_ids) = (sighting.witness.as_str(), sighting.layout.has_ids());
         sighting.layout.bind(subject.table, |bound| {
@@ -61,6 +67,9 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
             }
             Fact::NullStructs(id) => {
                 of(&rules::NULL_STRUCTS, id, "holds structs, and is null in some row")
+            }
+            Fact::NullOverRequired(id) => {
+                of(&rules::NULL_OVER_REQUIRED, id, "is null in some row, and has a required field");
             }
             Fact::FinePartitionValue(id) => {
                 of(&rules::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");

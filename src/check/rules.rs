@@ -135,6 +135,12 @@ rules! {
     NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg]
         "A list of structs, or a map with struct values, is null in some row: it is read as empty"
         EXCLUDE;
+    NULL_OVER_REQUIRED "required-field-of-null-struct" WrongRows [Pyiceberg]
+        "A struct is null in some row, and a file stores one of its fields as required: filters on that field miss the null"
+        "Rewrite the files with the field nullable, or leave the struct out with --exclude-column.";
+    DOTTED_NAME "ambiguous-dotted-name" ReadError [Pyiceberg, Spark]
+        "A column's name, such as a.b, is also the path of a nested field"
+        "Rename one of them, or leave one out with --exclude-column.";
     FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
@@ -146,8 +152,8 @@ rules! {
     NESTED_TWO_LEVEL_LIST "nested-two-level-list" WrongRows [Spark]
         "A list's elements are lists in Parquet's two-level layout: null and empty ones are lost"
         REWRITE;
-    UNMARKED_VARIANT "variant-without-annotation" ReadError [Duckdb]
-        "A file stores a variant as a plain struct, as Spark did before 4.1" REWRITE;
+    UNMARKED_VARIANT "variant-without-annotation" WrongRows [Duckdb]
+        "A file stores a variant as a plain struct, as Spark did before 4.1: its bytes are not decoded" REWRITE;
     UNSIGNED "unsigned-integers" ReadError [Spark]
         "A file stores unsigned integers" REWRITE;
     LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg, Spark]

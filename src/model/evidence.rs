@@ -36,6 +36,8 @@ pub enum Fact {
     FarInt96(FieldId),
     /// A null where a list or map of structs belongs.
     NullStructs(FieldId),
+    /// A null struct whose field the file stores as required.
+    NullOverRequired(FieldId),
     /// A double partition value that no float equals.
     FinePartitionValue(FieldId),
     /// The footer asks Arrow for string or binary views.

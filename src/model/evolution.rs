@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::schema::{Binding, Field, FieldId, Kind, Quirk, Role, Table, each_mut};
+use super::schema::{Binding, Field, FieldId, Quirk, Role, Table, each_mut};
 
 /// Ids that we invent for elements, keys and values start here, far above any that the source
 /// will hand out later. Those of spare columns start at [`FIRST_SPARE_ID`].
@@ -33,6 +33,7 @@ impl Table {
         merge.structs(&mut merged.fields, &prior.fields);
         if merge.step == Evolution::Restart {
             self.restart(prior);
+            self.keep_excluded(prior);
             return Evolution::Restart;
         }
         merged.number(prior);
@@ -60,6 +61,20 @@ impl Table {
             reuse(&mut self.fields, &prior.fields);
         }
         self.number(prior);
+    }
+
+    /// Hides the fields that `prior` excluded, which may have been renamed since.
+    pub fn keep_excluded(&mut self, prior: &Table) {
+        let mut excluded = HashSet::new();
+        each_mut(&mut prior.fields.clone(), &mut |field| {
+            excluded
+                .extend((field.role == Role::Excluded).then(|| (field.id, field.stored.clone())));
+        });
+        each_mut(&mut self.fields, &mut |field| {
+            if excluded.contains(&(field.id, field.stored.clone())) {
+                field.role = Role::Excluded;
+            }
+        });
     }
 
     /// Gives an id to each field that lacks one. Struct fields are numbered depth first, as Spark
@@ -194,7 +209,7 @@ impl Merge {
             || field.role != old.role
             || (field.required && !old.required);
         self.raise(Evolution::Recheck, changed);
-        if field.kind == Kind::Struct {
+        if !field.kind.is_collection() {
             self.structs(&mut field.children, &old.children);
         } else {
             for (child, old) in field.children.iter_mut().zip(&old.children) {
@@ -207,6 +222,7 @@ impl Merge {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Kind;
 
     fn named(name: &str, kind: Kind, children: Vec<Field>) -> Field {
         Field { stored: vec![name.to_owned()], children, ..Field::new(name, kind) }

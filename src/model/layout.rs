@@ -72,6 +72,14 @@ impl Column {
         matches!(&self.stored, Stored::List { group } if group != "list")
     }
 
+    /// Whether a struct has a required primitive, directly or in a struct inside it.
+    pub fn has_required_leaf(&self) -> bool {
+        self.children.iter().any(|child| match child.stored {
+            Stored::Struct => child.has_required_leaf(),
+            _ => child.children.is_empty() && child.null_level.is_none(),
+        })
+    }
+
     fn to_spare(&self) -> Field {
         let kind = match self.stored {
             Stored::Struct | Stored::Variant => Kind::Struct,
@@ -236,6 +244,12 @@ impl Learner<'_> {
     fn inside(&self, field: &mut Field, column: &Column) {
         match (&field.kind, &column.stored) {
             (Kind::Struct, Stored::Struct) => self.structs(&mut field.children, &column.children),
+            // Readers that lack the type see a struct, whose fields the name mapping must cover.
+            (Kind::Variant | Kind::Other(_), Stored::Struct | Stored::Variant)
+                if !field.is_shown() =>
+            {
+                self.structs(&mut field.children, &column.children);
+            }
             (Kind::List, Stored::List { .. }) | (Kind::Map, Stored::Map { .. }) => {
                 for (child, inner) in field.children.iter_mut().zip(&column.children) {
                     if let Stored::List { group } = &column.stored

@@ -9,6 +9,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::ParquetFile;
+use super::location::local_path;
 use crate::error::Error;
 use crate::parallel::lock;
 
@@ -64,10 +65,11 @@ impl Chunks {
         }
         let mut window = lock(window);
         if start < window.0 || end > window.0 + window.1.len() as u64 {
-            let first = if range.end - range.start <= WINDOW { range.start } else { start };
+            // On local disk a request costs nothing, and a small window stays in the cache.
+            let ahead = if local_path(&file.location).is_some() { GAP } else { WINDOW };
+            let first = if range.end - range.start <= ahead { range.start } else { start };
             window.1 = Bytes::new();
-            match file.storage.range(&file.location, first..range.end.min(end.max(first + WINDOW)))
-            {
+            match file.storage.range(&file.location, first..range.end.min(end.max(first + ahead))) {
                 Ok(bytes) => *window = (first, bytes),
                 Err(error) => {
                     *lock(failure) = Some(error);

@@ -19,7 +19,12 @@ pub fn from_user(text: &str) -> Result<String> {
             format!("file://{}", tidy(&here.join(text).to_string_lossy()))
         }
     };
-    let (scheme, _, path) = split(&absolute);
+    let (scheme, authority, path) = split(&absolute);
+    if authority.contains(':') && absolute.contains('@') {
+        return Err(Error::Usage(
+            "a location holds credentials. Give them as storage options".into(),
+        ));
+    }
     Ok(if scheme == "file" && path.is_empty() { absolute } else { trim(&absolute).to_owned() })
 }
 
@@ -97,6 +102,11 @@ pub fn respell(location: String, like: &str) -> String {
         true => format!("{wanted}{}", &location[own.len()..]),
         false => location,
     }
+}
+
+pub fn is_same_place(a: &str, b: &str) -> bool {
+    let real = |location| local_path(location)?.canonicalize().ok();
+    respell(a.to_owned(), b) == b || real(a).is_some_and(|a| Some(a) == real(b))
 }
 
 /// The directory that holds `location`, and its name there.

@@ -43,13 +43,19 @@ pub struct Part {
 
 impl Storage {
     pub fn new(options: StoreOptions) -> Result<Self> {
-        stores::check_keys(&options)?;
+        stores::check(&options)?;
         Ok(Self { options: Arc::new(options), stores: Arc::default() })
     }
 
     /// How many threads should wait on files near `location` at once.
     pub fn width(location: &str) -> usize {
         if location::local_path(location).is_some() { cores() } else { 32 }
+    }
+
+    /// How many threads should decode large files near `location`: one more than can compute, since
+    /// one is often waiting, and a few more if that is for the network.
+    pub fn stream_width(location: &str) -> usize {
+        cores() + if location::local_path(location).is_some() { 1 } else { 3 }
     }
 
     fn open(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {

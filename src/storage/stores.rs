@@ -14,13 +14,25 @@ use crate::error::{Error, Result};
 pub type StoreOptions = BTreeMap<String, String>;
 
 /// Refuses a key that no store knows, which would otherwise be ignored.
-pub fn check_keys(options: &StoreOptions) -> Result<()> {
-    match options.keys().find(|key| key.to_lowercase().parse::<AmazonS3ConfigKey>().is_err()) {
-        Some(key) => Err(Error::Usage(format!(
-            "{key} is not a storage option. Use object_store's keys, such as aws_endpoint"
-        ))),
-        None => Ok(()),
+pub fn check(options: &StoreOptions) -> Result<()> {
+    for (key, value) in options {
+        // A mistyped separator leaves part of the value in the key.
+        let name =
+            key.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        let has_password = url::Url::parse(value).is_ok_and(|url| url.password().is_some());
+        let fault = match key.to_lowercase().parse::<AmazonS3ConfigKey>() {
+            Err(_) => "is not a storage option. Use object_store's keys, such as aws_endpoint",
+            Ok(_) if value.contains(char::is_control) => {
+                "holds a line break or control character. Remove it"
+            }
+            Ok(_) if has_password && key.contains("endpoint") => {
+                "holds credentials. Give them as options of their own"
+            }
+            Ok(_) => continue,
+        };
+        return Err(Error::Usage(format!("{name} {fault}")));
     }
+    Ok(())
 }
 
 pub fn build(

@@ -25,6 +25,7 @@ const READABLE_INT96: i64 = 4 << 20;
 pub struct Footers<'a> {
     storage: &'a Storage,
     table: &'a Table,
+    mirror: Format,
     read: &'a AtomicU64,
     /// The least and greatest bound that gives no cause to look at a footer, for each date and timestamp.
     ordinary: Vec<(FieldId, i64, i64)>,
@@ -72,6 +73,7 @@ impl<'a> Footers<'a> {
         Self {
             storage,
             table,
+            mirror,
             read,
             ordinary,
             collections,
@@ -123,6 +125,13 @@ impl<'a> Footers<'a> {
                 _ if bound.path.len() == 1
                     && self.table.partition_by.contains(&bound.field.name) => {}
                 _ if self.collections.contains(&id) => risky.push((id, column.clone())),
+                Stored::Struct
+                    if self.mirror == Format::Iceberg
+                        && bound.path.iter().all(|field| field.kind == Kind::Struct)
+                        && column.has_required_leaf() =>
+                {
+                    risky.push((id, column.clone()));
+                }
                 Stored::Float if bound.field.kind == Kind::Double => narrow.push(id),
                 Stored::Date
                 | Stored::Timestamp(_)
@@ -155,7 +164,12 @@ fn value_fact(
 ) -> Result<Option<Fact>> {
     if !column.children.is_empty() {
         let has_null = nulls(file, id) != Some(0) && parquet.has_null(column)?;
-        return Ok(has_null.then_some(Fact::NullStructs(id)));
+        let fact = if column.stored == Stored::Struct {
+            Fact::NullOverRequired
+        } else {
+            Fact::NullStructs
+        };
+        return Ok(has_null.then_some(fact(id)));
     }
     let is_legacy = parquet.has_legacy_calendar(&column.stored);
     let logged = bounds(file, id);

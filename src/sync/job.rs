@@ -98,7 +98,7 @@ impl Job {
 
     fn try_sync(&self, report: &mut Report) -> Result<()> {
         let context = &*self.context;
-        let route = Route::find(
+        let mut route = Route::find(
             &context.storage,
             &self.source,
             context.options.to,
@@ -108,6 +108,9 @@ impl Job {
         for _ in 0..RACES {
             route.check_vacancy(&context.target_storage)?;
             let mut mirror = IcebergMirror::open(&context.target_storage, &route.mirror)?;
+            if route.respell(mirror.state()) {
+                continue;
+            }
             let mut pass = Pass::new(context, &route, self.rebuild.load(Relaxed), report);
             // A catalog that misses a step catches up at the end, where its failure is reported.
             let outcome = pass.run(&mut mirror, |mirror| drop(self.publish(mirror)));

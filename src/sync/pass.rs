@@ -3,13 +3,15 @@
 use super::job::Context;
 use super::route::Route;
 use super::translate::{Reach, Translator};
-use crate::check::rules;
+use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
 use crate::format::{Commit, Mirror, Source};
 use crate::model::{Field, Format, History, Shaping, State, Table};
 use crate::options::Footers;
 use crate::report::{Report, Status};
-use crate::storage::location;
+
+/// Each try at a later version reads the whole table, so after this many they grow further apart.
+const TRIED_IN_TURN: usize = 16;
 
 pub struct Pass<'a> {
     context: &'a Context,
@@ -53,30 +55,26 @@ impl<'a> Pass<'a> {
         let Context { options, wishes, storage, .. } = self.context;
         let held = mirror.state().cloned();
         let mut shaping = wishes.apply(held.as_ref().map(|held| &held.shaping), self.rebuild)?;
-        let root = match &held {
-            Some(held) => location::respell(self.route.root.clone(), &held.source),
-            None => self.route.root.clone(),
-        };
-        let mut source = self.route.open_source(storage, &root, &shaping);
-        let (count, mut reach) = self.pending(&mut *source, held.as_ref(), &root, &shaping)?;
+        let mut source = self.route.open_source(storage, &shaping);
+        let (count, mut reach) = self.pending(&mut *source, held.as_ref(), &shaping)?;
         let mut newest = None;
         if held.is_none() || self.rebuild {
             let version = newest.insert(source.version(count - 1, None));
             let table = version.as_ref().ok().and_then(|version| version.header().table.clone());
             self.shape_anew(table, &mut shaping)?;
         }
-        let translator = Translator {
+        let all_footers = options.footers == Some(Footers::All);
+        let mut translator = Translator {
             storage,
             route: self.route,
-            source: &root,
             shaping: &shaping,
-            all_footers: options.footers == Some(Footers::All),
+            all_footers,
             dry_run: options.dry_run,
             footers_read: 0.into(),
         };
 
         let mut index = if options.dry_run { count.saturating_sub(1) } else { 0 };
-        let mut stride = 1;
+        let mut passed_over = 0;
         while index < count {
             let position = mirror.state().map(|state| &state.position);
             let position = position.filter(|_| reach != Reach::Restart);
@@ -94,12 +92,19 @@ impl<'a> Pass<'a> {
                 }
                 Ok(None) => {
                     self.staged += 1;
-                    (index, stride, reach) = (index + 1, 1, Reach::Changes);
+                    (index, passed_over, reach) = (index + 1, 0, Reach::Changes);
+                    translator.all_footers = all_footers;
                 }
-                // A version that is refused, or whose files are vacuumed, is passed over. Each
-                // try at a later one reads the whole table, so they grow further apart.
-                Err(Error::Refused(_) | Error::Missing(_)) if index + 1 < count => {
-                    (index, stride) = ((index + stride).min(count - 1), stride * 2);
+                // A version that is refused, or whose files are vacuumed, is passed over.
+                Err(error @ (Error::Refused(_) | Error::Missing(_))) if index + 1 < count => {
+                    // A sample could miss the file that was at fault, though it is still live.
+                    let of_columns = |all: &[Finding]| all.iter().all(|f| f.files.is_empty());
+                    translator.all_footers |=
+                        !matches!(&error, Error::Refused(all) if of_columns(all));
+                    passed_over += 1;
+                    index =
+                        (index + 1 + passed_over.max(TRIED_IN_TURN) - TRIED_IN_TURN).min(count - 1);
+                    passed_over += passed_over.saturating_sub(TRIED_IN_TURN);
                 }
                 Err(error) => return Err(error),
             }
@@ -118,18 +123,16 @@ impl<'a> Pass<'a> {
         &self,
         source: &mut dyn Source,
         held: Option<&State>,
-        root: &str,
         shaping: &Shaping,
     ) -> Result<(usize, Reach)> {
         let Some(held) = held.filter(|_| !self.rebuild) else {
             return Ok((source.pending(None, shaping.history)?, Reach::Restart));
         };
         let count = source.pending(Some(&held.position), shaping.history)?;
-        let mirror_moved =
-            location::respell(self.route.mirror.clone(), &held.mirror) != held.mirror;
-        if held.source != root || mirror_moved {
+        if (&held.source, &held.mirror) != (&self.route.root, &self.route.mirror) {
             // The same table at another place: every path that the mirror holds is stale.
-            return Ok((source.pending(None, History::Latest)?, Reach::Restart));
+            tracing::warn!("the mirror of {} was written elsewhere, and restarts", self.route.root);
+            return Ok((source.pending(None, shaping.history)?, Reach::Restart));
         }
         Ok(match (count, held.shaping == *shaping) {
             (_, true) => (count, Reach::Changes),

@@ -6,7 +6,7 @@ use crate::format::Mirror;
 use crate::format::Source;
 use crate::format::delta::{self, DeltaSource};
 use crate::format::iceberg::IcebergMirror;
-use crate::model::{Format, Shaping};
+use crate::model::{Format, Shaping, State};
 use crate::storage::{Storage, location};
 
 pub struct Route {
@@ -42,13 +42,26 @@ impl Route {
         Ok(Self { root: source.to_owned(), format: Format::Iceberg, mirror })
     }
 
-    /// `root` is the source's directory as the mirror spells it.
-    pub fn open_source(&self, storage: &Storage, root: &str, shaping: &Shaping) -> Box<dyn Source> {
-        Box::new(DeltaSource::new(storage, root, shaping))
+    /// Takes over the spellings that a mirror has for the same directories, such as `s3a` for `s3`
+    /// or a symbolic link for its target. False if there was none to take.
+    pub fn respell(&mut self, held: Option<&State>) -> bool {
+        let Some(held) = held else { return false };
+        let mut changed = false;
+        for (own, theirs) in [(&mut self.root, &held.source), (&mut self.mirror, &held.mirror)] {
+            if own != theirs && location::is_same_place(own, theirs) {
+                own.clone_from(theirs);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    pub fn open_source(&self, storage: &Storage, shaping: &Shaping) -> Box<dyn Source> {
+        Box::new(DeltaSource::new(storage, &self.root, shaping))
     }
 
     fn is_in_place(&self) -> bool {
-        location::respell(self.mirror.clone(), &self.root) == self.root
+        location::is_same_place(&self.mirror, &self.root)
     }
 
     /// Refuses a target that holds a table of the other format than the mirror's, unless that is

@@ -34,8 +34,6 @@ pub enum Reach {
 pub struct Translator<'a> {
     pub storage: &'a Storage,
     pub route: &'a Route,
-    /// The source's directory, as the mirror spells it.
-    pub source: &'a str,
     pub shaping: &'a Shaping,
     pub all_footers: bool,
     pub dry_run: bool,
@@ -87,7 +85,7 @@ impl Translator<'_> {
             reach: reach.max(if is_whole { Reach::Whole } else { Reach::Changes }),
             all_footers: self.all_footers
                 || table.doubtful
-                || kept.is_some_and(|held| held.surprised),
+                || held.as_ref().is_some_and(|held| held.surprised),
             encoding,
             informed: false,
         };
@@ -100,7 +98,7 @@ impl Translator<'_> {
                 Attempt::Again(more) => care = more,
             }
         }
-        Err(Error::Failed(format!("the files of {} keep changing. Try again", self.source)))
+        Err(Error::Failed(format!("the files of {} keep changing. Try again", self.route.root)))
     }
 
     /// The version's table with its ids, and how far its change from the held one must reach.
@@ -114,7 +112,7 @@ impl Translator<'_> {
         let Some(mut table) = header.table.clone() else {
             let unchanged = held.map(|held| (held.table.clone(), reach));
             return unchanged
-                .ok_or_else(|| Error::Failed(format!("{} has no schema", self.source)));
+                .ok_or_else(|| Error::Failed(format!("{} has no schema", self.route.root)));
         };
         let evolution = match held {
             Some(held)
@@ -122,6 +120,9 @@ impl Translator<'_> {
                     || held.position.table_id != header.position.table_id =>
             {
                 table.restart(&held.table);
+                if held.shaping.excluded == self.shaping.excluded {
+                    table.keep_excluded(&held.table);
+                }
                 Evolution::Restart
             }
             held => table.follow(held.map(|held| &held.table)),
@@ -207,7 +208,7 @@ impl Translator<'_> {
         }
         let state = State {
             layout: State::LAYOUT,
-            source: self.source.to_owned(),
+            source: self.route.root.to_owned(),
             mirror: self.route.mirror.clone(),
             position: header.position.clone(),
             shaping: self.shaping.clone(),

@@ -382,3 +382,20 @@ def test_foreign_field_ids_are_refused(lakemirror, handwritten):
     report = lakemirror.sync(handwritten.path, "--readers", "spec", expect="refused")
 
     assert report.finding("field-id-mismatch")["effect"] == "untranslatable"
+
+
+def test_a_required_field_of_a_null_struct(assert_findings, handwritten):
+    kind = pa.struct([pa.field("x", pa.int64(), nullable=False)])
+    rows = pa.table({"s": pa.array([{"x": 1}, None], kind)})
+    point = {"type": "struct", "fields": [column("x", "long", nullable=False)]}
+    handwritten.commit(protocol(), handwritten.metadata(column("s", point)), handwritten.file(rows))
+
+    assert_findings(handwritten.path, rows, "required-field-of-null-struct", where="s.x is null")
+
+
+def test_a_name_that_is_also_a_path(assert_findings, handwritten):
+    rows = pa.table({"a.x": [1], "a": [{"x": 2}]})
+    schema = handwritten.metadata(column("a.x", "long"), column("a", POINT))
+    handwritten.commit(protocol(), schema, handwritten.file(rows))
+
+    assert_findings(handwritten.path, rows, "ambiguous-dotted-name")

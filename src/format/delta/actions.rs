@@ -53,7 +53,7 @@ pub struct Add<'a> {
     pub path: Cow<'a, str>,
     pub size: u64,
     #[serde(default, deserialize_with = "pairs")]
-    pub partition_values: PartitionValues<'a>,
+    pub partition_values: Option<PartitionValues<'a>>,
     #[serde(borrow)]
     pub stats: Option<Cow<'a, str>>,
     pub deletion_vector: Option<Descriptor>,
@@ -61,8 +61,10 @@ pub struct Add<'a> {
 
 pub type PartitionValues<'a> = Vec<(Cow<'a, str>, Option<Cow<'a, str>>)>;
 
-fn pairs<'de, 'a, D: serde::Deserializer<'de>>(json: D) -> Result<PartitionValues<'a>, D::Error> {
-    Ok(Option::<BTreeMap<_, _>>::deserialize(json)?.into_iter().flatten().collect())
+fn pairs<'de, 'a, D: serde::Deserializer<'de>>(
+    json: D,
+) -> Result<Option<PartitionValues<'a>>, D::Error> {
+    Ok(Option::<BTreeMap<_, _>>::deserialize(json)?.map(Vec::from_iter))
 }
 
 /// What identifies an `add` or a `remove`.

@@ -15,7 +15,7 @@ use crate::parallel::Stream;
 use crate::storage::ParquetFile;
 
 /// Rows of `add`s that are decoded and translated at once.
-const BATCH: usize = 512;
+const BATCH: usize = 256;
 
 /// The leaves of a file whose path, from the action down, passes `wanted`.
 fn leaves(file: &ParquetFile, wanted: impl Fn(&str, &str) -> bool) -> Vec<usize> {
@@ -81,7 +81,7 @@ pub fn batches(file: &ParquetFile) -> Vec<Stream<'static, RecordBatch>> {
     let plain = of_add(&["path", "partitionValues", "size", "stats", "deletionVector"]);
     let (path, stats, parsed) = (of_add(&["path"]), of_add(&["stats"]), of_add(&["stats_parsed"]));
     let groups = 0..file.metadata.num_row_groups();
-    let groups = groups.filter(|group| path.iter().any(|leaf| may_hold(file, *group, *leaf)));
+    let groups = groups.filter(|group| plain.iter().any(|leaf| may_hold(file, *group, *leaf)));
     let read = |group| {
         let nulls = |leaves: &[usize]| {
             let column = file.metadata.row_group(group).columns().get(*leaves.first()?)?;
@@ -123,7 +123,7 @@ pub fn adds<'a>(batch: &'a RecordBatch, file: &str) -> Result<Vec<Add<'a>>> {
         Ok(Add {
             path: text(paths, row).ok_or_else(|| mistyped("path"))?,
             size: u64::try_from(sizes.value(row)).map_err(|_| mistyped("size"))?,
-            partition_values: pairs.collect(),
+            partition_values: partitions.map(|_| pairs.collect()),
             stats: stats.and_then(|stats| text(stats, row)).or_else(from_struct),
             deletion_vector: vector.map(serde_json::from_value).transpose().in_file(file)?,
         })

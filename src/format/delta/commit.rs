@@ -62,7 +62,7 @@ pub struct JsonFile {
     pub summary: Summary,
     pub fingerprint: String,
     pub modified_ms: i64,
-    size: u64,
+    pub size: u64,
     /// The whole file, if it is small and there was room.
     kept: Option<Bytes>,
 }

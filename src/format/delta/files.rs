@@ -67,7 +67,9 @@ impl<'a> Translator<'a> {
     fn file(&self, path: String, add: &Add<'_>, log: &str) -> Result<DataFile> {
         let mut partition = Vec::with_capacity(self.partition_columns.len());
         for field in &self.partition_columns {
-            let (name, values) = (field.stored_name(), &add.partition_values);
+            let lacking = || format!("it gives {path} no partitionValues");
+            let values = add.partition_values.as_ref().ok_or_else(lacking).in_file(log)?;
+            let name = field.stored_name();
             let pair = values.iter().find(|(key, _)| key == name).or_else(|| {
                 values.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase())
             });

@@ -13,7 +13,7 @@ use super::commit::{FileKey, JsonFile};
 use super::files::locate;
 use super::log::{self, Listing};
 use super::{checkpoint, commit};
-use crate::error::{Error, Result};
+use crate::error::{Error, Optional, Result};
 use crate::parallel::{self, Stream};
 use crate::storage::location::Resolver;
 use crate::storage::{ParquetFile, Storage};
@@ -48,6 +48,11 @@ impl Snapshot {
         let commits = segment.commits.iter().map(|version| log::commit_file(root, *version));
         let read = |file| JsonFile::read(storage, paths, file, &room);
         let json = parallel::map(json.into_iter().chain(commits), width, read)?;
+        if let Some(first) =
+            json.first().filter(|first| segment.checkpoint.contains(&first.location))
+        {
+            check_size(storage, root, first)?;
+        }
         let open = |file: String| ParquetFile::open(storage, &file);
         let mut parquet = parallel::map(parquet, width, open)?;
         let summaries = parallel::map(&parquet, width, checkpoint::summary)?;
@@ -72,6 +77,21 @@ impl Snapshot {
         let sidecars = parallel::map(sidecars, width, |file| open(file?))?;
         parquet.extend(sidecars);
         Ok(Self { protocol, metadata, metadata_file, replay: Replay { parquet, json } })
+    }
+}
+
+/// A JSON checkpoint that has lost whole lines still parses, but `_last_checkpoint` may know its size.
+fn check_size(storage: &Storage, root: &str, checkpoint: &JsonFile) -> Result<()> {
+    let pointer = storage.get(&log::last_checkpoint_file(root)).optional()?.unwrap_or_default();
+    let pointer: serde_json::Value = serde_json::from_slice(&pointer).unwrap_or_default();
+    let (about, size) = (&pointer["v2Checkpoint"], checkpoint.size);
+    let is_this = about["path"].as_str().is_some_and(|path| checkpoint.location.ends_with(path));
+    match about["sizeInBytes"].as_u64().filter(|stated| is_this && *stated > size) {
+        Some(stated) => Err(Error::corrupt(
+            &checkpoint.location,
+            format!("it has {size} of its {stated} bytes"),
+        )),
+        None => Ok(()),
     }
 }
 
@@ -116,7 +136,7 @@ impl Replay {
         }
         let width = match (&self.parquet[..], &self.json[..]) {
             ([], [only]) => only.width(),
-            _ => parallel::cores().max(Storage::width(&paths.root).min(4)),
+            _ => Storage::stream_width(&paths.root),
         };
         parallel::drain(streams, width, |(piece, file)| {
             let (adds, place) = match &piece {

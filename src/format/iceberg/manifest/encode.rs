@@ -47,11 +47,10 @@ impl Shape {
     }
 
     /// `out` is scratch space.
-    pub fn encode(&self, mut entry: Entry, out: &mut Vec<u8>) -> Encoded {
+    pub fn encode(&self, entry: Entry, out: &mut Vec<u8>) -> Encoded {
         let Entry { status, lineage, .. } = entry;
         let leaves = if entry.referenced.is_some() { &self.delete_leaves } else { &self.leaves };
         let explicit = |number| (status != Status::Added).then_some(number);
-        entry.stats.retain(|stats| leaves.find(stats.id).is_some());
         out.clear();
         out.long(status as i64);
         out.optional(Some(lineage.snapshot_id), Encode::long);
@@ -66,8 +65,8 @@ impl Shape {
         let rows = entry.rows.unwrap_or(0);
         out.count(rows);
         out.count(entry.size);
-        by_column(out, &entry.stats, |stats| stats.values, Encode::count);
-        by_column(out, &entry.stats, |stats| stats.nulls, Encode::count);
+        by_column(out, &entry.stats, |s| leaves.find(s.id).and(s.values), Encode::count);
+        by_column(out, &entry.stats, |s| leaves.find(s.id).and(s.nulls), Encode::count);
         by_column(out, &entry.stats, |stats| stats.nans, Encode::count);
         let bound = |out: &mut Vec<u8>, (value, kind): (&Value, &Kind)| {
             with_bytes(kind, value, |bytes| out.bytes(bytes));

@@ -17,24 +17,12 @@ pub struct Head {
 }
 
 impl Head {
-    /// The head is the highest number. The hint only says where to start looking.
+    /// The head is the highest number, whatever the hint says.
     pub fn find(storage: &Storage, root: &str) -> Result<(Self, Option<(TableMetadata, State)>)> {
-        let get = |number| storage.get(&numbered_file(root, number)).optional();
         let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
-        let mut number = str::from_utf8(&hint).ok().and_then(|n| n.parse().ok()).unwrap_or(0u64);
-        let mut bytes = if number > 0 { get(number)? } else { None };
-        if bytes.is_none() {
-            number = highest(storage, root)?;
-            if number == 0 {
-                return Ok((Self::default(), None));
-            }
-            bytes = get(number)?;
-        }
-        while let Some(next) = get(number + 1)? {
-            (number, bytes) = (number + 1, Some(next));
-        }
+        let Some(number) = highest(storage, root)? else { return Ok((Self::default(), None)) };
         let file = numbered_file(root, number);
-        let bytes = bytes.ok_or_else(|| Error::Missing(file.clone()))?;
+        let bytes = storage.get(&file)?;
         let metadata: TableMetadata = serde_json::from_slice(&bytes).in_file(&file)?;
         let state = metadata.properties.get(STATE_KEY).ok_or_else(|| occupied(&file))?;
         let state = State::parse(state, &file)?;
@@ -67,16 +55,18 @@ impl Head {
     }
 }
 
-/// The highest number among the metadata files, or 0 if there are none of any kind.
-fn highest(storage: &Storage, root: &str) -> Result<u64> {
-    let names = storage.list(&format!("{root}/metadata"), "")?;
+/// The highest number among the metadata files, unless there are none of any kind.
+fn highest(storage: &Storage, root: &str) -> Result<Option<u64>> {
+    let directory = format!("{root}/metadata");
     let number =
         |name: &String| name.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok();
-    match (names.iter().filter_map(number).max(), names.iter().find(|name| is_metadata_file(name)))
-    {
-        (Some(number @ 1..), _) => Ok(number),
-        (_, Some(other)) => Err(occupied(&format!("{root}/metadata/{other}"))),
-        (_, None) => Ok(0),
+    if let Some(highest @ 1..) = storage.list(&directory, "v")?.iter().filter_map(number).max() {
+        return Ok(Some(highest));
+    }
+    let names = storage.list(&directory, "")?;
+    match names.iter().find(|name| is_metadata_file(name) && number(name).is_none_or(|n| n == 0)) {
+        Some(other) => Err(occupied(&format!("{directory}/{other}"))),
+        None => Ok(None),
     }
 }
 
