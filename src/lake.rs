@@ -7,8 +7,7 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::parallel;
 use crate::report::Report;
-use crate::storage::location;
-use crate::sync::{Context, Job};
+use crate::sync::{Context, Job, Origin};
 use crate::watch::{self, Stop};
 
 const DEFAULT_JOBS: usize = 8;
@@ -20,17 +19,20 @@ pub struct Lake {
 }
 
 impl Lake {
-    /// Checks the options. Each source is a table's directory, as a path or a URI.
+    /// Checks the options. Each source is as on the command line.
     ///
     /// # Errors
     /// If the options make no sense, or would give two tables the same mirror or name.
     pub fn new(sources: impl IntoIterator<Item: AsRef<str>>, options: &Options) -> Result<Self> {
         let context = Arc::new(Context::new(options)?);
-        let sources = sources.into_iter().map(|source| location::from_user(source.as_ref()));
-        let (mut sources, mut seen) = (sources.collect::<Result<Vec<_>>>()?, HashSet::new());
-        sources.retain(|source| seen.insert(source.clone()));
-        let is_one_of_many = sources.len() > 1;
-        let jobs = sources.into_iter().map(|source| Job::new(&context, source, is_one_of_many));
+        let mut origins = Vec::new();
+        for source in sources {
+            origins.extend(Origin::named(source.as_ref(), &context)?);
+        }
+        let mut seen = HashSet::new();
+        origins.retain(|origin| seen.insert(origin.to_string()));
+        let is_one_of_many = origins.len() > 1;
+        let jobs = origins.into_iter().map(|origin| Job::new(&context, origin, is_one_of_many));
         let jobs = jobs.collect::<Result<Vec<_>>>()?;
         let mut claims = HashSet::new();
         if let Some(claim) = jobs.iter().flat_map(Job::claims).find(|c| !claims.insert(c.clone())) {

@@ -47,6 +47,14 @@ pub struct Options {
     #[arg(long, help_heading = "Mirror")]
     pub dry_run: bool,
 
+    /// Find sources, named NS.TABLE or NS.*, in this Iceberg REST catalog
+    #[arg(long, value_name = "URL", help_heading = "Source")]
+    pub source_catalog: Option<String>,
+
+    /// An Iceberg catalog property for --source-catalog. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Source")]
+    pub source_catalog_option: Vec<Setting>,
+
     /// The zone of Delta timestamp partition values that name none, such as UTC or Europe/Berlin
     #[arg(long, value_name = "ZONE", help_heading = "Source")]
     pub partition_timezone: Option<String>,

@@ -3,6 +3,7 @@
 mod client;
 mod name;
 mod publish;
+mod tables;
 mod updates;
 
 pub use client::Client;

@@ -79,7 +79,8 @@ pub fn needed(
     shapes(ours, theirs, &mut updates);
     let mut properties = public_properties(ours);
     properties.retain(|key, value| theirs.properties.get(key) != Some(value));
-    if !properties.is_empty() && !(is_level && quirks.keeps_one_snapshot) {
+    // They travel with snapshots only, since a catalog may keep other values than it is given.
+    if !is_level && !properties.is_empty() {
         updates.push(json!({"action": "set-properties", "updates": properties}));
     }
     snapshots(ours, theirs, quirks, &mut updates);

@@ -6,8 +6,13 @@ use crate::model::{Binding, Column, Fact, Kind, Quirk, Sighting, Stored, Table};
 pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
     let Subject { table, evidence, .. } = *subject;
     table.walk(|field, path| {
-        if let Kind::Other(name) = &field.kind {
-            found.column(&rules::UNSUPPORTED_TYPE, path, &format!("has the type {name}"));
+        let in_collection =
+            path.iter().rev().nth(1).is_some_and(|parent| parent.kind.is_collection());
+        let mut raise = |rule| found.column(rule, path, &format!("has the type {}", field.kind));
+        match field.kind {
+            Kind::Void if !in_collection => raise(&rules::VOID),
+            Kind::Void | Kind::Other(_) => raise(&rules::UNSUPPORTED_TYPE),
+            _ => {}
         }
         if field.quirks.contains(&Quirk::Padded) {
             found.column(&rules::PADDED, path, "is a char(n), and its values are not padded");
@@ -20,6 +25,11 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
     for sighting in &evidence.sightings {
         if !has_sure_columns(table, sighting) {
             found.file(&rules::MISSING_FIELD_IDS, &sighting.witness, "has no field ids");
+        }
+        for id in sighting.constants.iter().filter(|id| !subject.encoding.partition_by.contains(id))
+        {
+            let what = "is missing from a file that has it as a partition value, and is not one for every file";
+            found.by_id(&rules::VALUE_ONLY_IN_METADATA, (table, *id), what, &sighting.witness);
         }
     }
     for (fact, file) in &evidence.facts {

@@ -56,6 +56,7 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
         match fact {
             Fact::FarInt96(id) => of(&rules::FAR_INT96, id, "has INT96 values outside 1677-2262"),
             Fact::LargeUnsigned(id) => of(&rules::LARGE_UNSIGNED, id, "has values of 2^31 or more"),
+            Fact::EmptyPartitionValue(_) if subject.table.binding != Binding::Name => {}
             Fact::EmptyPartitionValue(id) => {
                 of(&rules::EMPTY_PARTITION_VALUE, id, "has an empty partition value");
             }
@@ -77,7 +78,7 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
             Fact::ArrowViews => {
                 found.file(&rules::ARROW_VIEWS, file, "asks for Arrow's view types")
             }
-            Fact::LegacyCalendar(_) => {}
+            Fact::LegacyCalendar(_) | Fact::OutsideMirror | Fact::UnwritablePartitionValue(_) => {}
         }
     }
 }
@@ -88,10 +89,9 @@ fn declaration(subject: &Subject<'_>, field: &Field, path: &[&Field], found: &mu
         let what = if field.default.is_some() { "has a default" } else { &has_type };
         found.column(&rules::NEEDS_V3, path, what);
     }
-    let in_collection = path.iter().rev().nth(1).is_some_and(|parent| parent.kind.is_collection());
     match field.kind {
-        Kind::Void if in_collection => found.column(&rules::UNSUPPORTED_TYPE, path, &has_type),
-        Kind::Void => found.column(&rules::VOID, path, &has_type),
+        Kind::Geometry(_) => found.column(&rules::GEOMETRY, path, &has_type),
+        Kind::Geography(_) => found.column(&rules::GEOGRAPHY, path, &has_type),
         Kind::Variant => found.column(&rules::VARIANT, path, &has_type),
         _ => {}
     }

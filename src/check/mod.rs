@@ -1,6 +1,8 @@
 //! Findings: what cannot be mirrored, and which reader would misread what. Pure functions.
 
 mod common;
+mod delta;
+mod delta_encoding;
 mod finding;
 mod iceberg;
 pub mod rules;
@@ -26,7 +28,7 @@ pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     common::check(subject, &mut found);
     match subject.format {
         Format::Iceberg => iceberg::check(subject, &mut found),
-        Format::Delta => {}
+        Format::Delta => delta::check(subject, &mut found),
     }
     found.0
 }
@@ -35,8 +37,15 @@ pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
 /// present one, which is kept unless another is better.
 pub fn best_encoding(subject: &Subject<'_>) -> Encoding {
     match subject.format {
-        Format::Iceberg | Format::Delta => iceberg::encoding(subject),
+        Format::Iceberg => iceberg::encoding(subject),
+        Format::Delta => delta_encoding::encoding(subject),
     }
+}
+
+/// Whether another encoding might clear a finding, which only a look at all live files can tell.
+pub fn depends_on_encoding(finding: &Finding) -> bool {
+    [rules::COLUMN_NAME_DIFFERS.code, rules::AMBIGUOUS_COLUMN_NAME.code]
+        .contains(&finding.code.as_str())
 }
 
 #[derive(Default)]

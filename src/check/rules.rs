@@ -2,7 +2,7 @@
 
 use super::Effect::{self, Note, ReadError, Untranslatable, WrongRows};
 use super::Finding;
-use super::Reader::{self, Duckdb, Pyiceberg, Spark};
+use super::Reader::{self, DeltaRs, Duckdb, Pyiceberg, Spark};
 
 pub struct Rule {
     pub code: &'static str,
@@ -89,7 +89,21 @@ rules! {
         "The source lists a data file twice"
         "Remove one of the entries, or rewrite the file.";
 
+    NOT_PARQUET "not-parquet" Untranslatable []
+        "A data or delete file is ORC or Avro"
+        "Set write.format.default=parquet, and rewrite the table's files.";
+
     // Columns that no mirror can hold.
+    VALUE_ONLY_IN_METADATA "partition-value-only-in-manifest" Untranslatable []
+        "A file lacks a column whose value is in its manifest, and the mirror cannot partition by it"
+        REWRITE;
+    DEFAULT_IN_OLD_FILES "default-in-old-files" Untranslatable []
+        "A file lacks a column that has an initial default, which Delta cannot express" REWRITE;
+    NAMES_DIFFER_IN_CASE "names-differ-in-case" Untranslatable []
+        "Two columns have the same name but for case, which Delta forbids"
+        "Rename one of them, or leave one out with --exclude-column.";
+    AMBIGUOUS_COLUMN_NAME "ambiguous-column-name" Untranslatable []
+        "Some files have no field ids, and no one name finds a column in all files" REWRITE;
     UNSUPPORTED_TYPE "unsupported-type" Untranslatable []
         "The mirror's format has no type with the same values and comparisons" EXCLUDE;
     MISSING_FIELD_IDS "missing-field-ids" Untranslatable []
@@ -172,7 +186,36 @@ rules! {
     REMOTE_QUESTION_MARK "object-key-question-mark" ReadError [Duckdb]
         "A data file's key in an object store holds ?" RENAME_FILES;
 
+    GEOMETRY "geometry-column" ReadError [Pyiceberg, Spark]
+        "The table has a geometry column"
+        "Leave the column out with --exclude-column. Spark reads it with spark.sql.geospatial.enabled.";
+    GEOGRAPHY "geography-column" ReadError [Duckdb, Pyiceberg, Spark]
+        "The table has a geography column" EXCLUDE;
+
+    // Readers of a Delta mirror.
+    COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb]
+        "Live files disagree on a column's name, as after a rename and a write: it is read as null in some"
+        REWRITE;
+    FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb]
+        "A file stores floats for a column that was promoted to double: filters compare as floats"
+        REWRITE;
+    PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
+        "A partition column that the files lack follows a renamed column: its values are lost" REWRITE;
+    ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
+        "A data file in an object store lies outside the mirror's directory"
+        "Put the mirror in a directory that holds all of the table's files.";
+    SHREDDED_VARIANT "shredded-variant" ReadError [DeltaRs]
+        "Files hold shredded variants, so the mirror has the variantShredding feature"
+        "Leave the column out with --exclude-column, in a new mirror.";
+    NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
+        "A file stores a microsecond column as nanoseconds" REWRITE;
+
     // Notes.
+    AS_BINARY "binary-column" Note []
+        "A uuid or fixed column is binary in a Delta mirror, with the same bytes" NOTHING;
+    NO_VERSION_HINT "no-version-hint" Note []
+        "The source has no version hint, so its newest metadata file is taken for its head"
+        "If a catalog tracks the table, use --source-catalog: a file can exist without being committed.";
     PADDED "char-column" Note []
         "A char(n) column is a string in the mirror; only Spark's Delta reader pads it" NOTHING;
     EMPTY_PARTITION_VALUE "empty-partition-value" Note []

@@ -37,7 +37,8 @@ enum Verb {
 /// What every verb takes.
 #[derive(Args)]
 struct Tables {
-    /// A table's directory, as a path or a URI
+    /// A table's directory or an Iceberg metadata file, as a path or a URI; with --source-catalog,
+    /// NS.TABLE or NS.*
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
 

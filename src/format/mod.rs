@@ -24,7 +24,7 @@ pub trait Version: Sync {
     fn header(&self) -> &Header;
 
     /// How it differs from the position that it was opened against, if that is known.
-    fn touched(&self) -> Option<&Touched>;
+    fn touched(&self) -> Result<Option<&Touched>>;
 
     /// Yields files in batches, from several threads and in no order.
     fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()>;

@@ -9,6 +9,8 @@ use super::{FieldId, Layout};
 pub struct Evidence {
     /// Each different footer that was read, the one with the most rows first.
     pub sightings: Vec<Sighting>,
+    /// Whether all live files went by, and not only those that one version adds.
+    pub is_whole: bool,
     /// Each fact, with a file of which it is true.
     pub facts: BTreeMap<Fact, String>,
 }
@@ -29,7 +31,11 @@ pub struct Sighting {
 pub enum Fact {
     PathHasQuestionMark,
     PathHasHash,
+    /// No path relative to the mirror's directory reaches the file.
+    OutsideMirror,
     EmptyPartitionValue(FieldId),
+    /// A partition value that has no text: bytes that are not UTF-8, or a year outside 1-9999.
+    UnwritablePartitionValue(FieldId),
     /// Dates or timestamps that were written in the Julian calendar.
     LegacyCalendar(FieldId),
     /// INT96 timestamps that do not fit in 64 bits of nanoseconds.

@@ -28,6 +28,8 @@ impl DataFile {
 #[derive(Debug, Clone, Default)]
 pub struct Deleted {
     pub rows: RoaringTreemap,
+    /// Whether these are in addition to those that the mirror holds, and not in their place.
+    pub adds_to_held: bool,
 }
 
 /// What is known of one column in one file. Absent never means zero, and a bound holds for every

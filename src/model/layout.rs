@@ -223,10 +223,9 @@ impl Learner<'_> {
                     self.spell(field, &columns[*found].name);
                     self.inside(field, &columns[*found]);
                 }
+                None if field.default.is_some() || self.constants.contains(&field.id) => {}
                 None if field.is_shown() && field.is_required() => {
-                    if field.default.is_none() && !self.constants.contains(&field.id) {
-                        field.quirks.push(Quirk::SeenAbsent);
-                    }
+                    field.quirks.push(Quirk::SeenAbsent)
                 }
                 None => {}
             }

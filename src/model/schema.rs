@@ -60,6 +60,11 @@ impl Kind {
         matches!(self, Self::Timestamp | Self::LocalTimestamp)
     }
 
+    /// Stands for a type that nests deeper than [`Table::MAX_DEPTH`].
+    pub fn too_deep() -> Self {
+        Self::Other(format!("of a value nested over {} levels deep", Table::MAX_DEPTH))
+    }
+
     /// Parses `decimal(P, S)`, which both formats spell alike.
     pub fn parse_decimal(text: &str) -> Option<Self> {
         let (precision, scale) =

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::schema::is_default;
-use super::{FieldId, Table};
+use super::{Binding, Field, FieldId, Table};
 use crate::check::{Finding, Readers};
 use crate::error::{Error, InFile, Result};
 
@@ -77,6 +77,28 @@ pub struct Encoding {
     /// Maps whose repeated level, by this name, is spelled out in the name mapping.
     #[serde(skip_serializing_if = "is_default")]
     pub map_groups: BTreeMap<FieldId, String>,
+    /// Delta's column mapping mode, by name or by id.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mapping: Option<Binding>,
+    /// The names by which Delta finds fields, where they are not the fields' own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub physical_names: BTreeMap<FieldId, String>,
+    /// The source's partition columns that are ordinary columns in the mirror.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unpartitioned: Vec<FieldId>,
+    /// Whether a file has held a shredded variant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shredded: bool,
+}
+
+impl Encoding {
+    pub fn partition_columns<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Field> {
+        self.partition_by.iter().filter_map(|id| table.columns().find(|column| column.id == *id))
+    }
+
+    pub fn physical_name<'a>(&'a self, field: &'a Field) -> &'a str {
+        self.physical_names.get(&field.id).unwrap_or(&field.name)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -98,6 +120,9 @@ pub struct State {
     pub surprised: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings: Vec<Finding>,
+    /// What the mirror needs in order to go on from here. Only it reads this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own: serde_json::Value,
 }
 
 impl State {

@@ -5,6 +5,9 @@ use chrono::NaiveDate;
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
+/// The days of the years 1 to 9999.
+pub const PLAIN_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+
 /// The time now, in milliseconds since 1970.
 pub fn now_ms() -> i64 {
     chrono::Utc::now().timestamp_millis()
@@ -106,7 +109,7 @@ pub fn decimal(unscaled: i128, scale: u8) -> String {
 
 /// `yyyy-MM-dd`, or `None` outside the years 1 to 9999, which readers spell differently.
 pub fn date(days: i64) -> Option<String> {
-    let days = Some(days).filter(|days| (-719_162..=2_932_896).contains(days))?;
+    let days = Some(days).filter(|days| PLAIN_DAYS.contains(days))?;
     Some(NaiveDate::from_epoch_days(days as i32)?.to_string())
 }
 

@@ -22,9 +22,12 @@ const GAP: u64 = 64 << 10;
 #[derive(Clone)]
 pub struct Chunks(Arc<Windows>);
 
+/// Some bytes of the file, and where they start.
+type Window = (u64, Bytes);
+
 struct Windows {
     file: ParquetFile,
-    windows: Vec<(Range<u64>, Mutex<(u64, Bytes)>)>,
+    windows: Vec<(Range<u64>, Mutex<Window>)>,
     /// A storage error, which the decoder would otherwise pass off as its own.
     failure: Mutex<Option<Error>>,
 }

@@ -1,6 +1,7 @@
 //! Locations. In normal form a location is `scheme://authority/path`, literal (never
 //! percent-encoded) and without a trailing slash; a local one begins `file:///`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -109,6 +110,12 @@ pub fn is_same_place(a: &str, b: &str) -> bool {
     respell(a.to_owned(), b) == b || real(a).is_some_and(|a| Some(a) == real(b))
 }
 
+/// A name as one segment of a path, which cannot lead out of its directory.
+pub fn segment(name: &str) -> String {
+    let escaped = name.replace('%', "%25").replace('/', "%2F");
+    if escaped.chars().all(|c| c == '.') { format!("%{escaped}") } else { escaped }
+}
+
 /// The directory that holds `location`, and its name there.
 pub fn parent_and_name(location: &str) -> (&str, &str) {
     location.rsplit_once('/').unwrap_or(("", location))
@@ -117,6 +124,18 @@ pub fn parent_and_name(location: &str) -> (&str, &str) {
 /// The path of `location` below the directory `root`.
 pub fn below<'a>(root: &str, location: &'a str) -> Option<&'a str> {
     location.strip_prefix(root)?.strip_prefix('/')
+}
+
+/// A path from the directory `root` to `location`. On local disk it may climb out of `root`; an
+/// object store would take `..` for a name.
+pub fn relative<'a>(root: &str, location: &'a str) -> Option<Cow<'a, str>> {
+    if let Some(path) = below(root, location) {
+        return Some(path.into());
+    }
+    let (from, to) = (local_path(root)?, local_path(location)?);
+    let (climbs, path) =
+        from.ancestors().enumerate().find_map(|(n, up)| Some((n, to.strip_prefix(up).ok()?)))?;
+    Some(("../".repeat(climbs) + path.to_str()?).into())
 }
 
 pub fn local_path(location: &str) -> Option<&Path> {

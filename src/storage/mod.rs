@@ -4,6 +4,7 @@ mod chunks;
 mod footer;
 pub mod location;
 mod parquet;
+mod spool;
 mod stores;
 mod uploads;
 
@@ -19,6 +20,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
 pub use self::parquet::ParquetFile;
+pub use spool::Spool;
 pub use stores::StoreOptions;
 pub use uploads::Uploads;
 
@@ -26,11 +28,13 @@ use crate::error::{Error, Optional, Result, with_causes};
 use crate::parallel::{cores, lock};
 use crate::runtime;
 
+type Store = Arc<dyn ObjectStore>;
+
 /// The stores that one set of options opens. Clones share their connections.
 #[derive(Clone)]
 pub struct Storage {
     options: Arc<StoreOptions>,
-    stores: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
+    stores: Arc<Mutex<HashMap<String, Store>>>,
 }
 
 /// Some bytes of a file.
@@ -58,7 +62,7 @@ impl Storage {
         cores() + if location::local_path(location).is_some() { 1 } else { 3 }
     }
 
-    fn open(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    fn open(&self, location: &str) -> Result<(Store, Path)> {
         let (scheme, authority, path) = location::split(location);
         let path = Path::parse(path).map_err(|cause| failure(location, cause.into()))?;
         let mut stores = lock(&self.stores);
@@ -75,7 +79,7 @@ impl Storage {
     fn call<T: Send + 'static, F>(
         &self,
         location: &str,
-        operation: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+        operation: impl FnOnce(Store, Path) -> F,
     ) -> Result<T>
     where
         F: Future<Output = object_store::Result<T>> + Send + 'static,

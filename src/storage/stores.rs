@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, S3CopyIfNotExists};
 use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, RetryConfig};
 
@@ -55,7 +55,10 @@ pub fn build(
                     builder = builder.with_config(key, value);
                 }
             }
-            let builder = builder.with_bucket_name(authority).with_retry(retry);
+            let builder = builder
+                .with_bucket_name(authority)
+                .with_retry(retry)
+                .with_copy_if_not_exists(S3CopyIfNotExists::Multipart);
             Ok(Arc::new(builder.build().map_err(failed)?))
         }
         _ => Err(Error::Failed(format!(

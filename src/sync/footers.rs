@@ -24,7 +24,7 @@ const READABLE_INT96: i64 = 4 << 20;
 /// Reads each footer once, however many attempts a version takes.
 pub struct Footers<'a> {
     storage: &'a Storage,
-    table: &'a Table,
+    pub table: &'a Table,
     mirror: Format,
     read: &'a AtomicU64,
     /// The least and greatest bound that gives no cause to look at a footer, for each date and timestamp.
@@ -123,6 +123,7 @@ impl<'a> Footers<'a> {
             present.insert(id);
             match column.stored {
                 _ if bound.path.len() == 1
+                    && self.mirror == Format::Iceberg
                     && self.table.partition_by.contains(&bound.field.name) => {}
                 _ if self.collections.contains(&id) => risky.push((id, column.clone())),
                 Stored::Struct

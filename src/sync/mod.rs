@@ -1,11 +1,15 @@
 //! One table, one pass: find what is new, translate it, commit it, publish it.
 
+mod context;
 mod footers;
 mod job;
+mod origin;
 mod pass;
 mod route;
 mod shaping;
 mod survey;
 mod translate;
 
-pub use job::{Context, Job};
+pub use context::Context;
+pub use job::Job;
+pub use origin::Origin;

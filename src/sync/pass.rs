@@ -1,6 +1,6 @@
 //! Takes a mirror through the versions that it lacks.
 
-use super::job::Context;
+use super::context::Context;
 use super::route::Route;
 use super::translate::{Reach, Translator};
 use crate::check::{Finding, rules};
@@ -15,21 +15,30 @@ const TRIED_IN_TURN: usize = 16;
 
 pub struct Pass<'a> {
     context: &'a Context,
-    route: &'a Route,
+    route: &'a Route<'a>,
     rebuild: bool,
     report: &'a mut Report,
     /// Versions that are staged and not yet committed.
     staged: u64,
+    /// Findings about where the source and the mirror are, which the mirror does not store.
+    notes: Vec<Finding>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(
         context: &'a Context,
-        route: &'a Route,
+        route: &'a Route<'a>,
         rebuild: bool,
         report: &'a mut Report,
     ) -> Self {
-        Self { context, route, rebuild, report, staged: 0 }
+        Self {
+            context,
+            route,
+            rebuild,
+            report,
+            staged: 0,
+            notes: route.findings().into_iter().collect(),
+        }
     }
 
     /// `between` is called after each commit of a backlog but the last.
@@ -52,10 +61,12 @@ impl<'a> Pass<'a> {
     }
 
     fn advance<M: Mirror>(&mut self, mirror: &mut M, between: impl Fn(&M)) -> Result<Commit> {
-        let Context { options, wishes, storage, .. } = self.context;
+        let (Context { options, wishes, .. }, storage) = (self.context, &self.route.storage);
         let held = mirror.state().cloned();
         let mut shaping = wishes.apply(held.as_ref().map(|held| &held.shaping), self.rebuild)?;
-        let mut source = self.route.open_source(storage, &shaping);
+        let (mut source, note) = self.route.open_source(&shaping)?;
+        self.notes.extend(note);
+        self.describe(held.as_ref());
         let (count, mut reach) = self.pending(&mut *source, held.as_ref(), &shaping)?;
         let mut newest = None;
         if held.is_none() || self.rebuild {
@@ -178,7 +189,6 @@ impl<'a> Pass<'a> {
         let Some(state) = state else { return };
         self.report.position = Some(state.position.version.clone());
         self.report.files = state.files;
-        self.report.findings =
-            state.findings.iter().cloned().chain(self.route.findings()).collect();
+        self.report.findings = [&state.findings[..], &self.notes].concat();
     }
 }

@@ -1,45 +1,104 @@
 //! Which format a source has, and where its mirror goes.
 
+use super::origin::table_of;
+use super::{Context, Origin};
 use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
-use crate::format::Mirror;
-use crate::format::Source;
-use crate::format::delta::{self, DeltaSource};
-use crate::format::iceberg::IcebergMirror;
+use crate::format::delta::{self, DeltaMirror, DeltaSource};
+use crate::format::iceberg::metadata::is_metadata_file;
+use crate::format::iceberg::{Head, IcebergMirror, IcebergSource};
+use crate::format::{Mirror, Source};
 use crate::model::{Format, Shaping, State};
-use crate::storage::{Storage, location};
+use crate::storage::Storage;
+use crate::storage::location::{self, Resolver};
 
-pub struct Route {
-    /// The source's directory.
+pub struct Route<'a> {
+    context: &'a Context,
+    origin: &'a Origin,
+    /// The source's directory, format and storage.
     pub root: String,
-    /// The mirror's.
+    from: Format,
+    pub storage: Storage,
+    /// The mirror's format, and the directory that a reader of it opens.
     pub format: Format,
-    /// The directory that a reader of the mirror opens.
     pub mirror: String,
 }
 
-impl Route {
-    pub fn find(
-        storage: &Storage,
-        source: &str,
-        to: Option<Format>,
-        target: Option<&str>,
-    ) -> Result<Self> {
-        if !storage.holds_files(&delta::log_directory(source))? {
-            if IcebergMirror::open(storage, source).is_ok_and(|mirror| mirror.state().is_some()) {
-                return Err(rules::SOURCE_IS_MIRROR
-                    .finding(format!("{source} is a mirror"))
-                    .into());
+impl<'a> Route<'a> {
+    pub fn find(context: &'a Context, origin: &'a Origin, target: Option<&str>) -> Result<Self> {
+        let (storage, to) = (context.storage.clone(), context.options.to);
+        let (root, mirror) = (origin.directory().unwrap_or_default().to_owned(), String::new());
+        let (from, format) = (Format::Iceberg, Format::Delta);
+        let mut route = Self { context, origin, root, from, storage, format, mirror };
+        match origin {
+            Origin::Directory(root) => route.from = detect(&route.storage, root, to)?,
+            _ if route.root.is_empty() => route.root = route.root_of(&route.head()?, target)?,
+            _ => {}
+        }
+        route.format = match (route.from, to) {
+            (Format::Delta, Some(Format::Delta)) => {
+                return Err(Error::Failed(format!(
+                    "{origin} is a Delta table already. Leave --to out"
+                )));
             }
-            return Err(Error::Failed(format!(
-                "{source} is no table: it has no _delta_log with files in it. Give a table's directory"
-            )));
+            (Format::Delta, _) => Format::Iceberg,
+            (Format::Iceberg, to) => to.unwrap_or(Format::Delta),
+        };
+        route.mirror = match (target, route.format) {
+            (Some(target), _) => target.to_owned(),
+            (None, Format::Iceberg) => format!("{}/_iceberg", route.root),
+            (None, Format::Delta) => route.root.clone(),
+        };
+        Ok(route)
+    }
+
+    /// The directory of a table whose metadata file is all that is known. A catalog's word on it
+    /// is the user's; a file's own word must not choose where we write.
+    fn root_of(&self, head: &Head, target: Option<&str>) -> Result<String> {
+        let paths = Resolver::new("file://", &self.context.wishes.relocations());
+        match (table_of(&head.file), self.origin, target) {
+            (Some(root), ..) => Ok(root.to_owned()),
+            (None, Origin::Catalog(_), _) | (None, _, Some(_)) => {
+                // Relocations apply to what lies below a directory.
+                let inside = paths
+                    .locate(&format!("{}/metadata", head.metadata.location.trim_end_matches('/')));
+                Ok(location::parent_and_name(&inside).0.to_owned())
+            }
+            (None, origin, None) => Err(Error::Failed(format!(
+                "{origin} is not in a directory named metadata, so the table's directory is unknown. \
+                 Say where the mirror goes with --target"
+            ))),
         }
-        if to == Some(Format::Delta) {
-            return Err(Error::Failed(format!("{source} is a Delta table already")));
+    }
+
+    fn head(&self) -> Result<Head> {
+        match (self.origin, &self.context.source_catalog) {
+            (Origin::Catalog(name), Some(catalog)) => {
+                let loaded = catalog.load(name)?;
+                let paths = Resolver::new("file://", &self.context.wishes.relocations());
+                Head::of_json(&paths.locate(&loaded.metadata_location), loaded.metadata)
+            }
+            (Origin::MetadataFile(file), _) => Head::of_file(&self.storage, file),
+            _ => Head::of_directory(&self.storage, &self.root),
         }
-        let mirror = target.map_or_else(|| format!("{source}/_iceberg"), str::to_owned);
-        Ok(Self { root: source.to_owned(), format: Format::Iceberg, mirror })
+    }
+
+    /// Reads the source's head. That must follow opening the mirror: a head from before another
+    /// process's commit would look like a rollback.
+    pub fn open_source(&self, shaping: &Shaping) -> Result<(Box<dyn Source>, Option<Finding>)> {
+        let Self { storage, root, .. } = self;
+        if self.from == Format::Delta {
+            return Ok((Box::new(DeltaSource::new(storage, root, shaping)), None));
+        }
+        let head = self.head()?;
+        let note = head.is_guess.then(|| {
+            rules::NO_VERSION_HINT.finding(format!("{} is the newest metadata file", head.file))
+        });
+        Ok((Box::new(IcebergSource::new(storage, root, shaping, head)?), note))
+    }
+
+    pub fn mirror_storage(&self) -> &Storage {
+        self.context.target_storage.as_ref().unwrap_or(&self.storage)
     }
 
     /// Takes over the spellings that a mirror has for the same directories, such as `s3a` for `s3`
@@ -56,30 +115,69 @@ impl Route {
         changed
     }
 
-    pub fn open_source(&self, storage: &Storage, shaping: &Shaping) -> Box<dyn Source> {
-        Box::new(DeltaSource::new(storage, &self.root, shaping))
-    }
-
     fn is_in_place(&self) -> bool {
         location::is_same_place(&self.mirror, &self.root)
     }
 
     /// Refuses a target that holds a table of the other format than the mirror's, unless that is
     /// the source. A mirror itself refuses a table of its own format.
-    pub fn check_vacancy(&self, storage: &Storage) -> Result<()> {
-        let is_default = location::below(&self.root, &self.mirror) == Some("_iceberg");
-        let log = delta::log_directory(&self.mirror);
-        if !is_default && !self.is_in_place() && storage.holds_files(&log)? {
-            return Err(rules::TARGET_OCCUPIED
-                .finding(format!("{} holds a Delta table", self.mirror))
-                .into());
+    pub fn check_vacancy(&self) -> Result<()> {
+        let (storage, mirror) = (self.mirror_storage(), &self.mirror);
+        let is_occupied = match self.format {
+            _ if self.is_in_place() => self.from == self.format,
+            _ if location::below(&self.root, mirror) == Some("_iceberg") => false,
+            Format::Iceberg => storage.holds_files(&delta::log_directory(mirror))?,
+            Format::Delta => has_iceberg_metadata(storage, mirror)?,
+        };
+        match is_occupied {
+            true => Err(rules::TARGET_OCCUPIED.finding(format!("{mirror} holds a table")).into()),
+            false => Ok(()),
         }
-        Ok(())
     }
 
     /// What holds of the mirror because of where it is.
     pub fn findings(&self) -> Option<Finding> {
         let message = || format!("the mirror's metadata is in {}, beside the source's", self.root);
-        self.is_in_place().then(|| rules::MIRROR_IN_TABLE_ROOT.finding(message()))
+        (self.format == Format::Iceberg && self.is_in_place())
+            .then(|| rules::MIRROR_IN_TABLE_ROOT.finding(message()))
     }
+}
+
+fn has_iceberg_metadata(storage: &Storage, root: &str) -> Result<bool> {
+    Ok(storage.list(&format!("{root}/metadata"), "")?.iter().any(|name| is_metadata_file(name)))
+}
+
+/// The format of the table in a directory. Where it has both, one of them is a mirror.
+fn detect(storage: &Storage, root: &str, to: Option<Format>) -> Result<Format> {
+    if !storage.holds_files(&delta::log_directory(root))? {
+        return Ok(Format::Iceberg);
+    }
+    if !storage.holds_files(&format!("{root}/metadata"))? {
+        return Ok(Format::Delta);
+    }
+    if to == Some(Format::Delta) {
+        return Ok(Format::Iceberg);
+    }
+    match DeltaMirror::open(storage, root) {
+        Ok(_) => return Ok(Format::Iceberg),
+        Err(Error::Refused(_)) => {}
+        Err(error) => return Err(error),
+    }
+    if to.is_some() || !has_iceberg_metadata(storage, root)? {
+        return Ok(Format::Delta);
+    }
+    // These are the marks of XTable's and UniForm's mirrors.
+    let is_marked = |head: Head| {
+        ["XTABLE_METADATA", "delta-version"]
+            .iter()
+            .any(|key| head.metadata.properties.contains_key(*key))
+    };
+    if IcebergMirror::open(storage, root).is_ok_and(|mirror| mirror.state().is_some())
+        || Head::of_directory(storage, root).is_ok_and(is_marked)
+    {
+        return Ok(Format::Delta);
+    }
+    Err(Error::Failed(format!(
+        "{root} holds both a Delta and an Iceberg table. Say which mirror you want with --to"
+    )))
 }

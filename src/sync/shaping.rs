@@ -51,6 +51,11 @@ impl Wishes {
         })
     }
 
+    /// Those that this run gives, for use before a mirror has been found.
+    pub fn relocations(&self) -> BTreeMap<String, String> {
+        self.relocations.clone().unwrap_or_default()
+    }
+
     /// The options to sync with. Refuses to change one that has shaped what the mirror holds,
     /// unless that is about to be rebuilt.
     pub fn apply(&self, stored: Option<&Shaping>, rebuild: bool) -> Result<Shaping> {

@@ -6,14 +6,17 @@ use std::sync::{Arc, Mutex};
 use super::footers::{Footer, Footers, Reading, correct};
 use crate::check::rules;
 use crate::error::Result;
-use crate::model::{DataFile, Evidence, Fact, PathKey, Sighting, Value};
+use crate::model::text::{MICROS_PER_DAY, PLAIN_DAYS};
+use crate::model::{DataFile, Evidence, Fact, Kind, PathKey, Sighting, Table, Value};
 use crate::parallel::{self, lock, take};
-use crate::storage::Storage;
+use crate::storage::{Storage, location};
 
 pub struct Survey<'a> {
     footers: &'a Footers<'a>,
     /// How many of the files that raise no doubt have their footers read. `None` for all.
     sample_size: Option<usize>,
+    /// The mirror's directory.
+    mirror: &'a str,
     notes: Mutex<Notes>,
 }
 
@@ -35,8 +38,8 @@ pub struct Seen {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(footers: &'a Footers<'a>, sample_size: Option<usize>) -> Self {
-        Self { footers, sample_size, notes: Mutex::default() }
+    pub fn new(footers: &'a Footers<'a>, sample_size: Option<usize>, mirror: &'a str) -> Self {
+        Self { footers, sample_size, mirror, notes: Mutex::default() }
     }
 
     pub fn observe(&self, files: &mut [DataFile]) -> Result<()> {
@@ -50,7 +53,7 @@ impl<'a> Survey<'a> {
                     .finding(format!("{} is listed twice", file.path))
                     .into());
             }
-            notes.metadata_facts(file);
+            notes.metadata_facts(file, self.footers.table, self.mirror);
             let has_room = Some(notes.sample.len()) < self.sample_size;
             if !is_doubtful && (has_room || notes.sample.keys().next_back() > Some(key)) {
                 notes.sample.insert(*key, file.clone());
@@ -77,12 +80,17 @@ impl<'a> Survey<'a> {
         inspected.map(drop)
     }
 
-    pub fn finish(self) -> Result<Seen> {
+    /// `is_whole` says whether all live files went by.
+    pub fn finish(self, is_whole: bool) -> Result<Seen> {
         let mut sample = std::mem::take(&mut lock(&self.notes).sample);
         self.inspect(sample.values_mut())?;
         let Notes { paths, mut sightings, facts, corrected, .. } = take(&self.notes);
         sightings.sort_by(|a, b| b.rows.cmp(&a.rows).then_with(|| a.witness.cmp(&b.witness)));
-        Ok(Seen { evidence: Evidence { sightings, facts }, files: paths.len() as u64, corrected })
+        Ok(Seen {
+            evidence: Evidence { sightings, is_whole, facts },
+            files: paths.len() as u64,
+            corrected,
+        })
     }
 }
 
@@ -91,25 +99,39 @@ impl Notes {
         self.facts.entry(fact).or_insert_with(|| file.path.clone());
     }
 
-    fn metadata_facts(&mut self, file: &DataFile) {
+    fn metadata_facts(&mut self, file: &DataFile, table: &Table, mirror: &str) {
+        if location::relative(mirror, &file.path).is_none() {
+            self.fact(Fact::OutsideMirror, file);
+        }
         for (character, fact) in [('?', Fact::PathHasQuestionMark), ('#', Fact::PathHasHash)] {
             if file.path.contains(character) {
                 self.fact(fact, file);
             }
         }
         for (id, value) in &file.partition {
-            match value {
-                Some(Value::Text(text)) if text.is_empty() => {
-                    self.fact(Fact::EmptyPartitionValue(*id), file)
+            let is =
+                |test: fn(&Kind) -> bool| table.columns().any(|c| c.id == *id && test(&c.kind));
+            let fact = match value {
+                Some(Value::Text(text)) if text.is_empty() => Fact::EmptyPartitionValue,
+                Some(Value::Bytes(bytes)) if bytes.is_empty() => Fact::EmptyPartitionValue,
+                Some(Value::Bytes(bytes)) if str::from_utf8(bytes).is_err() => {
+                    Fact::UnwritablePartitionValue
                 }
-                Some(Value::Bytes(bytes)) if bytes.is_empty() => {
-                    self.fact(Fact::EmptyPartitionValue(*id), file)
+                Some(Value::Int(days))
+                    if !PLAIN_DAYS.contains(days) && is(|kind| *kind == Kind::Date) =>
+                {
+                    Fact::UnwritablePartitionValue
                 }
-                Some(value @ Value::Float(_)) if !value.is_float() => {
-                    self.fact(Fact::FinePartitionValue(*id), file);
+                Some(Value::Int(micros))
+                    if !PLAIN_DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))
+                        && is(Kind::is_timestamp) =>
+                {
+                    Fact::UnwritablePartitionValue
                 }
-                _ => {}
-            }
+                Some(value @ Value::Float(_)) if !value.is_float() => Fact::FinePartitionValue,
+                _ => continue,
+            };
+            self.fact(fact(*id), file);
         }
     }
 

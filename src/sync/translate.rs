@@ -33,7 +33,7 @@ pub enum Reach {
 
 pub struct Translator<'a> {
     pub storage: &'a Storage,
-    pub route: &'a Route,
+    pub route: &'a Route<'a>,
     pub shaping: &'a Shaping,
     pub all_footers: bool,
     pub dry_run: bool,
@@ -80,7 +80,10 @@ impl Translator<'_> {
         let encoding = check::best_encoding(&self.subject(&table, &present, &nothing));
         self.admit(check::findings(&self.subject(&table, &encoding, &nothing)))?;
 
-        let is_whole = version.touched().is_none() || encoding != present || self.dry_run;
+        let is_whole = reach > Reach::Changes
+            || encoding != present
+            || self.dry_run
+            || version.touched()?.is_none();
         let mut care = Care {
             reach: reach.max(if is_whole { Reach::Whole } else { Reach::Changes }),
             all_footers: self.all_footers
@@ -141,7 +144,7 @@ impl Translator<'_> {
     fn attempt(&self, task: &Task<'_>, mirror: &mut dyn Mirror, care: Care) -> Result<Attempt> {
         let Task { version, held, table, .. } = *task;
         let (header, restart) = (version.header(), care.reach == Reach::Restart);
-        let touched = version.touched().filter(|_| care.reach == Reach::Changes);
+        let touched = if care.reach == Reach::Changes { version.touched()? } else { None };
         let widened = Care { reach: care.reach.max(Reach::Whole), ..care.clone() };
         // Where trouble is likely, look before writing anything.
         let only_looks = self.dry_run || (care.all_footers && touched.is_none() && !care.informed);
@@ -162,13 +165,14 @@ impl Translator<'_> {
         }
 
         let sample = if touched.is_some() { SAMPLE.1 } else { SAMPLE.0 };
-        let survey = Survey::new(&task.footers, (!care.all_footers).then_some(sample));
+        let survey =
+            Survey::new(&task.footers, (!care.all_footers).then_some(sample), &self.route.mirror);
         let scan = Scan { table, whole: touched.is_none(), deletes: !only_looks || self.dry_run };
         version.scan(&scan, &|mut files| {
             survey.observe(&mut files)?;
             draft.as_ref().map_or(Ok(()), |draft| draft.add(files))
         })?;
-        let seen = survey.finish()?;
+        let seen = survey.finish(touched.is_none())?;
 
         let mut learned = table.clone();
         for sighting in &seen.evidence.sightings {
@@ -186,7 +190,7 @@ impl Translator<'_> {
         let is_trouble =
             |finding: &Finding| finding.effect != Effect::Note && !finding.files.is_empty();
         let surprised = seen.corrected || learned != *table || findings.iter().any(is_trouble);
-        if surprised && !care.all_footers {
+        if (surprised || encoding != care.encoding) && !care.all_footers {
             return Ok(Attempt::Again(Care { all_footers: true, ..care.clone() }));
         }
         if !self.dry_run && (only_looks || encoding != care.encoding) {
@@ -217,6 +221,7 @@ impl Translator<'_> {
             files,
             surprised: surprised || touched.zip(held).is_some_and(|(_, held)| held.surprised),
             findings,
+            own: serde_json::Value::Null,
         };
         match draft {
             Some(draft) => draft.stage(state).map(|()| Attempt::Staged),
@@ -241,20 +246,26 @@ impl Translator<'_> {
     }
 }
 
-/// Adds to `findings` those that the mirror holds about files which stay. False if one of them has
-/// lost its evidence, so that only a look at all live files can say whether it still holds.
+/// Adds to `findings` those that the mirror holds about files which stay. False if only a look at
+/// all live files can say what holds, as when a finding has lost its evidence.
 fn carry(held: &[Finding], touched: &Touched, findings: &mut Vec<Finding>) -> bool {
     let is_gone = |file: &String| {
         touched.files.get(&PathKey::of(file)).is_some_and(|touch| touch.removed.is_some())
     };
+    let mut unsettled = findings.iter().filter(|new| check::depends_on_encoding(new));
+    if unsettled.any(|new| !held.iter().any(|old| old.is_like(new))) {
+        return false;
+    }
     for old in held.iter().filter(|old| !old.files.is_empty()) {
-        if findings.iter().any(|new| new.is_like(old)) {
-            continue;
-        }
         if old.files.iter().any(is_gone) {
-            return false;
+            // New files may show the same, unless the loss might let another encoding clear it.
+            if check::depends_on_encoding(old) || !findings.iter().any(|new| new.is_like(old)) {
+                return false;
+            }
+        } else {
+            findings.retain(|new| !new.is_like(old));
+            findings.push(old.clone());
         }
-        findings.push(old.clone());
     }
     true
 }

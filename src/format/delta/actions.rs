@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Protocol {
     pub min_reader_version: i64,
@@ -52,6 +52,7 @@ pub struct Add<'a> {
     #[serde(borrow)]
     pub path: Cow<'a, str>,
     pub size: u64,
+    pub modification_time: Option<i64>,
     #[serde(default, deserialize_with = "pairs")]
     pub partition_values: Option<PartitionValues<'a>>,
     #[serde(borrow)]

@@ -75,10 +75,28 @@ fn actions<T: DeserializeOwned>(
     rows.map(|row| serde_json::from_value(json(column, row)).in_file(&of.location)).collect()
 }
 
+/// How much of each `add` is wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// Its path and deletion vector.
+    Keys,
+    All,
+}
+
 /// The `add` columns of each row group.
-pub fn batches(file: &ParquetFile) -> Vec<Stream<'static, RecordBatch>> {
+pub fn batches(file: &ParquetFile, detail: Detail) -> Vec<Stream<'static, RecordBatch>> {
     let of_add = |fields: &[&str]| leaves(file, |a, field| a == "add" && fields.contains(&field));
-    let plain = of_add(&["path", "partitionValues", "size", "stats", "deletionVector"]);
+    let plain = match detail {
+        Detail::Keys => of_add(&["path", "size", "deletionVector"]),
+        Detail::All => of_add(&[
+            "path",
+            "partitionValues",
+            "size",
+            "modificationTime",
+            "stats",
+            "deletionVector",
+        ]),
+    };
     let (path, stats, parsed) = (of_add(&["path"]), of_add(&["stats"]), of_add(&["stats_parsed"]));
     let groups = 0..file.metadata.num_row_groups();
     let groups = groups.filter(|group| plain.iter().any(|leaf| may_hold(file, *group, *leaf)));
@@ -89,7 +107,11 @@ pub fn batches(file: &ParquetFile) -> Vec<Stream<'static, RecordBatch>> {
         };
         // `stats_parsed` is much slower to read, and adds nothing if every file has `stats`.
         let has_text = nulls(&stats).is_some() && nulls(&stats) == nulls(&path);
-        let leaves = if has_text { plain.clone() } else { [&plain[..], &parsed].concat() };
+        let leaves = if has_text || detail == Detail::Keys {
+            plain.clone()
+        } else {
+            [&plain[..], &parsed].concat()
+        };
         file.read_group(group, &leaves, BATCH)
     };
     groups.map(read).collect()
@@ -108,6 +130,7 @@ pub fn adds<'a>(batch: &'a RecordBatch, file: &str) -> Result<Vec<Add<'a>>> {
         let map = column.as_map_opt()?;
         Some((map.value_offsets(), map.keys().as_string_opt()?, map.values().as_string_opt()?))
     });
+    let times = column("modificationTime").and_then(|c| c.as_primitive_opt::<Int64Type>());
     let stats = column("stats").and_then(|column| column.as_string_opt());
     let (parsed, vectors) = (column("stats_parsed"), column("deletionVector"));
     let text = |array: &'a StringArray, at| array.is_valid(at).then(|| Cow::from(array.value(at)));
@@ -123,6 +146,7 @@ pub fn adds<'a>(batch: &'a RecordBatch, file: &str) -> Result<Vec<Add<'a>>> {
         Ok(Add {
             path: text(paths, row).ok_or_else(|| mistyped("path"))?,
             size: u64::try_from(sizes.value(row)).map_err(|_| mistyped("size"))?,
+            modification_time: times.map(|times| times.value(row)),
             partition_values: partitions.map(|_| pairs.collect()),
             stats: stats.and_then(|stats| text(stats, row)).or_else(from_struct),
             deletion_vector: vector.map(serde_json::from_value).transpose().in_file(file)?,

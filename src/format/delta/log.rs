@@ -13,6 +13,10 @@ pub fn commit_file(root: &str, version: u64) -> String {
     format!("{root}/_delta_log/{version:020}.json")
 }
 
+pub fn checkpoint_file(root: &str, version: u64) -> String {
+    format!("{root}/_delta_log/{version:020}.checkpoint.parquet")
+}
+
 pub fn last_checkpoint_file(root: &str) -> String {
     format!("{root}/_delta_log/_last_checkpoint")
 }

@@ -11,6 +11,7 @@ mod deletion_vector;
 mod files;
 mod json_cursor;
 mod log;
+mod mirror;
 mod partition;
 mod protocol;
 mod schema;
@@ -19,4 +20,5 @@ mod source;
 mod stats;
 
 pub use log::directory as log_directory;
+pub use mirror::DeltaMirror;
 pub use source::DeltaSource;

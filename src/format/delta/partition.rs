@@ -41,6 +41,26 @@ pub fn parse(field: &Field, text: &str, zone: Option<Tz>, log: &str) -> Result<O
     value.map(Some).ok_or_else(|| Error::corrupt(log, invalid()))
 }
 
+/// A value's text, if it has one that every reader parses.
+pub fn text(kind: &Kind, value: &Value) -> Option<String> {
+    Some(match (value, kind) {
+        (Value::Bool(value), _) => value.to_string(),
+        (Value::Int(days), Kind::Date) => text::date(*days)?,
+        (Value::Int(micros), Kind::Timestamp) => text::timestamp(*micros, 'T')? + "Z",
+        (Value::Int(micros), Kind::LocalTimestamp) => text::timestamp(*micros, ' ')?,
+        (Value::Int(value), _) => value.to_string(),
+        (Value::Float(value), _) if value.is_infinite() => {
+            value.to_string().replace("inf", "Infinity")
+        }
+        (Value::Float(value), Kind::Float) => format!("{:?}", *value as f32),
+        (Value::Float(value), _) => format!("{value:?}"),
+        (Value::Decimal(value), Kind::Decimal { scale, .. }) => text::decimal(*value, *scale),
+        (Value::Text(text), _) => text.clone(),
+        (Value::Bytes(bytes), _) => str::from_utf8(bytes).ok()?.to_owned(),
+        (Value::Decimal(_), _) => return None,
+    })
+}
+
 fn instant(field: &Field, text: &str, wall: i64, zone: Option<Tz>) -> Result<Value> {
     let refuse = |why: &str| {
         let message = format!("the value {text} of the partition column {} {why}", field.name);

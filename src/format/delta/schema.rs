@@ -144,8 +144,7 @@ impl Parser {
         depth: usize,
     ) -> Result<Field, String> {
         if depth > Table::MAX_DEPTH {
-            let limit = Table::MAX_DEPTH;
-            return Ok(Field::new(name, Kind::Other(format!("nested over {limit} levels deep"))));
+            return Ok(Field::new(name, Kind::too_deep()));
         }
         let mut inner = |name: &str, key: &str, nullable: &Value| {
             let path = format!("{}.{name}", place.1);

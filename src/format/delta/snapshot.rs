@@ -9,6 +9,7 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 
 use super::actions::{Add, Metadata, Protocol};
+use super::checkpoint::Detail;
 use super::commit::{FileKey, JsonFile};
 use super::files::locate;
 use super::log::{self, Listing};
@@ -111,7 +112,13 @@ impl Replay {
         self.json.last()
     }
 
-    pub fn scan(&self, storage: &Storage, paths: &Resolver, sink: &AddSink<'_>) -> Result<()> {
+    pub fn scan(
+        &self,
+        storage: &Storage,
+        paths: &Resolver,
+        detail: Detail,
+        sink: &AddSink<'_>,
+    ) -> Result<()> {
         // For each file that a commit mentions, the commit whose `add` stands, if any does. The
         // order within a commit means nothing, so there an `add` outlasts a `remove`.
         let mut standing = foldhash::HashMap::<FileKey, Option<usize>>::default();
@@ -126,7 +133,7 @@ impl Replay {
 
         let mut streams: Vec<Stream<'_, (Piece, &str)>> = Vec::new();
         for file in &self.parquet {
-            for batches in checkpoint::batches(file) {
+            for batches in checkpoint::batches(file, detail) {
                 streams.push(Box::new(batches.map(|b| Ok((Piece::Rows(b?), &*file.location)))));
             }
         }

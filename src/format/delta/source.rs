@@ -8,6 +8,7 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use super::actions::Protocol;
+use super::checkpoint::Detail;
 use super::commit::{self, JsonFile, Summary};
 use super::files::Translator;
 use super::log::{self, Listing};
@@ -256,8 +257,8 @@ impl Version for DeltaVersion<'_> {
         &self.header
     }
 
-    fn touched(&self) -> Option<&Touched> {
-        self.step.as_ref().map(|(touched, _)| touched)
+    fn touched(&self) -> Result<Option<&Touched>> {
+        Ok(self.step.as_ref().map(|(touched, _)| touched))
     }
 
     fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
@@ -271,6 +272,6 @@ impl Version for DeltaVersion<'_> {
             }
         };
         let translator = Translator::new(storage, paths, *zone, scan);
-        replay.scan(storage, paths, &|adds, log| sink(translator.files(adds, log)?))
+        replay.scan(storage, paths, Detail::All, &|adds, log| sink(translator.files(adds, log)?))
     }
 }

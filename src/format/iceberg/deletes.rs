@@ -12,8 +12,11 @@ use roaring::RoaringTreemap;
 use serde_json::json;
 
 use super::manifest::{Content, DELETE_PATH_ID, DELETE_POSITION_ID, Entry, FileFormat};
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::model::{ColumnStats, Value, vector};
+use crate::storage::{ParquetFile, Storage};
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
 
 const PUFFIN_MAGIC: &[u8] = b"PFA1";
 /// The id of the `_pos` metadata column, which a vector's blob names as its field.
@@ -52,6 +55,50 @@ pub fn write(
     entry.path = format!("{directory}/{}-deletes.{extension}", uuid::Uuid::new_v4());
     entry.size = bytes.len() as u64;
     Ok((bytes, entry))
+}
+
+/// The deleted positions of each data file that a position delete file names.
+pub type Positions = foldhash::HashMap<String, RoaringTreemap>;
+
+/// The rows that a delete file, whose `path` is a location, deletes from one data file.
+pub fn read_one(storage: &Storage, entry: &Entry, data_file: &str) -> Result<RoaringTreemap> {
+    if entry.format != FileFormat::Puffin {
+        return Ok(read_positions(storage, entry)?.remove(data_file).unwrap_or_default());
+    }
+    let range = entry.offset.zip(entry.length).filter(|(_, length)| *length > 0);
+    let (start, length) =
+        range.ok_or("its manifest does not say where its vector is").in_file(&entry.path)?;
+    let frame = storage.range(&entry.path, start..start.saturating_add(length))?;
+    vector::unframe(&frame, entry.rows.unwrap_or(0)).in_file(&entry.path)
+}
+
+pub fn read_positions(storage: &Storage, entry: &Entry) -> Result<Positions> {
+    let file = ParquetFile::open(storage, &entry.path)?;
+    let (layout, mistyped) =
+        (file.layout(), || Error::corrupt(&entry.path, "it holds no paths and positions"));
+    let find = |id, name| {
+        let by_id = layout.columns.iter().find(|column| column.id == Some(id));
+        by_id
+            .or_else(|| layout.columns.iter().find(|column| column.name == name))
+            .ok_or_else(mistyped)
+    };
+    let (path, position) = (find(DELETE_PATH_ID, "file_path")?, find(DELETE_POSITION_ID, "pos")?);
+    let mut all = Positions::default();
+    for batch in file.read(&[path.leaf, position.leaf], 8192) {
+        let batch = batch?;
+        let column = |name| batch.column_by_name(name).filter(|column| column.null_count() == 0);
+        let paths =
+            column(&path.name).and_then(|c| c.as_string_opt::<i32>()).ok_or_else(mistyped)?;
+        let positions = column(&position.name)
+            .and_then(|c| c.as_primitive_opt::<arrow_array::types::Int64Type>());
+        let rows: Vec<_> =
+            paths.iter().flatten().zip(positions.ok_or_else(mistyped)?.values()).collect();
+        for run in rows.chunk_by(|a, b| a.0 == b.0) {
+            let positions = run.iter().filter_map(|(_, position)| u64::try_from(**position).ok());
+            all.entry(run[0].0.to_owned()).or_default().extend(positions);
+        }
+    }
+    Ok(all)
 }
 
 fn puffin(data_file: &str, frame: &[u8], cardinality: u64) -> Vec<u8> {

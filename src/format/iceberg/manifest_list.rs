@@ -136,7 +136,7 @@ pub fn write(
     let header = header.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?)));
     let header: Vec<_> = header.chain(extra.iter().copied()).collect();
     let records: Vec<_> = manifests.iter().map(|m| encode(m, format_version)).collect();
-    avro::container(&header, records.iter().map(Vec::as_slice))
+    avro::container(&header, records.iter().map(Vec::as_slice), true)
 }
 
 fn schema(format_version: u8) -> String {

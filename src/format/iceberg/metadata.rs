@@ -1,4 +1,4 @@
-//! The table metadata file, as our mirrors and catalogs have it.
+//! The table metadata file, as far as we read or write it.
 
 use std::collections::BTreeMap;
 
@@ -71,6 +71,9 @@ pub struct Snapshot {
     pub summary: BTreeMap<String, String>,
     #[serde(default)]
     pub manifest_list: String,
+    /// In place of a list, in some tables of version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifests: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_id: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,6 +122,14 @@ impl Schema {
 }
 
 impl Spec {
+    /// The columns whose values are its files' partition values.
+    pub fn identity_columns(&self) -> impl Iterator<Item = FieldId> {
+        self.fields
+            .iter()
+            .filter(|field| field.transform == "identity")
+            .map(|field| field.source_id)
+    }
+
     /// Whether Java would load a table that has this spec beside `schema`. It rejects a partition
     /// field that bears the name of one column and is taken from another.
     pub fn can_stay_beside(&self, schema: &Schema) -> bool {

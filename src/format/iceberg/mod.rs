@@ -12,6 +12,8 @@ mod mirror;
 mod name_mapping;
 mod schema;
 mod single_value;
+mod source;
 
 pub use mirror::{IcebergMirror, POSITION_KEY};
 pub use schema::needs_v3;
+pub use source::{Head, IcebergSource};

@@ -1,6 +1,6 @@
 //! The name mapping, by which readers find the columns of files that lack field ids.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,18 @@ pub struct Mapped {
     pub names: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<Mapped>,
+}
+
+/// Gives each field the names that a source's mapping has for its id.
+pub fn apply(mapping: &[Mapped], fields: &mut [Field]) {
+    let by_id: HashMap<_, _> =
+        mapping.iter().filter_map(|mapped| Some((mapped.id?, mapped))).collect();
+    for field in fields {
+        if let Some(mapped) = by_id.get(&field.id) {
+            field.stored.clone_from(&mapped.names);
+            apply(&mapped.fields, &mut field.children);
+        }
+    }
 }
 
 /// The mapping of every field that a data file may hold, whether or not readers see it.

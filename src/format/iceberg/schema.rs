@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Field, Kind, Table};
+use crate::model::{Field, FieldId, Kind, Table};
 
 /// The types whose name is all there is to them.
 const SIMPLE_TYPES: &[(&str, Kind)] = &[
@@ -23,6 +23,53 @@ const SIMPLE_TYPES: &[(&str, Kind)] = &[
     ("variant", Kind::Variant),
     ("unknown", Kind::Void),
 ];
+
+/// Reads a struct's `fields`, which lie `depth` levels down.
+pub fn parse(fields: &Value, depth: usize) -> Result<Vec<Field>, String> {
+    let member = |json: &Value| {
+        let name = json["name"].as_str().ok_or("a column in its schema has no name")?;
+        Ok(Field {
+            doc: json["doc"].as_str().map(str::to_owned),
+            default: json.get("initial-default").filter(|default| !default.is_null()).cloned(),
+            ..typed(name, [&json["id"], &json["required"], &json["type"]], depth)?
+        })
+    };
+    fields.as_array().ok_or("a struct in its schema has no fields")?.iter().map(member).collect()
+}
+
+fn typed(name: &str, [id, required, json]: [&Value; 3], depth: usize) -> Result<Field, String> {
+    let id = id.as_i64().and_then(|id| FieldId::try_from(id).ok()).filter(|id| *id >= 0);
+    let id = id.ok_or_else(|| format!("column {name} has no valid id"))?;
+    let inner = |name: &str| {
+        let required =
+            if name == "key" { &Value::Bool(true) } else { &json[format!("{name}-required")] };
+        typed(name, [&json[format!("{name}-id")], required, &json[name]], depth + 1)
+    };
+    let (kind, children) = match (json.as_str(), json["type"].as_str()) {
+        _ if id == 0 => (Kind::Other("with the field id 0".into()), Vec::new()),
+        (Some(primitive), _) => (primitive_kind(primitive), Vec::new()),
+        _ if depth >= Table::MAX_DEPTH => (Kind::too_deep(), Vec::new()),
+        (_, Some("struct")) => (Kind::Struct, parse(&json["fields"], depth + 1)?),
+        (_, Some("list")) => (Kind::List, vec![inner("element")?]),
+        (_, Some("map")) => (Kind::Map, vec![inner("key")?, inner("value")?]),
+        _ => return Err(format!("column {name} has no type")),
+    };
+    Ok(Field { id, children, required: *required == true, ..Field::new(name, kind) })
+}
+
+fn primitive_kind(text: &str) -> Kind {
+    let name = text.to_ascii_lowercase();
+    let simple =
+        SIMPLE_TYPES.iter().find(|(known, _)| *known == name).map(|(_, kind)| kind.clone());
+    let fixed =
+        || Some(Kind::Fixed(name.strip_prefix("fixed[")?.strip_suffix(']')?.trim().parse().ok()?));
+    let after = |prefix: &str| name.starts_with(prefix).then(|| text[prefix.len()..].to_owned());
+    let spatial = || {
+        after("geometry").map(Kind::Geometry).or_else(|| after("geography").map(Kind::Geography))
+    };
+    let known = simple.or_else(|| Kind::parse_decimal(&name)).or_else(fixed).or_else(spatial);
+    known.unwrap_or_else(|| Kind::Other(text.to_owned()))
+}
 
 /// The `fields` of the schema that readers see.
 pub fn fields(table: &Table) -> Value {

@@ -1,6 +1,6 @@
-//! Iceberg's binary form of a single value, in which bounds are stored.
+//! Iceberg's forms of a single value: binary for bounds, JSON for defaults.
 
-use crate::model::{Kind, Value};
+use crate::model::{Kind, Value, text};
 
 /// Calls `use_bytes` with the binary form of `value`.
 #[inline]
@@ -40,6 +40,37 @@ pub fn from_bytes(kind: &Kind, bytes: &[u8]) -> Option<Value> {
         Kind::Binary | Kind::Fixed(_) | Kind::Uuid => Some(Value::Bytes(bytes.to_vec())),
         _ => None,
     }
+}
+
+/// Reads Iceberg's JSON form of a value, in which defaults are stored.
+pub fn from_json(kind: &Kind, json: &serde_json::Value) -> Option<Value> {
+    let hex = |text: &str| {
+        (0..text.len())
+            .step_by(2)
+            .map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok())
+            .collect()
+    };
+    Some(match kind {
+        Kind::Boolean => Value::Bool(json.as_bool()?),
+        Kind::Int | Kind::Long => Value::Int(json.as_i64()?),
+        Kind::Float => Value::Float((json.as_f64()? as f32).into()),
+        Kind::Double => Value::Float(json.as_f64()?),
+        Kind::Decimal { precision, scale } => {
+            Value::Decimal(text::parse_decimal(json.as_str()?, *precision, *scale)?)
+        }
+        Kind::Date => Value::Int(text::parse_date(json.as_str()?)?),
+        Kind::Time => Value::Int(text::parse_time(json.as_str()?)?),
+        Kind::Timestamp | Kind::LocalTimestamp => {
+            let written = text::parse_timestamp(json.as_str()?)?;
+            Value::Int(written.wall - written.offset.unwrap_or(0))
+        }
+        Kind::String => Value::Text(json.as_str()?.to_owned()),
+        Kind::Uuid | Kind::Binary | Kind::Fixed(_) => {
+            let bytes: Option<Vec<u8>> = hex(&json.as_str()?.replace('-', ""));
+            Value::Bytes(bytes?)
+        }
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

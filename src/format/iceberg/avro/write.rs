@@ -74,27 +74,35 @@ impl Encode for Vec<u8> {
 /// A file of encoded records. `metadata` must include `avro.schema`.
 pub fn container<'a>(
     metadata: &[(&str, &str)],
-    records: impl Iterator<Item = &'a [u8]>,
+    records: impl Iterator<Item = &'a [u8]> + Clone,
+    deflate: bool,
 ) -> Vec<u8> {
     let sync = uuid::Uuid::new_v4().into_bytes();
     let mut file = MAGIC.to_vec();
-    file.array(metadata.iter().chain(&[("avro.codec", "deflate")]), |file, (key, value)| {
+    let codec = ("avro.codec", if deflate { "deflate" } else { "null" });
+    file.array(metadata.iter().chain([&codec]), |file, (key, value)| {
         file.bytes(key.as_bytes());
         file.bytes(value.as_bytes());
     });
     file.extend(sync);
+    let size: usize = records.clone().map(<[u8]>::len).sum();
+    file.reserve(if deflate { size / 2 } else { size + size / 1024 + 64 });
     let mut records = records.peekable();
     let (mut block, mut count) = (Vec::new(), 0);
     while let Some(record) = records.next() {
         block.extend_from_slice(record);
         count += 1;
         if block.len() >= BLOCK || records.peek().is_none() {
-            // The default level is several times slower, for files a fifth smaller.
-            let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
-            // Writing to memory cannot fail.
-            let compressed = encoder.write_all(&block).and_then(|()| encoder.finish());
             file.long(std::mem::take(&mut count));
-            file.bytes(&compressed.unwrap_or_default());
+            if deflate {
+                // The default level is several times slower. Writing to memory cannot fail.
+                let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
+                file.bytes(
+                    &encoder.write_all(&block).and_then(|()| encoder.finish()).unwrap_or_default(),
+                );
+            } else {
+                file.bytes(&block);
+            }
             file.extend(sync);
             block.clear();
         }

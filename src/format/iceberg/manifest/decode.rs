@@ -23,6 +23,7 @@ const IDS: &[(&str, i32)] = &[
     ("record_count", 103),
     ("file_size_in_bytes", 104),
     ("content", 134),
+    ("equality_ids", 135),
     ("referenced_data_file", 143),
     ("content_offset", 144),
     ("content_size_in_bytes", 145),
@@ -170,6 +171,7 @@ impl<'a> ManifestReader<'a> {
                     _ => return Err("an entry has an unknown content type".into()),
                 }
             }
+            135 => cursor.items(kind, |c, id| c.int(id).map(|id| entry.equality_ids.extend(id)))?,
             142 => entry.lineage.first_row_id = cursor.count(kind)?,
             143 => entry.referenced = cursor.text(kind)?.map(str::to_owned),
             144 => entry.offset = cursor.count(kind)?,

@@ -8,6 +8,7 @@ use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::metadata::{Schema, Spec};
 use crate::format::iceberg::single_value::with_bytes;
 use crate::model::{ColumnStats, Kind, Table, Value};
+use crate::storage::location;
 
 /// What the manifests of one schema and one spec of identity fields have in common.
 pub struct Shape {
@@ -91,7 +92,9 @@ impl Shape {
         let content = ("content", if blank.holds_deletes { "deletes" } else { "data" });
         let header = self.header.iter().map(|(key, value)| (*key, value.as_str()));
         let header: Vec<_> = header.chain([content]).collect();
-        let bytes = avro::container(&header, entries.iter().map(|entry| &*entry.bytes));
+        // Compression halves a manifest and adds a third to a sync, which pays only over a network.
+        let deflate = location::local_path(&blank.path).is_none();
+        let bytes = avro::container(&header, entries.iter().map(|entry| &*entry.bytes), deflate);
         let statuses = [Status::Existing, Status::Added, Status::Deleted];
         let with = |status| entries.iter().filter(move |entry| entry.status == status);
         let live = entries.iter().filter(|entry| entry.status != Status::Deleted);

@@ -61,6 +61,8 @@ pub struct Entry {
     pub rows: Option<u64>,
     pub size: u64,
     pub stats: Vec<ColumnStats>,
+    /// The columns by which an equality delete file matches.
+    pub equality_ids: Vec<FieldId>,
     /// The one data file that all of a delete file's deletes are for.
     pub referenced: Option<String>,
     /// Where a deletion vector is in its Puffin file.
@@ -108,6 +110,10 @@ impl Leaves {
             }
             _ => drop(self.large.insert(id, place)),
         }
+    }
+
+    pub fn kind(&self, id: FieldId) -> Option<&Kind> {
+        self.find(id).map(|(_, kind)| kind)
     }
 
     #[inline]

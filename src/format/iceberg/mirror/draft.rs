@@ -27,6 +27,7 @@ struct Held {
     lineage: Lineage,
     size: u64,
     deleted_rows: u64,
+    delete_file: Option<Box<Entry>>,
     /// Whether the draft has been given the file again.
     stays: AtomicBool,
 }
@@ -128,7 +129,10 @@ impl<'a> SnapshotDraft<'a> {
                         let mut held = lock(&held);
                         let held = held.entry(key).or_default();
                         match entry.referenced {
-                            Some(_) => held.deleted_rows = entry.rows.unwrap_or(0),
+                            Some(_) => {
+                                (held.deleted_rows, held.delete_file) =
+                                    (entry.rows.unwrap_or(0), Some(entry.into()))
+                            }
                             None => (held.lineage, held.size) = (entry.lineage, entry.size),
                         }
                     }
@@ -197,12 +201,20 @@ impl Draft for SnapshotDraft<'_> {
         let new = Lineage { snapshot_id, sequence, file_sequence: sequence, first_row_id: None };
         let (mut data, mut vectors) = (Vec::with_capacity(files.len()), Vec::new());
         let mut tally = Tally::default();
-        for file in files {
+        for mut file in files {
             let key = PathKey::of(&file.path);
+            let held = self.held.get(&key);
+            if let Some(before) = held
+                .and_then(|held| held.delete_file.as_ref())
+                .filter(|_| file.deleted.adds_to_held)
+            {
+                self.mirror.files.staged.finish()?;
+                file.deleted.rows |= deletes::read_one(&self.mirror.storage, before, &file.path)?;
+            }
             let value = |source_id| file.partition_value(source_id).cloned();
             let partition: Vec<_> =
                 self.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
-            let (held, deleted) = (self.held.get(&key), &file.deleted.rows);
+            let deleted = &file.deleted.rows;
             if !deleted.is_empty() {
                 let directory = format!("{}/deletes", self.mirror.root);
                 let version = self.metadata.format_version;
@@ -284,6 +296,7 @@ impl Draft for SnapshotDraft<'_> {
             timestamp_ms: plan.header.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
             summary: summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally)),
             manifest_list: format!("{directory}/snap-{snapshot_id}-{sequence_number}.avro"),
+            manifests: None,
             schema_id: Some(metadata.current_schema_id),
             first_row_id,
             added_rows: next_row_id.zip(first_row_id).map(|(next, first)| next - first),

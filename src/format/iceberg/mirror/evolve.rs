@@ -37,8 +37,7 @@ impl TableMetadata {
         self.current_schema_id = schema.schema_id;
         table.walk(|field, _| self.last_column_id = self.last_column_id.max(field.id));
 
-        let columns =
-            encoding.partition_by.iter().filter_map(|id| table.columns().find(|f| f.id == *id));
+        let columns = encoding.partition_columns(table);
         let fields = columns.map(|column| self.partition_field(column.id, &column.name)).collect();
         if !self.partition_specs.iter().all(|spec| spec.can_stay_beside(&schema)) {
             // A catalog removes no spec while it is the default, so it needs one to step on to.

@@ -1,0 +1,77 @@
+//! The mirror's newest commit, and the state in it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{DOMAIN, Own};
+use crate::check::rules;
+use crate::error::{InFile, Optional, Result};
+use crate::format::delta::log::{self, Listing};
+use crate::format::delta::protocol::GUARD;
+use crate::format::delta::snapshot::Snapshot;
+use crate::model::State;
+use crate::storage::Storage;
+use crate::storage::location::Resolver;
+
+#[derive(Default)]
+pub struct Head {
+    /// `None` if the mirror does not exist yet.
+    pub version: Option<u64>,
+    /// The one that `_last_checkpoint` names.
+    pub checkpoint: Option<u64>,
+}
+
+impl Head {
+    pub fn find(storage: &Storage, paths: &Resolver) -> Result<(Self, Option<(State, Own)>)> {
+        let root = &paths.root;
+        let pointer = storage.get(&log::last_checkpoint_file(root)).optional()?;
+        let pointer = pointer.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let checkpoint = pointer.and_then(|pointer| pointer["version"].as_u64());
+        let mut log = Listing::read(storage, root, checkpoint.unwrap_or(0))?;
+        let checkpoint = match checkpoint {
+            Some(version) if !log.checkpoints.contains_key(&version) => {
+                log = Listing::read(storage, root, 0)?;
+                None
+            }
+            named => named,
+        };
+        let head = Self { version: log.head(), checkpoint };
+        let Some(version) = head.version else { return Ok((head, None)) };
+        // Readers cannot read a log with a hole in it, so neither may a sync call it up to date.
+        log.segment(version)?;
+        if let Some(state) = state(storage, root, version).optional()?.flatten() {
+            return Ok((head, Some(state)));
+        }
+        let log = Listing::read(storage, root, 0)?;
+        if Snapshot::load(storage, paths, &log, version)?.protocol.has(GUARD) {
+            for earlier in log.commits.range(..version).rev() {
+                if let Some(state) = state(storage, root, *earlier)? {
+                    return Ok((head, Some(state)));
+                }
+            }
+        }
+        let message = format!("{} belongs to another Delta table", log::directory(root));
+        Err(rules::TARGET_OCCUPIED.finding(message).into())
+    }
+}
+
+/// The state on the last line of a commit, if we wrote that commit.
+fn state(storage: &Storage, root: &str, version: u64) -> Result<Option<(State, Own)>> {
+    let (file, mut length) = (log::commit_file(root, version), 64 << 10);
+    let line = loop {
+        let end = storage.end(&file, length)?;
+        match memchr::memrchr(b'\n', end.bytes.trim_ascii_end()) {
+            Some(at) => break end.bytes.slice(at..),
+            None if length >= end.size => break end.bytes,
+            None => length *= 8,
+        }
+    };
+    let action: Value = serde_json::from_slice(&line).unwrap_or_default();
+    let action = &action["domainMetadata"];
+    let Some(json) = action["configuration"].as_str().filter(|_| action["domain"] == DOMAIN) else {
+        return Ok(None);
+    };
+    let state = State::parse(json, &file)?;
+    let own = Own::deserialize(&state.own).in_file(&file)?;
+    Ok((own.version == version).then_some((state, own)))
+}

@@ -1,0 +1,107 @@
+//! A Delta table as a [`Mirror`]: one commit for each version, each created only if it is absent.
+//!
+//! A commit begins with its `commitInfo`, as in-commit timestamps require. The protocol and our
+//! state come last, because only then is it known what the files need.
+
+mod checkpoint;
+mod describe;
+mod draft;
+mod head;
+mod json_arrow;
+mod lines;
+
+use serde::{Deserialize, Serialize};
+
+use super::actions::Protocol;
+use crate::error::Result;
+use crate::format::{Commit, Draft, Mirror, Plan};
+use crate::model::State;
+use crate::storage::location::Resolver;
+use crate::storage::{Spool, Storage, Uploads};
+use head::Head;
+
+/// The domain of the `domainMetadata` action that holds our [`State`].
+const DOMAIN: &str = "lakemirror";
+
+/// What a Delta mirror keeps in its state for itself.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Own {
+    /// The `metaData.id`, which never changes.
+    id: String,
+    created_ms: i64,
+    /// Of the commit that holds this.
+    version: u64,
+    timestamp_ms: i64,
+    /// Tells it from a rival's commit of the same version.
+    nonce: String,
+    protocol: Protocol,
+}
+
+pub struct DeltaMirror {
+    storage: Storage,
+    paths: Resolver,
+    head: Head,
+    state: Option<(State, Own)>,
+    /// The next commit, and the deletion vectors that it refers to.
+    staged: Option<(Spool, Uploads)>,
+}
+
+impl DeltaMirror {
+    /// Refuses a directory that holds a table that we did not write.
+    pub fn open(storage: &Storage, root: &str) -> Result<Self> {
+        let paths = Resolver::new(root, &Default::default());
+        let (head, state) = Head::find(storage, &paths)?;
+        Ok(Self { storage: storage.clone(), paths, head, state, staged: None })
+    }
+}
+
+impl Mirror for DeltaMirror {
+    fn state(&self) -> Option<&State> {
+        self.state.as_ref().map(|(state, _)| state)
+    }
+
+    fn foreign_head(&self) -> Option<String> {
+        let is_foreign =
+            |head: &u64| self.state.as_ref().is_some_and(|(_, own)| own.version < *head);
+        self.head
+            .version
+            .filter(is_foreign)
+            .map(|head| super::log::commit_file(&self.paths.root, head))
+    }
+
+    fn draft<'a>(&'a mut self, plan: Plan<'a>) -> Result<Box<dyn Draft + 'a>> {
+        Ok(Box::new(draft::CommitDraft::begin(self, plan)?))
+    }
+
+    fn is_due(&self) -> bool {
+        self.staged.is_some()
+    }
+
+    fn commit(&mut self) -> Result<Commit> {
+        if let Some((commit, vectors)) = self.staged.take() {
+            // Whatever happens, no later commit may be built on this one unless it is there.
+            let state = self.state.take();
+            vectors.finish()?;
+            let created = commit.create();
+            if matches!(created, Ok(false)) {
+                return Ok(Commit::Conflict);
+            }
+            // After an error the commit may have happened, so its files must stay.
+            vectors.keep();
+            created?;
+            self.head.version = state.as_ref().map(|(_, own)| own.version);
+            self.state = state;
+        }
+        if let Some((state, own)) = self.state.as_ref().filter(|_| self.foreign_head().is_none())
+            && checkpoint::is_due(self.head.checkpoint, own.version, state.files)
+        {
+            // The commit stands, and the next sync tries again.
+            match checkpoint::write(&self.storage, &self.paths, state, own) {
+                Ok(()) => self.head.checkpoint = Some(own.version),
+                Err(error) => tracing::warn!("no checkpoint was written: {error}"),
+            }
+        }
+        Ok(Commit::Done)
+    }
+}

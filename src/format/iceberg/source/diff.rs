@@ -1,0 +1,187 @@
+//! What one snapshot changes, found from the manifests that only it or only the held one has.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use super::IcebergVersion;
+use super::delete_index::{DeleteIndex, Target};
+use crate::error::Result;
+use crate::format::iceberg::manifest::{Entry, Leaves};
+use crate::format::iceberg::manifest_list::ManifestFile;
+use crate::model::{Deleted, PathKey, PathMap, Touch, Touched};
+use crate::parallel::{self, lock};
+use crate::storage::Storage;
+
+#[derive(Default)]
+pub struct Diff {
+    pub touched: Touched,
+    /// The data manifests that hold an added file or one in `deletes`.
+    pub manifests: HashSet<String>,
+    /// The data manifests that the held snapshot lacks, and the files that they only carry over.
+    new_manifests: HashSet<String>,
+    carried: foldhash::HashSet<PathKey>,
+    /// The lowest sequence number that an added file may have. Compaction can keep an old one.
+    pub oldest_added: i64,
+    /// The held files whose deleted rows change.
+    pub deletes: PathMap<Deleted>,
+}
+
+/// The manifests of one kind that are in `these` and not in `those`.
+fn only_in<'a>(
+    these: &'a [ManifestFile],
+    those: &[ManifestFile],
+    deletes: bool,
+) -> Vec<&'a ManifestFile> {
+    let those: HashSet<_> = those.iter().map(|manifest| &manifest.path).collect();
+    these.iter().filter(|m| m.holds_deletes == deletes && !those.contains(&m.path)).collect()
+}
+
+impl Diff {
+    pub fn new(version: &IcebergVersion<'_>, before: &[ManifestFile]) -> Result<Self> {
+        let after = &version.manifests;
+        let new = only_in(after, before, false);
+        let new_manifests: HashSet<_> = new.iter().map(|manifest| manifest.path.clone()).collect();
+        let mut diff = Self {
+            manifests: new_manifests.clone(),
+            new_manifests,
+            oldest_added: new
+                .iter()
+                .map(|manifest| manifest.min_sequence)
+                .min()
+                .unwrap_or(i64::MAX),
+            ..Default::default()
+        };
+        diff.compare_files(version, &only_in(before, after, false), &new)?;
+        diff.compare_deletes(version, only_in(before, after, true), only_in(after, before, true))?;
+        diff.touched.same_rows = version.same_rows && diff.deletes.is_empty();
+        Ok(diff)
+    }
+
+    /// Whether a file in one of the snapshot's manifests is one that the held snapshot lacks.
+    pub fn adds(&self, manifest: &ManifestFile, key: PathKey) -> bool {
+        !self.carried.contains(&key) && self.new_manifests.contains(&manifest.path)
+    }
+
+    fn compare_files(
+        &mut self,
+        version: &IcebergVersion<'_>,
+        gone: &[&ManifestFile],
+        new: &[&ManifestFile],
+    ) -> Result<()> {
+        if gone.is_empty() {
+            return Ok(());
+        }
+        let mut old = PathMap::default();
+        each_entry(version, gone, |manifest, location, entry| {
+            old.insert(
+                PathKey::of(&location),
+                (location, (manifest.spec_id, entry.lineage.sequence)),
+            );
+        })?;
+        self.oldest_added = i64::MAX;
+        each_entry(version, new, |manifest, location, entry| {
+            let (key, sequence) = (PathKey::of(&location), entry.lineage.sequence);
+            match old.remove(&key) {
+                Some((_, was)) if was == (manifest.spec_id, sequence) => {
+                    self.carried.insert(key);
+                    return;
+                }
+                // Removed and added again, so that other deletes apply to it.
+                Some(_) => drop(self.touched.files.insert(key, Touch::default())),
+                None => {}
+            }
+            self.oldest_added = self.oldest_added.min(sequence);
+        })?;
+        let removal =
+            |(key, (location, _))| (key, Touch { removed: Some(location), was_deleted: None });
+        self.touched.files.extend(old.into_iter().map(removal));
+        Ok(())
+    }
+
+    fn compare_deletes(
+        &mut self,
+        version: &IcebergVersion<'_>,
+        gone: Vec<&ManifestFile>,
+        new: Vec<&ManifestFile>,
+    ) -> Result<()> {
+        let identity = |entry: &Entry| (entry.path.clone(), entry.offset, entry.lineage.sequence);
+        let identities = |manifests: &[&ManifestFile]| -> Result<HashSet<_>> {
+            let mut all = HashSet::new();
+            each_entry(version, manifests, |_, _, entry| all.extend([identity(&entry)]))?;
+            Ok(all)
+        };
+        let (was, is) =
+            (identities(&gone)?, if gone.is_empty() { HashSet::new() } else { identities(&new)? });
+        let removed = DeleteIndex::load(version, gone, |entry| !is.contains(&identity(entry)))?;
+        let added = DeleteIndex::load(version, new, |entry| !was.contains(&identity(entry)))?;
+        if removed.is_empty() && added.is_empty() {
+            return Ok(());
+        }
+        // Equality deletes only add to what the mirror holds, whatever other deletes there are.
+        let needs_all = !removed.is_empty() || added.has_positions();
+        let live = version.manifests.iter().filter(|manifest| manifest.holds_deletes && needs_all);
+        let all = DeleteIndex::load(version, live.collect(), |_| true)?;
+
+        let data = version.manifests.iter().filter(|manifest| !manifest.holds_deletes);
+        let reached =
+            data.filter(|manifest| added.may_reach(manifest) || removed.may_reach(manifest));
+        let found = parallel::map(reached, parallel::cores(), |manifest| {
+            let mut found = Vec::new();
+            for entries in version.source.entries(manifest, &version.leaves)? {
+                let (mut growing, mut changing) = (Vec::new(), Vec::new());
+                for entry in entries? {
+                    let target = Target::new(version, manifest, entry)?;
+                    if self.adds(manifest, PathKey::of(&target.location)) {
+                        continue;
+                    }
+                    // A vector takes the place of all position deletes, old or new.
+                    let is_replaced =
+                        added.has_positions_for(&target) && all.vector(&target).is_some();
+                    if is_replaced || removed.may_apply(&target) {
+                        changing.push(target);
+                    } else if added.may_apply(&target) {
+                        growing.push(target);
+                    }
+                }
+                for (index, targets, adds_to_held) in
+                    [(&added, growing, true), (&all, changing, false)]
+                {
+                    let rows = index.deleted_rows(&targets)?;
+                    let changed = targets
+                        .iter()
+                        .zip(rows)
+                        .filter(|(_, rows)| !adds_to_held || !rows.is_empty());
+                    found.extend(changed.map(|(t, rows)| {
+                        (PathKey::of(&t.location), Deleted { rows, adds_to_held })
+                    }));
+                }
+            }
+            Ok((manifest, found))
+        })?;
+        for (manifest, found) in found.into_iter().filter(|(_, found)| !found.is_empty()) {
+            self.manifests.insert(manifest.path.clone());
+            self.touched.files.extend(found.iter().map(|(key, _)| (*key, Touch::default())));
+            self.deletes.extend(found);
+        }
+        Ok(())
+    }
+}
+
+/// Calls `visit` with each live entry of some manifests, without statistics, and its location.
+fn each_entry(
+    version: &IcebergVersion<'_>,
+    manifests: &[&ManifestFile],
+    visit: impl FnMut(&ManifestFile, String, Entry) + Send,
+) -> Result<()> {
+    let (source, visit) = (version.source, Mutex::new(visit));
+    let visited = parallel::map(manifests, Storage::width(&source.paths.root).min(8), |manifest| {
+        for entries in source.entries(manifest, &Leaves::default())? {
+            let (entries, visit) = (entries?, &mut *lock(&visit));
+            entries
+                .into_iter()
+                .for_each(|entry| visit(manifest, source.paths.locate(&entry.path), entry));
+        }
+        Ok(())
+    });
+    visited.map(drop)
+}

@@ -1,0 +1,269 @@
+//! An Iceberg table as a [`Source`].
+//!
+//! A version is a snapshot of the main branch under a schema. Its changes come from comparing its
+//! manifests with those of the held snapshot (`diff`), so it does not matter what the operation
+//! was called, or whether one snapshot descends from the other.
+
+mod delete_index;
+mod diff;
+mod equality;
+mod head;
+mod keys;
+mod scan;
+mod table;
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+pub use head::Head;
+
+use super::POSITION_KEY;
+use super::avro::Container;
+use super::manifest::{Leaves, ManifestReader};
+use super::manifest_list::{self, ManifestFile};
+use super::metadata::{Snapshot, Spec, TableMetadata};
+use crate::check::rules;
+use crate::error::{Error, InFile, Optional, Result};
+use crate::format::{Header, Scan, Sink, Source, Version};
+use crate::model::{History, Position, Shaping, Table, Touched};
+use crate::parallel;
+use crate::storage::Storage;
+use crate::storage::location::Resolver;
+use diff::Diff;
+
+/// The version of a table that has no snapshot.
+const NO_SNAPSHOT: i64 = -1;
+
+pub struct IcebergSource {
+    storage: Storage,
+    paths: Resolver,
+    /// The metadata file, and what it holds.
+    file: String,
+    metadata: TableMetadata,
+    /// The snapshots to mirror, oldest first. The last one is mirrored under the current schema.
+    pending: Vec<i64>,
+}
+
+/// What a position holds besides the snapshot's id.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Cursor {
+    /// Of the schema and the name mapping.
+    shape: String,
+    sequence: i64,
+    timestamp_ms: i64,
+    /// The snapshot's, by which it can be compared even after it has left the metadata.
+    manifest_list: String,
+}
+
+fn decode(position: &Position) -> Option<(i64, Cursor)> {
+    Some((position.version.parse().ok()?, Cursor::deserialize(&position.cursor).ok()?))
+}
+
+impl IcebergSource {
+    pub fn new(storage: &Storage, root: &str, shaping: &Shaping, head: Head) -> Result<Self> {
+        let Head { file, metadata, .. } = head;
+        if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
+            return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
+        }
+        let paths = Resolver::new(root, &shaping.relocations);
+        Ok(Self { storage: storage.clone(), paths, file, metadata, pending: Vec::new() })
+    }
+
+    /// The main branch, from its head back as far as it is kept.
+    fn ancestors(&self) -> impl Iterator<Item = &Snapshot> {
+        let all = &self.metadata.snapshots;
+        let by_id: foldhash::HashMap<_, _> = all.iter().map(|s| (s.snapshot_id, s)).collect();
+        let parent = move |child: &&Snapshot| by_id.get(&child.parent_snapshot_id?).copied();
+        std::iter::successors(self.metadata.current_snapshot(), parent).take(all.len())
+    }
+
+    fn spec(&self, manifest: &ManifestFile) -> Result<&Spec> {
+        let missing =
+            || format!("it lacks the partition spec {} of {}", manifest.spec_id, manifest.path);
+        self.metadata.spec(manifest.spec_id).ok_or_else(missing).in_file(&self.file)
+    }
+
+    fn entries<'a>(
+        &self,
+        manifest: &'a ManifestFile,
+        leaves: &'a Leaves,
+    ) -> Result<ManifestReader<'a>> {
+        ManifestReader::new(
+            self.storage.get(&manifest.path)?,
+            manifest,
+            self.spec(manifest)?,
+            leaves,
+        )
+    }
+
+    /// The manifests in a manifest list that may have live entries, with their locations.
+    fn manifest_list(&self, recorded: &str) -> Result<Vec<ManifestFile>> {
+        let file = self.paths.locate(recorded);
+        let mut manifests = manifest_list::read(self.storage.get(&file)?, &file)?.manifests;
+        manifests.retain(|manifest| manifest.live_files() != Some(0));
+        manifests.iter_mut().for_each(|manifest| manifest.path = self.paths.locate(&manifest.path));
+        Ok(manifests)
+    }
+
+    fn manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestFile>> {
+        let Some(inline) =
+            snapshot.manifests.as_ref().filter(|_| snapshot.manifest_list.is_empty())
+        else {
+            let manifests = self.manifest_list(&snapshot.manifest_list)?;
+            // A list that is cut after its header is still valid Avro.
+            let stated = snapshot.summary.get("total-data-files");
+            if manifests.is_empty() && stated.is_some_and(|files| files != "0") {
+                let file = self.paths.locate(&snapshot.manifest_list);
+                return Err(Error::corrupt(
+                    &file,
+                    "it lists no manifest, though its snapshot has files",
+                ));
+            }
+            return Ok(manifests);
+        };
+        // Version 1 may name its manifests without a list.
+        parallel::map(inline, Storage::width(&self.paths.root), |recorded| {
+            let path = self.paths.locate(recorded);
+            let header = Container::open(self.storage.get(&path)?).in_file(&path)?;
+            let spec_id = header.metadata("partition-spec-id");
+            let spec_id = spec_id.and_then(|id| str::from_utf8(id).ok()?.parse().ok()).unwrap_or(0);
+            Ok(ManifestFile { path, spec_id, ..Default::default() })
+        })
+    }
+}
+
+impl Source for IcebergSource {
+    fn pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
+        let (uuid, root) = (&self.metadata.table_uuid, &self.paths.root);
+        let head = self.metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT);
+        let ids =
+            |snapshots: Vec<&Snapshot>| snapshots.iter().rev().map(|s| s.snapshot_id).collect();
+        let mut pending: Vec<i64> = match held.map(|held| (held, decode(held))) {
+            None if history == History::All => ids(self.ancestors().collect()),
+            None => Vec::new(),
+            Some((held, Some((id, cursor)))) if held.table_id == *uuid => {
+                if id == head
+                    && cursor.shape == table::shape(&self.metadata, self.metadata.current_schema_id)
+                {
+                    self.pending.clear();
+                    return Ok(0);
+                }
+                // After a rollback the held snapshot is no ancestor, and only newer ones are news.
+                let is_ancestor = self.ancestors().any(|snapshot| snapshot.snapshot_id == id);
+                let is_new = |s: &&Snapshot| match is_ancestor {
+                    true => s.snapshot_id != id,
+                    false => {
+                        (s.sequence_number, s.timestamp_ms) > (cursor.sequence, cursor.timestamp_ms)
+                    }
+                };
+                ids(self.ancestors().take_while(is_new).collect())
+            }
+            Some((held, _)) => {
+                let message = format!("{root} has the uuid {uuid}, not {}", held.table_id);
+                return Err(rules::SOURCE_REPLACED.finding(message).into());
+            }
+        };
+        if pending.is_empty() {
+            pending.push(head);
+        }
+        self.pending = pending;
+        Ok(self.pending.len())
+    }
+
+    fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {
+        let (id, is_head) = (self.pending[index], index + 1 == self.pending.len());
+        let (metadata, held) = (&self.metadata, held.and_then(decode));
+        let snapshot = metadata.snapshot(id);
+        let own_schema = snapshot
+            .and_then(|s| s.schema_id)
+            .filter(|id| !is_head && metadata.schema(*id).is_some());
+        let schema_id = own_schema.unwrap_or(metadata.current_schema_id);
+        let manifests =
+            snapshot.map(|snapshot| self.manifests(snapshot)).transpose()?.unwrap_or_default();
+        let data = manifests.iter().filter(|manifest| !manifest.holds_deletes);
+        let specs = data.map(|manifest| self.spec(manifest)).collect::<Result<Vec<_>>>()?;
+        let table = table::table(metadata, schema_id, specs).in_file(&self.file)?;
+
+        let is_held = held.as_ref().is_some_and(|(held, _)| *held == id);
+        let logged = metadata.snapshot_log.iter().rev().find(|entry| entry.snapshot_id == id);
+        let became_current = logged.map(|e| e.timestamp_ms).or(snapshot.map(|s| s.timestamp_ms));
+        let cursor = Cursor {
+            shape: table::shape(metadata, schema_id),
+            sequence: snapshot.map_or(0, |snapshot| snapshot.sequence_number),
+            timestamp_ms: snapshot.map_or(0, |snapshot| snapshot.timestamp_ms),
+            manifest_list: snapshot.map(|s| s.manifest_list.clone()).unwrap_or_default(),
+        };
+        let parent = snapshot.and_then(|s| s.parent_snapshot_id).unwrap_or(NO_SNAPSHOT);
+        let follows = held.as_ref().is_some_and(|(held, _)| *held == parent);
+        let (table_id, cursor) = (metadata.table_uuid.clone(), serde_json::json!(cursor));
+        let header = Header {
+            position: Position { table_id, version: id.to_string(), cursor },
+            timestamp_ms: became_current.filter(|_| !is_held).unwrap_or(metadata.last_updated_ms),
+            table: Some(table.clone()),
+            after_gap: held.is_some() && !follows && !is_held,
+            stated_files: None,
+        };
+        let operation = snapshot.and_then(|snapshot| snapshot.summary.get("operation"));
+        let same_rows = follows && operation.is_some_and(|operation| operation == "replace");
+        let leaves = Leaves::of(&table);
+        let diff = OnceLock::new();
+        Ok(Box::new(IcebergVersion {
+            source: self,
+            header,
+            table,
+            leaves,
+            manifests,
+            held,
+            same_rows,
+            diff,
+        }))
+    }
+}
+
+struct IcebergVersion<'a> {
+    source: &'a IcebergSource,
+    header: Header,
+    /// With the columns that the mirror leaves out, which deletes may still depend on.
+    table: Table,
+    leaves: Leaves,
+    manifests: Vec<ManifestFile>,
+    held: Option<(i64, Cursor)>,
+    /// Whether the writer says that it only moved rows.
+    same_rows: bool,
+    diff: OnceLock<Option<Diff>>,
+}
+
+impl IcebergVersion<'_> {
+    /// `None` if the held snapshot's manifests have been expired.
+    fn diff(&self) -> Result<Option<&Diff>> {
+        if self.diff.get().is_none() {
+            let before = match &self.held {
+                Some((NO_SNAPSHOT, _)) => Some(Vec::new()),
+                Some((_, Cursor { manifest_list, .. })) if !manifest_list.is_empty() => {
+                    self.source.manifest_list(manifest_list).optional()?
+                }
+                _ => None,
+            };
+            let diff =
+                before.map(|before| Diff::new(self, &before).optional()).transpose()?.flatten();
+            self.diff.get_or_init(|| diff);
+        }
+        Ok(self.diff.get().and_then(Option::as_ref))
+    }
+}
+
+impl Version for IcebergVersion<'_> {
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    fn touched(&self) -> Result<Option<&Touched>> {
+        Ok(self.diff()?.map(|diff| &diff.touched))
+    }
+
+    fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
+        scan::scan(self, if scan.whole { None } else { self.diff()? }, scan, sink)
+    }
+}

@@ -1,0 +1,88 @@
+//! Table metadata as a [`Table`].
+
+use std::collections::HashMap;
+
+use crate::format::iceberg::metadata::{Spec, TableMetadata};
+use crate::format::iceberg::{name_mapping, schema};
+use crate::model::{Binding, Field, FieldId, Kind, Table};
+
+/// A short text that changes whenever [`fields`] would.
+pub fn shape(metadata: &TableMetadata, schema_id: i32) -> String {
+    let mapping = metadata.properties.get(name_mapping::PROPERTY).map_or("", String::as_str);
+    format!("{schema_id}-{:x}", twox_hash::XxHash3_64::oneshot(mapping.as_bytes()))
+}
+
+/// The columns of one schema, and nothing else about the table.
+pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Table, String> {
+    let schema = metadata.schema(schema_id).ok_or("a schema is missing")?;
+    let mut table = Table::new(schema::parse(&schema.fields, 1)?, Binding::IdThenPosition);
+    if let Some(id) = table.repeated_id() {
+        return Err(format!("two columns have the id {id}"));
+    }
+    if let Some(json) = metadata.properties.get(name_mapping::PROPERTY) {
+        let mapping: Vec<_> =
+            serde_json::from_str(json).map_err(|e| format!("its name mapping: {e}"))?;
+        name_mapping::apply(&mapping, &mut table.fields);
+        table.binding = Binding::IdThenName;
+    }
+    Ok(table)
+}
+
+/// `live_specs` are those of the manifests that hold data files.
+pub fn table<'a>(
+    metadata: &'a TableMetadata,
+    schema_id: i32,
+    mut live_specs: Vec<&'a Spec>,
+) -> Result<Table, String> {
+    let mut table = fields(metadata, schema_id)?;
+    if live_specs.is_empty() {
+        live_specs.extend(metadata.spec(metadata.default_spec_id));
+    }
+    live_specs.sort_by_key(|spec| spec.spec_id);
+    live_specs.dedup_by_key(|spec| spec.spec_id);
+    let mut partition_by = Vec::new();
+    for id in live_specs.first().into_iter().flat_map(|spec| spec.identity_columns()) {
+        let is_in_all =
+            live_specs.iter().all(|spec| spec.identity_columns().any(|other| other == id));
+        let column = table.columns().find(|column| column.id == id && is_in_all);
+        partition_by
+            .extend(column.map(|c| c.name.clone()).filter(|name| !partition_by.contains(name)));
+    }
+    let mut fields = live_specs.iter().flat_map(|spec| &spec.fields);
+    if fields.any(|field| !["identity", "void"].contains(&field.transform.as_str())) {
+        table.omitted.push("partition transforms".into());
+    }
+    if metadata.default_sort_order_id != 0 {
+        table.omitted.push("sort order".into());
+    }
+    table.partition_by = partition_by;
+    table.last_id = metadata.last_column_id;
+    table.doubtful =
+        table.binding == Binding::IdThenName || table.has(is_doubtful) || has_evolved(metadata);
+    Ok(table)
+}
+
+/// Whether files differ in how they hold a field: a default stands in for it in some, a variant is
+/// shredded in some, and a name that Avro would reject is escaped by some writers.
+fn is_doubtful(field: &Field) -> bool {
+    let is_plain = field.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !field.name.starts_with(|c: char| c.is_ascii_digit());
+    field.default.is_some() || field.kind == Kind::Variant || !is_plain
+}
+
+/// Whether any column was ever renamed, promoted, or given the name of an earlier one.
+fn has_evolved(metadata: &TableMetadata) -> bool {
+    let mut by_id: HashMap<FieldId, (String, Kind)> = HashMap::new();
+    let mut by_name: HashMap<String, FieldId> = HashMap::new();
+    metadata.schemas.len() > 1
+        && metadata.schemas.iter().any(|old| {
+            let Ok(fields) = schema::parse(&old.fields, 1) else { return true };
+            let mut differs = false;
+            Table::new(fields, Binding::Id).walk(|field, path| {
+                let now = (Field::dotted(path), field.kind.clone());
+                differs |= *by_name.entry(now.0.to_lowercase()).or_insert(field.id) != field.id;
+                differs |= *by_id.entry(field.id).or_insert_with(|| now.clone()) != now;
+            });
+            differs
+        })
+}
