@@ -1,12 +1,15 @@
 """The commands that scenarios measure."""
 
 import json
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lakebench.errors import BenchError
 from lakebench.measure import Job
+
+_COLUMN_READER = Path(__file__).with_name("read_column.py")
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,14 @@ class Programs:
                 raise BenchError(f"expected the baseline to list {files} files, but got {stdout}")
 
         return Job([self.baseline, *flags, table], check)
+
+
+def column_read(files: Sequence[Path], column: str, rows: int) -> Job:
+    """A plain read of one column, which must decode `rows` values. It times itself."""
+
+    def check(stdout: str) -> None:
+        if json.loads(stdout)["rows"] != rows:
+            raise BenchError(f"expected the plain read to decode {rows} rows, but got {stdout}")
+
+    command: list[str | Path] = [sys.executable, "-I", _COLUMN_READER, column, *files]
+    return Job(command, check, own_seconds=lambda stdout: json.loads(stdout)["seconds"])

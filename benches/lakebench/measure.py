@@ -16,11 +16,15 @@ _LAUNCHER = Path(__file__).with_name("launch.py")
 
 @dataclass(frozen=True)
 class Job:
-    """A command, with what must happen before each run and the check of each run's stdout."""
+    """A command, with what must happen before each run and the check of each run's stdout.
+
+    A command that times itself has `own_seconds`, which finds that time in its stdout.
+    """
 
     command: Sequence[str | Path]
     check: Callable[[str], None]
     prepare: Callable[[], None] = lambda: None
+    own_seconds: Callable[[str], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,4 +65,5 @@ def run_once(job: Job) -> Cost:
         output = launcher.stdout + launcher.stderr
         raise BenchError(f"{shlex.join(command)} exited with {status}:\n{output}")
     job.check(launcher.stdout)
-    return Cost(float(seconds), int(peak_bytes) / 2**20)
+    elapsed = job.own_seconds(launcher.stdout) if job.own_seconds else float(seconds)
+    return Cost(elapsed, int(peak_bytes) / 2**20)

@@ -1,1 +1,1 @@
-"""A seeded generator of large Delta tables."""
+"""A seeded generator of large Delta and Iceberg tables."""

@@ -20,8 +20,8 @@ PARTITIONS = 100
 FIRST_DAY = date(2024, 1, 1)
 
 DAY_MS = 86_400_000
-_START_DAY = (FIRST_DAY - date(1970, 1, 1)).days
-START_MS = _START_DAY * DAY_MS
+START_DAY = (FIRST_DAY - date(1970, 1, 1)).days
+START_MS = START_DAY * DAY_MS
 
 
 def partition_value(partition: int) -> str:
@@ -128,7 +128,7 @@ COLUMNS = (
     Column("is_gift", _BOOLEAN, 0, 1, null_share=0.02),
     Column("created_at", _TIMESTAMP, START_MS, START_MS + DAY_MS - 1, per_day=DAY_MS),
     Column("updated_at", _TIMESTAMP, START_MS, START_MS + 30 * DAY_MS, DAY_MS, null_share=0.2),
-    Column("ship_date", _DATE, _START_DAY, _START_DAY + 30, per_day=1, null_share=0.15),
+    Column("ship_date", _DATE, START_DAY, START_DAY + 30, per_day=1, null_share=0.15),
     _text("status", ["cancelled", "delivered", "paid", "pending", "returned", "shipped"]),
     _text("country", _words("{}", _LOWER.upper(), 2, 200)),
     _text("sku", _words("SKU-{}", "0123456789", 8, 30_000)),

@@ -4,7 +4,7 @@ import errno
 import os
 import random
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,15 +23,28 @@ class DataFiles:
         self._templates = templates
         self._originals: dict[int, str] = {}
 
-    def create(self, rng: random.Random, count: int) -> pa.RecordBatch:
-        """Creates `count` files, spread evenly over the templates, in shuffled order."""
+    def place(
+        self, rng: random.Random, count: int, file_name: Callable[[random.Random], str]
+    ) -> tuple[list[int], list[str]]:
+        """Creates `count` files, spread evenly over the templates, in shuffled order.
+
+        Returns the index of each one's template, and its path from the root.
+        """
         picks = [index % len(self._templates) for index in range(count)]
         rng.shuffle(picks)
+        paths = []
+        for pick in picks:
+            template = self._templates[pick]
+            path = f"{PARTITION_COLUMN}={partition_value(template.partition)}/{file_name(rng)}"
+            self._copy(template, f"{self._root}/{path}")
+            paths.append(path)
+        return picks, paths
+
+    def create(self, rng: random.Random, count: int) -> pa.RecordBatch:
+        """Places `count` files under Spark's names, and returns their `add` actions."""
+        picks, paths = self.place(rng, count, _file_name)
         chosen = [self._templates[pick] for pick in picks]
         days = [partition_value(template.partition) for template in chosen]
-        paths = [f"{PARTITION_COLUMN}={day}/{_file_name(rng)}" for day in days]
-        for template, path in zip(chosen, paths, strict=True):
-            self._place(template, f"{self._root}/{path}")
         return pa.record_batch(
             {
                 "path": paths,
@@ -45,7 +58,7 @@ class DataFiles:
             }
         )
 
-    def _place(self, template: Template, path: str) -> None:
+    def _copy(self, template: Template, path: str) -> None:
         if original := self._originals.get(template.number):
             try:
                 os.link(original, path)

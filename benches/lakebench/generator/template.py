@@ -1,6 +1,7 @@
 """The few real Parquet files that a table's data files are copies of."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -31,7 +32,21 @@ class Template:
     content: bytes
 
 
-def make_template(seed: int, number: int) -> Template:
+# Turns the rows of a partition into the bytes of a data file.
+Encoder = Callable[[pa.Table, int], bytes]
+
+
+def _spark_parquet(rows: pa.Table, _partition: int) -> bytes:
+    return parquet_bytes(rows, compression="snappy")
+
+
+def parquet_bytes(rows: pa.Table, **options: object) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(rows, sink, store_schema=False, store_decimal_as_integer=True, **options)
+    return bytes(sink.getvalue())
+
+
+def make_template(seed: int, number: int, encode: Encoder = _spark_parquet) -> Template:
     rng = random.Random(f"template {seed} {number}")
     partition = number % PARTITIONS
     rows = rng.randint(50, 300)
@@ -46,13 +61,4 @@ def make_template(seed: int, number: int) -> Template:
         extremes = pc.min_max(ordinals).as_py()
         extents[column.name] = Extent(extremes["min"], extremes["max"], ordinals.null_count)
         arrays[column.name] = column.kind.values(ordinals)
-
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(arrays),
-        sink,
-        compression="snappy",
-        store_schema=False,
-        store_decimal_as_integer=True,
-    )
-    return Template(number, partition, rows, extents, sink.getvalue().to_pybytes())
+    return Template(number, partition, rows, extents, encode(pa.table(arrays), partition))

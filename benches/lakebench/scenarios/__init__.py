@@ -5,8 +5,11 @@ from functools import partial
 
 from lakebench.context import Context
 from lakebench.figures import Figure
-from lakebench.scenarios.first_sync import first_sync_from_delta
+from lakebench.scenarios.equality_deletes import equality_deletes
+from lakebench.scenarios.first_sync import first_sync_from_delta, first_sync_from_iceberg
 
 SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "first-sync-delta-100k": partial(first_sync_from_delta, files=100_000),
+    "first-sync-iceberg-100k": partial(first_sync_from_iceberg, files=100_000),
+    "equality-deletes": partial(equality_deletes, rows=10_000_000, files=10, deletes=100_000),
 }
