@@ -6,11 +6,14 @@ pytest.register_assert_rewrite("harness")
 
 from harness.catalog import start_catalog
 from harness.cli import Lakemirror
+from harness.delta_readers import DeltaRs, DuckDBDelta, SparkDelta
 from harness.delta_rs import DeltaRsTable
 from harness.files import copy_fixture
 from harness.handwritten import HandwrittenTable
-from harness.iceberg_readers import DuckDB, PyIceberg, Readers, Spark
+from harness.iceberg_readers import DuckDB, PyIceberg, Spark
+from harness.iceberg_table import IcebergTable
 from harness.minio import start_minio
+from harness.readers import Readers
 from harness.spark import SparkTable, start_spark
 
 
@@ -52,6 +55,28 @@ def quick_readers(duckdb):
 @pytest.fixture
 def readers(quick_readers, spark):
     return Readers([*quick_readers, Spark(spark)])
+
+
+@pytest.fixture(scope="session")
+def quick_delta_readers():
+    """The Delta readers that need no JVM."""
+    return Readers([DuckDBDelta(), DeltaRs()])
+
+
+@pytest.fixture
+def delta_readers(quick_delta_readers, spark):
+    return Readers([*quick_delta_readers, SparkDelta(spark)])
+
+
+@pytest.fixture
+def s3_delta_readers(minio):
+    """Spark is not among them: it has no S3 file system here."""
+    return Readers([DuckDBDelta(minio), DeltaRs(minio)])
+
+
+@pytest.fixture
+def iceberg(spark, tmp_path):
+    return IcebergTable(spark, tmp_path)
 
 
 @pytest.fixture

@@ -4,15 +4,9 @@ import pyarrow as pa
 import pytest
 
 from harness.delta_rs import people
-from harness.files import commit_file, expire_log
+from harness.files import DAMAGE, commit_file, expire_log
 from harness.handwritten import changed, column, protocol, removal
 
-DAMAGE = {
-    "truncated": lambda content: content[:-7],
-    "halved": lambda content: content[: len(content) // 2],
-    "garbage": lambda content: b"\xff" * len(content),
-    "empty": lambda content: b"",
-}
 every_damage = pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 
 

@@ -1,4 +1,4 @@
-"""What a sync has learned of a table, it must not lose to a sample, a restart or a stale pointer."""
+"""What a sync has learned of a table must outlast a sample, a restart and a stale pointer."""
 
 import json
 

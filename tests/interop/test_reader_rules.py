@@ -14,7 +14,6 @@ from harness.delta_rs import DeltaRsTable, people
 from harness.files import contents
 from harness.handwritten import array_of, column, field_with_id, mapped, protocol, removal
 from harness.iceberg_readers import DuckDB
-from harness.rows import canonical, matching
 from harness.spark import SparkTable, configured
 
 NAME_MODE = {"delta.columnMapping.mode": "name"}
@@ -27,33 +26,14 @@ def duckdb():
     return DuckDB()
 
 
-def behaviour(reader, table, expected, where):
-    """What a reader does with a table, in the words of a finding's effect."""
-    try:
-        found = reader.read(table, where)
-    except Exception as error:
-        print(f"{reader.name} failed: {str(error)[:500]}")
-        return "read-error"
-    try:
-        is_exact = canonical(found) == canonical(matching(expected, where))
-    except OverflowError:  # a timestamp far beyond any that a test writes
-        is_exact = False
-    return "exact" if is_exact else "wrong-rows"
-
-
 @pytest.fixture
 def assert_findings(lakemirror, readers):
     """Assert that a table has just these findings, and that every reader does as they say."""
 
     def check(source, expected, *codes, where="true", flags=("--readers", "spec"), read=None):
         report = lakemirror.sync(source, *flags)
-        assert {finding["code"] for finding in report["findings"]} == set(codes)
-        predicted = {reader.name: "exact" for reader in readers}
-        # Wrong rows come last: they are the worse of two findings about one reader.
-        for finding in sorted(report["findings"], key=lambda f: f["effect"] == "wrong-rows"):
-            predicted |= dict.fromkeys(finding["readers"], finding["effect"])
-        table = read or report.mirror
-        assert {r.name: behaviour(r, table, expected, where) for r in readers} == predicted
+        assert report.codes == set(codes)
+        readers.assert_as_reported(report, read or report.mirror, expected, where)
 
     return check
 

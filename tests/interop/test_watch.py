@@ -3,22 +3,8 @@
 from harness.cli import repeated
 from harness.delta_rs import DeltaRsTable, people
 from harness.files import commit_file, replay
-from harness.process import wait_until
 
 POLL = ["--poll-interval", "200ms"]
-
-
-def wait_for(watcher, status, position=None):
-    """Wait until the latest result has this status, and this position if one is given."""
-
-    def reported():
-        assert watcher.process.poll() is None, "watch exited"
-        return any(
-            report["status"] == status and position in (None, report.get("position"))
-            for report in watcher.reports()[-1:]
-        )
-
-    wait_until(reported, f"watch to report {status} at position {position}")
 
 
 def test_from_s3_into_a_catalog(lakemirror, readers, minio, catalog, orders, tmp_path):
@@ -31,7 +17,7 @@ def test_from_s3_into_a_catalog(lakemirror, readers, minio, catalog, orders, tmp
 
     def assert_followed():
         version = str(table.open().version())
-        wait_for(watcher, "synced", version)
+        watcher.wait_for("synced", version)
         assert published.position() == version
         readers.assert_rows(published, table.rows(), ["region = 'eu'", "order_id > 6"])
 
@@ -58,10 +44,10 @@ def test_a_live_writer_on_s3(lakemirror, quick_readers, minio, catalog, tmp_path
     cli = lakemirror.with_env({k.upper(): v for k, v in minio.storage_options().items()})
 
     with cli.watch(table.uri, *published.flags, *POLL, output=tmp_path / "results") as watcher:
-        wait_for(watcher, "synced", "0")
+        watcher.wait_for("synced", "0")
         for version, change in enumerate(changes, start=1):
             change()
-            wait_for(watcher, "synced", str(version))
+            watcher.wait_for("synced", str(version))
             quick_readers.assert_rows(published, table.rows(), ["region = 'r1'"])
         assert watcher.stop() == 0
 
@@ -72,10 +58,10 @@ def test_file_events_on_local_disk(lakemirror, quick_readers, delta_rs_table, tm
     table.append(people(0, 3))
 
     with lakemirror.watch(table.path, "--poll-interval", "1h", output=tmp_path / "out") as watcher:
-        wait_for(watcher, "synced", "0")
+        watcher.wait_for("synced", "0")
         for version in (1, 2, 3):
             table.append(people(3 * version, 3 * version + 3))
-            wait_for(watcher, "synced", str(version))
+            watcher.wait_for("synced", str(version))
             quick_readers.assert_rows(table.path / "_iceberg", people(0, 3 * version + 3))
         assert watcher.stop() == 0
 
@@ -91,8 +77,8 @@ def test_watch_outlives_a_failure(lakemirror, quick_readers, delta_rs_table, tmp
     file.write_bytes(intact[:-7])
 
     with lakemirror.watch(table.path, *POLL, output=tmp_path / "results") as watcher:
-        wait_for(watcher, "failed")
+        watcher.wait_for("failed")
         file.write_bytes(intact)
-        wait_for(watcher, "synced", "1")
+        watcher.wait_for("synced", "1")
 
     quick_readers.assert_rows(table.path / "_iceberg", people(0, 6))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import Table
 
@@ -34,6 +35,17 @@ class CatalogTable:
     def flags(self) -> list[str]:
         """What makes lakemirror publish a mirror under this name."""
         return ["--catalog", self.catalog.url, "--name", self.name]
+
+    def create(self, rows: pa.Table, location: str, *partition_by: str) -> Table:
+        """Have PyIceberg create the table, and append its first rows."""
+        client = self.catalog.client()
+        client.create_namespace_if_not_exists(self.name.rpartition(".")[0])
+        table: Table = client.create_table(self.name, rows.schema, location)
+        with table.update_spec() as spec:
+            for column in partition_by:
+                spec.add_identity(column)
+        table.append(rows)
+        return table
 
     def exists(self) -> bool:
         return bool(self.catalog.client().table_exists(self.name))

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from harness.environment import ROOT
+from harness.process import wait_until
 
 EXIT_CODES = {"synced": 0, "up-to-date": 0, "planned": 0, "failed": 1, "refused": 3}
 
@@ -22,6 +23,10 @@ class Report(dict[str, Any]):
     def mirror(self) -> Path:
         """The directory of a mirror on local disk."""
         return Path(unquote(self["mirror"].removeprefix("file://")))
+
+    @property
+    def codes(self) -> set[str]:
+        return {finding["code"] for finding in self["findings"]}
 
     def finding(self, code: str) -> dict[str, Any]:
         found: list[dict[str, Any]] = [f for f in self["findings"] if f["code"] == code]
@@ -43,6 +48,18 @@ class Watcher:
     def reports(self) -> list[Report]:
         """The complete lines printed so far."""
         return [Report(json.loads(line)) for line in self.output.read_text().split("\n")[:-1]]
+
+    def wait_for(self, status: str, position: str | None = None) -> None:
+        """Wait until the latest result has this status, and this position if one is given."""
+
+        def reported() -> bool:
+            assert self.process.poll() is None, "watch exited"
+            return any(
+                report["status"] == status and position in (None, report.get("position"))
+                for report in self.reports()[-1:]
+            )
+
+        wait_until(reported, f"watch to report {status} at position {position}")
 
     def stop(self) -> int:
         """Send SIGTERM, and return the exit code."""

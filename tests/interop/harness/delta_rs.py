@@ -42,10 +42,10 @@ class DeltaRsTable:
     def checkpoint(self) -> None:
         self.open().create_checkpoint()
 
-    def rows(self, version: int | None = None) -> pa.Table:
+    def rows(self, version: int | None = None, where: str = "true") -> pa.Table:
         # Unlike to_pyarrow_table, this applies deletion vectors and column mapping.
         query = QueryBuilder().register("t", self.open(version))
-        return pa.table(query.execute("SELECT * FROM t").read_all())
+        return pa.table(query.execute(f"SELECT * FROM t WHERE {where}").read_all())
 
     def _write(self, rows: pa.Table, **options: Any) -> None:
         write_deltalake(self.uri, rows, storage_options=self.storage_options, **options)

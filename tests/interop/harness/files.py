@@ -8,6 +8,13 @@ from typing import Any
 
 from harness.environment import ROOT
 
+DAMAGE: dict[str, Callable[[bytes], bytes]] = {
+    "truncated": lambda content: content[:-7],
+    "halved": lambda content: content[: len(content) // 2],
+    "garbage": lambda content: b"\xff" * len(content),
+    "empty": lambda content: b"",
+}
+
 
 def contents(directory: Path) -> dict[str, bytes]:
     """Every file under a directory, by relative path."""

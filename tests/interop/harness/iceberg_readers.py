@@ -1,53 +1,20 @@
 """DuckDB, PyIceberg and Spark as readers of an Iceberg table, by directory or through a catalog."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from importlib.metadata import distribution
 from pathlib import Path
-from typing import Protocol
 
-import duckdb
 import pyarrow as pa
 from pyiceberg.table import StaticTable
 from pyspark.sql import SparkSession
 
 from harness.catalog import CatalogTable
-from harness.rows import canonical, matching
+from harness.duckdb_session import DuckDBSession
 
 Location = Path | CatalogTable
 
 
-class Reader(Protocol):
-    name: str
-    """As `--readers` and findings spell it."""
-
-    def read(self, table: Location, where: str = "true", snapshot: int | None = None) -> pa.Table:
-        """`where` is in the SQL that all readers share: comparisons with literals, IS NULL, AND."""
-
-
-class DuckDB:
-    name = "duckdb"
-
+class DuckDB(DuckDBSession):
     def __init__(self) -> None:
-        self.connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "allow_community_extensions": False,
-                # Tests replace and remove files under one name.
-                "enable_external_file_cache": False,
-            }
-        )
-        for name in ("avro", "httpfs", "iceberg"):
-            file = (
-                f"duckdb_extension_{name}/extensions/v{duckdb.__version__}/{name}.duckdb_extension"
-            )
-            package = distribution(f"duckdb-extension-{name}")
-            self.connection.load_extension(str(package.locate_file(file)))
-        self.connection.execute("SET TimeZone = 'UTC'")
-
-    def query(self, sql: str, *parameters: object) -> pa.Table:
-        return self.connection.execute(sql, parameters).to_arrow_table()
+        super().__init__("avro", "httpfs", "iceberg")
 
     def read(self, table: Location, where: str = "true", snapshot: int | None = None) -> pa.Table:
         if isinstance(table, Path):
@@ -93,40 +60,3 @@ class Spark:
         for key, value in (properties | table.catalog.store.iceberg_properties()).items():
             self.session.conf.set(f"spark.sql.catalog.lake.{key}", value)
         return f"lake.{table.name}"
-
-
-@dataclass(frozen=True)
-class Readers:
-    """Several readers that must all agree."""
-
-    members: Sequence[Reader]
-
-    def __iter__(self) -> Iterator[Reader]:
-        return iter(self.members)
-
-    def __getitem__(self, name: str) -> Reader:
-        return {reader.name: reader for reader in self}[name]
-
-    def only(self, *names: str) -> "Readers":
-        return Readers([self[name] for name in names])
-
-    def assert_rows(
-        self,
-        table: Location,
-        expected: pa.Table,
-        filters: Sequence[str] = (),
-        snapshot: int | None = None,
-    ) -> None:
-        """Each reader returns `expected` in full, and its matching rows by each filter."""
-        for where in ("true", *filters):
-            self.assert_matching(table, expected, where, snapshot)
-
-    def assert_matching(
-        self, table: Location, expected: pa.Table, where: str, snapshot: int | None = None
-    ) -> None:
-        """Each reader returns the part of `expected` that satisfies `where`."""
-        wanted = canonical(matching(expected, where))
-        assert len(wanted) > 1 or where == "true", f"no row tests the filter {where}"
-        for reader in self:
-            found = canonical(reader.read(table, where, snapshot))
-            assert found == wanted, f"{reader.name} read other rows where {where}"

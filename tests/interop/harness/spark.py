@@ -77,11 +77,11 @@ class SparkTable:
         for statement in statements:
             self.spark.sql(statement.replace("$t", f"delta.`{self.path}`"))
 
-    def rows(self, version: int | None = None) -> pa.Table:
+    def rows(self, version: int | None = None, where: str = "true") -> pa.Table:
         reader = self.spark.read.format("delta")
         if version is not None:
             reader = reader.option("versionAsOf", version)
-        return reader.load(str(self.path)).toArrow()
+        return reader.load(str(self.path)).where(where).toArrow()
 
     def checkpoint(self) -> None:
         java: Any = self.spark._jvm

@@ -1,0 +1,31 @@
+"""DuckDB with extensions from the test environment, never from the network."""
+
+from importlib.metadata import distribution
+
+import duckdb
+import pyarrow as pa
+
+
+class DuckDBSession:
+    name = "duckdb"
+
+    def __init__(self, *extensions: str) -> None:
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_community_extensions": False,
+                # Tests replace and remove files under one name.
+                "enable_external_file_cache": False,
+            }
+        )
+        for name in extensions:
+            file = (
+                f"duckdb_extension_{name}/extensions/v{duckdb.__version__}/{name}.duckdb_extension"
+            )
+            package = distribution(f"duckdb-extension-{name}")
+            self.connection.load_extension(str(package.locate_file(file)))
+        self.connection.execute("SET TimeZone = 'UTC'")
+
+    def query(self, sql: str, *parameters: object) -> pa.Table:
+        return self.connection.execute(sql, parameters).to_arrow_table()

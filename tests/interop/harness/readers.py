@@ -1,0 +1,82 @@
+"""Readers of either format, and what must hold of the rows that they return."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from harness.cli import Report
+from harness.rows import canonical, matching
+
+
+class Reader(Protocol):
+    name: str
+    """As `--readers` and findings spell it."""
+
+    def read(self, table: Any, where: str = "true", snapshot: int | None = None) -> pa.Table:
+        """`where` is in the SQL that all readers share: comparisons with literals, IS NULL, AND.
+
+        `snapshot` is an Iceberg snapshot id or a Delta version.
+        """
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Several readers that must all agree."""
+
+    members: Sequence[Reader]
+
+    def __iter__(self) -> Iterator[Reader]:
+        return iter(self.members)
+
+    def __getitem__(self, name: str) -> Reader:
+        return {reader.name: reader for reader in self}[name]
+
+    def only(self, *names: str) -> "Readers":
+        return Readers([self[name] for name in names])
+
+    def assert_rows(
+        self,
+        table: Any,
+        expected: pa.Table,
+        filters: Sequence[str] = (),
+        snapshot: int | None = None,
+    ) -> None:
+        """Each reader returns `expected` in full, and its matching rows by each filter."""
+        for where in ("true", *filters):
+            self.assert_matching(table, expected, where, snapshot)
+
+    def assert_matching(
+        self, table: Any, expected: pa.Table, where: str, snapshot: int | None = None
+    ) -> None:
+        """Each reader returns the part of `expected` that satisfies `where`."""
+        wanted = canonical(matching(expected, where))
+        assert len(wanted) > 1 or where == "true", f"no row tests the filter {where}"
+        for reader in self:
+            found = canonical(reader.read(table, where, snapshot))
+            assert found == wanted, f"{reader.name} read other rows where {where}"
+
+    def assert_as_reported(
+        self, report: Report, table: Any, expected: pa.Table, where: str = "true"
+    ) -> None:
+        """Each reader fails or misreads as the findings say, and is otherwise exact."""
+        predicted = {reader.name: "exact" for reader in self}
+        # Wrong rows come last: they are the worse of two findings about one reader.
+        for finding in sorted(report["findings"], key=lambda f: f["effect"] == "wrong-rows"):
+            predicted |= dict.fromkeys(finding["readers"], finding["effect"])
+        assert {r.name: behaviour(r, table, expected, where) for r in self} == predicted
+
+
+def behaviour(reader: Reader, table: Any, expected: pa.Table, where: str) -> str:
+    """What a reader does with a table, in the words of a finding's effect."""
+    try:
+        found = reader.read(table, where)
+    except Exception as error:
+        print(f"{reader.name} failed: {str(error)[:500]}")
+        return "read-error"
+    try:
+        is_exact = canonical(found) == canonical(matching(expected, where))
+    except OverflowError:  # a timestamp far beyond any that a test writes
+        is_exact = False
+    return "exact" if is_exact else "wrong-rows"
