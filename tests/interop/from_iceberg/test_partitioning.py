@@ -63,7 +63,7 @@ def test_identity_of_every_type(assert_mirrored, delta_readers, iceberg):
 
 
 def test_every_transform(assert_mirrored, delta_readers, iceberg):
-    """Each spec in turn gets files. The last field to be dropped leaves none."""
+    """Each spec in turn gets files, and then gives way to the next."""
     specs = [
         ["years(dt)", "months(ts)", "days(ntz)", "bucket(4, i)", "truncate(2, s)"],
         ["months(dt)", "hours(ts)", "years(ntz)", "bucket(3, s)", "truncate(10, n)"],

@@ -13,8 +13,8 @@ import pytest
 
 from harness.cli import repeated
 from harness.delta_rs import people
-from harness.iceberg_readers import DuckDB
-from harness.spark import configured
+from harness.iceberg_readers import DuckDB, Spark
+from harness.readers import Readers
 
 POINT = struct.pack("<BIdd", 1, 1, 1.0, 2.0)
 
@@ -135,8 +135,16 @@ class Shapes(pa.ExtensionType):
         return cls(serialized)
 
 
+class SparkShapes(Spark):
+    """Spark hands a shape to Arrow as a struct of its reference system and its bytes."""
+
+    def read(self, table, where="true", snapshot=None):
+        found = super().read(table, where, snapshot).flatten()
+        return found.drop_columns("c.srid").rename_columns({"c.wkb": "c"})
+
+
 @pytest.mark.parametrize(("kind", "edges"), [("geometry", "planar"), ("geography", "spherical")])
-def test_shapes_in_an_iceberg_mirror(lakemirror, readers, iceberg, tmp_path, kind, edges):
+def test_shapes_in_an_iceberg_mirror(lakemirror, quick_readers, iceberg, tmp_path, kind, edges):
     rows = pa.table({"id": [1], "c": [POINT]})
     shapes = Shapes(json.dumps({"crs": "OGC:CRS84", "edges": edges}).encode())
     iceberg.create("id bigint, c binary", version=3)
@@ -149,8 +157,5 @@ def test_shapes_in_an_iceberg_mirror(lakemirror, readers, iceberg, tmp_path, kin
     report = lakemirror.sync(iceberg.path, "--to", "iceberg", "--target", tmp_path / "mirror")
 
     assert report.codes == {f"{kind}-column"}
+    readers = Readers([*quick_readers, SparkShapes(iceberg.spark)])
     readers.assert_as_reported(report, report.mirror, rows)
-    if kind == "geometry":
-        with configured(iceberg.spark, {"spark.sql.geospatial.enabled": "true"}):
-            table = iceberg.spark.read.format("iceberg").load(str(report.mirror))
-            assert table.selectExpr("st_asbinary(c)").first()[0] == POINT
