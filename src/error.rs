@@ -21,6 +21,16 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error as it reads for one of a mirror's own files, which no option relocates.
+    pub(crate) fn of_mirror(self) -> Self {
+        match self {
+            Self::Missing(file) => Self::Failed(format!(
+                "{file} is missing from the mirror. Pass --rebuild to write the mirror anew"
+            )),
+            other => other,
+        }
+    }
+
     pub(crate) fn corrupt(file: &str, cause: impl fmt::Display) -> Self {
         Self::Failed(format!(
             "{file} is corrupt: {cause}. Restore it from a backup or an earlier object version"

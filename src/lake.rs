@@ -7,14 +7,16 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::parallel;
 use crate::report::Report;
+use crate::server::{Listener, ServerOptions};
+use crate::sql::Engine;
 use crate::sync::{Context, Job, Origin};
-use crate::watch::{self, Stop};
+use crate::watch::{self, Roster, Stop};
 
 const DEFAULT_JOBS: usize = 8;
 
 /// Tables that are mirrored with the same options. One table's failure does not stop the others.
 pub struct Lake {
-    jobs: Vec<Job>,
+    jobs: Vec<Arc<Job>>,
     width: usize,
 }
 
@@ -32,10 +34,14 @@ impl Lake {
         let mut seen = HashSet::new();
         origins.retain(|origin| seen.insert(origin.to_string()));
         let is_one_of_many = origins.len() > 1;
-        let jobs = origins.into_iter().map(|origin| Job::new(&context, origin, is_one_of_many));
+        let jobs = origins
+            .into_iter()
+            .map(|origin| Job::new(&context, origin, is_one_of_many).map(Arc::new));
         let jobs = jobs.collect::<Result<Vec<_>>>()?;
         let mut claims = HashSet::new();
-        if let Some(claim) = jobs.iter().flat_map(Job::claims).find(|c| !claims.insert(c.clone())) {
+        if let Some(claim) =
+            jobs.iter().flat_map(|job| job.claims()).find(|c| !claims.insert(c.clone()))
+        {
             return Err(Error::Usage(format!(
                 "two sources would both become {claim}. Use --name NS.*, and mirror tables whose \
                  directories have the same name in separate runs"
@@ -58,5 +64,40 @@ impl Lake {
     /// first report, and each later one that has news.
     pub fn watch(&self, stop: &Stop, progress: impl Fn(&Report) + Sync) {
         watch::run(&self.jobs, self.width, stop, &progress);
+    }
+
+    /// Watches, and answers as a read-only Iceberg REST catalog of the Iceberg mirrors.
+    ///
+    /// # Errors
+    /// If the server cannot start.
+    pub fn serve(
+        &self,
+        server: &ServerOptions,
+        stop: &Stop,
+        progress: impl Fn(&Report) + Sync,
+    ) -> Result<()> {
+        let mut names = HashSet::new();
+        if let Some(name) = self
+            .jobs
+            .iter()
+            .map(|job| job.name().to_string())
+            .find(|name| !names.insert(name.clone()))
+        {
+            return Err(Error::Usage(format!(
+                "two sources would both be served as {name}. Serve them apart"
+            )));
+        }
+        let listener = Listener::bind(server)?;
+        // A client that saw a listing without the mirrors that exist might drop its tables.
+        parallel::map(&self.jobs, self.width, |job| Ok(job.look().is_ok()))?;
+        let _server = listener.answer(&Arc::new(Roster::new(&self.jobs)))?;
+        self.watch(stop, progress);
+        Ok(())
+    }
+
+    /// For each source, the statements that let `engine` read its mirror.
+    pub fn sql(&self, engine: Engine) -> Vec<(String, Result<Vec<String>>)> {
+        parallel::map(&self.jobs, self.width, |job| Ok((job.source(), job.sql(engine))))
+            .unwrap_or_default()
     }
 }

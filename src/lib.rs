@@ -26,6 +26,8 @@ mod options;
 mod parallel;
 mod report;
 mod runtime;
+mod server;
+mod sql;
 mod storage;
 mod sync;
 mod watch;
@@ -36,6 +38,8 @@ pub use lake::Lake;
 pub use model::{Format, History};
 pub use options::{Footers, Options, Setting};
 pub use report::{Report, Status};
+pub use server::ServerOptions;
+pub use sql::Engine;
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

@@ -1,5 +1,6 @@
 //! What a user can choose. The fields are the command line's flags, and their comments its help.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use clap::builder::TypedValueParser;
 
 use crate::check::Readers;
+use crate::error::Error;
 use crate::model::{Format, History};
 
 /// How to mirror tables. Start from [`Options::default`]: an option that is not set takes the
@@ -75,15 +77,16 @@ pub struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Storage")]
     pub target_storage_option: Vec<Setting>,
 
-    /// Publish the mirror to this REST catalog
+    /// Publish the mirror to this catalog: an Iceberg REST catalog, or for a Delta mirror Unity
     #[arg(long, value_name = "URL", help_heading = "Catalog")]
     pub catalog: Option<String>,
 
-    /// The mirror's name in the catalog. With NS.*, each source takes its directory's name
+    /// The mirror's name in the catalog, and in `serve`. With NS.*, each source takes its directory's name
     #[arg(long, value_name = "NS.TABLE", help_heading = "Catalog")]
     pub name: Option<String>,
 
-    /// An Iceberg catalog property, such as warehouse=NAME or token=TOKEN. Repeatable
+    /// An Iceberg catalog property, such as warehouse=NAME or token=TOKEN. KEY.env=NAME and
+    /// KEY.file=PATH fetch a value from there. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Catalog")]
     pub catalog_option: Vec<Setting>,
 
@@ -107,7 +110,8 @@ pub enum Footers {
     All,
 }
 
-/// A `KEY=VALUE` pair whose value may be a secret, and so is never printed.
+/// A `KEY=VALUE` pair whose value may be a secret, and so is never printed. `KEY.env=NAME` takes
+/// the value from an environment variable, and `KEY.file=PATH` from a file.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Setting {
     pub(crate) key: String,
@@ -120,11 +124,30 @@ impl Setting {
         Self { key: key.into(), value: value.into() }
     }
 
-    pub(crate) fn map(settings: &[Self]) -> std::collections::BTreeMap<String, String> {
-        settings.iter().map(|setting| (setting.key.clone(), setting.value.clone())).collect()
+    /// The key and its value, which `KEY.env` and `KEY.file` fetch from where they say.
+    pub(crate) fn resolved(&self) -> Result<(String, String), Error> {
+        let Self { key, value } = self;
+        // The text may be a secret that was meant for the plain key, so it is not quoted.
+        let unreadable = |cause: &dyn fmt::Display| {
+            Error::Usage(format!("{key} names nothing that can be read: {cause}"))
+        };
+        Ok(match key.rsplit_once('.') {
+            Some((key, "env")) => {
+                (key.into(), std::env::var(value).map_err(|_| unreadable(&"no such variable"))?)
+            }
+            Some((key, "file")) => {
+                let text = std::fs::read_to_string(value).map_err(|cause| unreadable(&cause))?;
+                (key.into(), text.trim_start_matches('\u{feff}').trim().into())
+            }
+            _ => (key.clone(), value.clone()),
+        })
     }
 
-    fn parser() -> impl TypedValueParser<Value = Self> {
+    pub(crate) fn resolve(settings: &[Self]) -> Result<BTreeMap<String, String>, Error> {
+        settings.iter().map(Self::resolved).collect()
+    }
+
+    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
         SettingParser
     }
 }

@@ -51,6 +51,9 @@ pub struct Report {
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Whether a failure, if there is one, is the catalog's and has not held the mirror up.
+    #[serde(skip)]
+    pub(crate) is_only_unpublished: bool,
 }
 
 impl Report {
@@ -67,6 +70,7 @@ impl Report {
             findings: Vec::new(),
             published: None,
             error: None,
+            is_only_unpublished: false,
         }
     }
 

@@ -3,13 +3,11 @@
 //! Each round loads the table, compares, and sends what it lacks. Whatever goes wrong (a lost race,
 //! a lost reply), the next round finds out what happened by loading again. Nothing is deleted.
 
-use std::time::Duration;
-
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::Reply;
+use super::http::{Reply, backoff};
 use super::updates::{self, Quirks};
 use super::{Client, TableName};
 use crate::error::{Error, Result};
@@ -35,6 +33,7 @@ pub fn publish(
         wants_recent_timestamps: false,
     };
     let mut trouble = Error::Failed(format!("the catalog does not keep what is sent for {name}"));
+    let mut is_failing = false;
     for round in 0..ROUNDS {
         let loaded = client.send(Method::GET, &path, None)?;
         let sent = if loaded.is_no_such_table() {
@@ -54,14 +53,18 @@ pub fn publish(
             {
                 (quirks.wants_recent_timestamps, trouble) = (true, reply.error());
             }
-            Ok(reply) if reply.status == StatusCode::CONFLICT || reply.status.is_server_error() => {
+            Ok(reply) if reply.status == StatusCode::CONFLICT => trouble = reply.error(),
+            // The client has tried again already, so one more look says whether it got through.
+            Ok(reply)
+                if reply.status.is_server_error() && !std::mem::replace(&mut is_failing, true) =>
+            {
                 trouble = reply.error();
             }
             Ok(reply) => return Err(reply.error()),
-            Err(error) => trouble = error,
+            Err(error) if !std::mem::replace(&mut is_failing, true) => trouble = error,
+            Err(error) => return Err(error),
         }
-        let jitter = u64::from(uuid::Uuid::new_v4().as_bytes()[0]) % 20;
-        std::thread::sleep(Duration::from_millis((10 + jitter) << round.min(5)));
+        std::thread::sleep(backoff(round));
     }
     Err(trouble)
 }

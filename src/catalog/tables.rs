@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::escape;
-use super::{Client, TableName};
+use super::{Client, Properties, TableName};
 use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
@@ -13,11 +13,21 @@ use crate::error::{Error, Result};
 pub struct Loaded {
     pub metadata_location: String,
     pub metadata: Value,
+    pub(super) config: Option<Properties>,
+    pub(super) storage_credentials: Option<Vec<StorageCredential>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct StorageCredential {
+    pub prefix: String,
+    pub config: Properties,
 }
 
 impl Client {
     pub fn load(&self, name: &TableName) -> Result<Loaded> {
-        let reply = self.send(Method::GET, &self.table_path(name)?, None)?;
+        let request = self.request(Method::GET, &self.table_path(name)?)?;
+        let reply =
+            self.execute(request.header("X-Iceberg-Access-Delegation", "vended-credentials"))?;
         match reply.is_no_such_table() {
             true => Err(Error::Failed(format!("the catalog has no table {name}. Check the name"))),
             false => reply.json(),

@@ -103,6 +103,24 @@ fn storage(bound: &Match<'_, '_>, file: &str, found: &mut Found) {
         _ if !is_readable_as(column, kind) => {
             raise(&rules::INCOMPATIBLE_FILE_TYPE, &mismatch(column, kind))
         }
+        Stored::Struct if *kind == Kind::Struct => {
+            let is_held = |field: &&Field| {
+                column.children.iter().any(|c| {
+                    c.id.map_or(field.stored.contains(&c.name) || field.name == c.name, |id| {
+                        id == field.id
+                    })
+                })
+            };
+            let (shown, held) = (bound.field.shown_children().count(), column.children.len());
+            let common = bound.field.shown_children().filter(is_held).count();
+            let in_map = bound.path.iter().any(|parent| parent.kind == Kind::Map);
+            let what = "has other fields in a file than in the schema";
+            if in_map && shown == held && common < shown {
+                raise(&rules::MAP_STRUCT_SHIFTED, what);
+            } else if common == 0 || (in_map && shown != held) {
+                raise(&rules::STRUCT_FIELDS_DIFFER, what);
+            }
+        }
         Stored::Float if *kind == Kind::Double => {
             raise(&rules::FLOAT_AS_DOUBLE, &mismatch(column, kind))
         }

@@ -201,11 +201,16 @@ rules! {
         REWRITE;
     PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
         "A partition column that the files lack follows a renamed column: its values are lost" REWRITE;
+    MAP_STRUCT_SHIFTED "map-struct-fields-replaced" WrongRows [DeltaRs]
+        "A struct in a map has as many fields in a file as now, but other ones: they are read by position"
+        REWRITE;
+    STRUCT_FIELDS_DIFFER "struct-fields-differ" ReadError [DeltaRs]
+        "A struct has none of its fields in a file, or is in a map and has more or fewer there" REWRITE;
     ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
         "A data file in an object store lies outside the mirror's directory"
         "Put the mirror in a directory that holds all of the table's files.";
     SHREDDED_VARIANT "shredded-variant" ReadError [DeltaRs]
-        "Files hold shredded variants, so the mirror has the variantShredding feature"
+        "Files hold shredded variants, so the mirror has the variantShredding-preview feature"
         "Leave the column out with --exclude-column, in a new mirror.";
     NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
         "A file stores a microsecond column as nanoseconds" REWRITE;

@@ -1,7 +1,9 @@
 //! The command line: a thin layer over the library, with a file for each verb.
 
 mod output;
+mod serve;
 mod signals;
+mod sql;
 mod sync;
 mod watch;
 
@@ -9,7 +11,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use lakemirror::{Error, Lake, Options};
+use lakemirror::{Engine, Error, Lake, Options, ServerOptions};
 use tracing_subscriber::EnvFilter;
 
 /// Makes one set of Parquet files readable as both a Delta Lake and an Apache Iceberg table.
@@ -32,6 +34,25 @@ enum Verb {
         after_help = "Example:\n  lakemirror watch s3://lake/orders --catalog http://localhost:8181 --name sales.orders"
     )]
     Watch(Tables),
+    /// Watch, and answer as a read-only Iceberg REST catalog
+    #[command(
+        after_help = "Example:\n  lakemirror serve /lake/orders /lake/users --name 'sales.*' --login token.env=TOKEN"
+    )]
+    Serve {
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        server: ServerOptions,
+    },
+    /// Print the statements that let an engine read the mirror
+    #[command(after_help = "Example:\n  lakemirror sql s3://lake/orders --for snowflake")]
+    Sql {
+        /// The engine
+        #[arg(long = "for", value_name = "ENGINE")]
+        engine: Engine,
+        #[command(flatten)]
+        tables: Tables,
+    },
 }
 
 /// What every verb takes.
@@ -67,6 +88,8 @@ pub fn main() -> ExitCode {
     let outcome = match verb {
         Verb::Sync(tables) => sync::run(&tables),
         Verb::Watch(tables) => watch::run(&tables),
+        Verb::Serve { tables, server } => serve::run(&tables, &server),
+        Verb::Sql { engine, tables } => sql::run(&tables, engine),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -5,7 +5,7 @@ use std::io::Write;
 use lakemirror::{Format, Report, Status};
 
 /// A reader that has gone away, as in `| head`, must not stop a sync.
-fn print(text: &str) {
+pub fn print(text: &str) {
     let _ = writeln!(std::io::stdout().lock(), "{text}");
 }
 

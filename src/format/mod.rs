@@ -40,8 +40,9 @@ pub struct Header {
     pub table: Option<Table>,
     /// Whether versions between the held one and this one are passed over.
     pub after_gap: bool,
-    /// The number of live files, if the source states it apart from its list, and where.
-    pub stated_files: Option<(u64, String)>,
+    /// The number of live files, if the source states it apart from its list. A mirror with another
+    /// number is compared in whole; if that confirms it, the file given here is corrupt.
+    pub stated_files: Option<(u64, Option<String>)>,
 }
 
 pub struct Scan<'a> {

@@ -76,6 +76,8 @@ pub struct Touched {
 pub struct Touch {
     /// The file's path, if it is gone.
     pub removed: Option<String>,
+    /// Whether the path now stands for another file, or for the same in another partition.
+    pub is_rewritten: bool,
     /// How many deleted rows the source takes it to have had, if it was live. A mirror that holds
     /// another number is out of step.
     pub was_deleted: Option<u64>,

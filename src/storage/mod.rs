@@ -2,6 +2,7 @@
 
 mod chunks;
 mod footer;
+mod grant;
 pub mod location;
 mod parquet;
 mod spool;
@@ -20,6 +21,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
 pub use self::parquet::ParquetFile;
+pub use grant::{Grant, Lease};
 pub use spool::Spool;
 pub use stores::StoreOptions;
 pub use uploads::Uploads;
@@ -34,6 +36,8 @@ type Store = Arc<dyn ObjectStore>;
 #[derive(Clone)]
 pub struct Storage {
     options: Arc<StoreOptions>,
+    /// The longest prefix first.
+    grants: Arc<[Arc<Grant>]>,
     stores: Arc<Mutex<HashMap<String, Store>>>,
 }
 
@@ -48,7 +52,19 @@ pub struct Part {
 impl Storage {
     pub fn new(options: StoreOptions) -> Result<Self> {
         stores::check(&options)?;
-        Ok(Self { options: Arc::new(options), stores: Arc::default() })
+        Ok(Self { options: Arc::new(options), grants: Arc::default(), stores: Arc::default() })
+    }
+
+    /// The same storage, using `grants` where they apply, unless the user has given a key.
+    pub fn with_grants(&self, mut grants: Vec<Grant>) -> Self {
+        if grants.is_empty()
+            || self.options.keys().any(|key| key.to_lowercase().ends_with("access_key_id"))
+        {
+            return self.clone();
+        }
+        grants.sort_by_key(|grant| std::cmp::Reverse(grant.prefix.len()));
+        let grants = grants.into_iter().map(Arc::new).collect();
+        Self { options: self.options.clone(), grants, stores: Arc::default() }
     }
 
     /// How many threads should wait on files near `location` at once.
@@ -66,10 +82,11 @@ impl Storage {
         let (scheme, authority, path) = location::split(location);
         let path = Path::parse(path).map_err(|cause| failure(location, cause.into()))?;
         let mut stores = lock(&self.stores);
-        let name = format!("{scheme}://{authority}");
+        let grant = self.grants.iter().find(|grant| grant.covers(location));
+        let name = format!("{scheme}://{authority} {}", grant.map_or("", |grant| &grant.prefix));
         let store = match stores.get(&name) {
             Some(store) => store.clone(),
-            None => stores::build(scheme, authority, &self.options)?,
+            None => stores::build(scheme, authority, &self.options, grant)?,
         };
         stores.insert(name, store.clone());
         Ok((store, path))

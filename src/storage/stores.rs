@@ -8,6 +8,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, S3CopyIfNotExists};
 use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, RetryConfig};
 
+use super::Grant;
 use super::location::family;
 use crate::error::{Error, Result};
 
@@ -39,6 +40,7 @@ pub fn build(
     scheme: &str,
     authority: &str,
     options: &StoreOptions,
+    grant: Option<&Arc<Grant>>,
 ) -> Result<Arc<dyn ObjectStore>> {
     let retry = RetryConfig {
         max_retries: 5,
@@ -50,7 +52,10 @@ pub fn build(
         "file" => Ok(Arc::new(LocalFileSystem::new().with_fsync(true))),
         "s3" if is_bucket(authority) => {
             let mut builder = AmazonS3Builder::from_env();
-            for (key, value) in options {
+            if let Some(grant) = grant {
+                builder = builder.with_credentials(grant.clone());
+            }
+            for (key, value) in grant.iter().flat_map(|grant| &grant.options).chain(options) {
                 if let Ok(key) = key.to_lowercase().parse() {
                     builder = builder.with_config(key, value);
                 }

@@ -2,6 +2,7 @@
 
 use super::origin::table_of;
 use super::{Context, Origin};
+use crate::catalog;
 use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
 use crate::format::delta::{self, DeltaMirror, DeltaSource};
@@ -32,7 +33,10 @@ impl<'a> Route<'a> {
         let mut route = Self { context, origin, root, from, storage, format, mirror };
         match origin {
             Origin::Directory(root) => route.from = detect(&route.storage, root, to)?,
-            _ if route.root.is_empty() => route.root = route.root_of(&route.head()?, target)?,
+            _ if route.root.is_empty() => {
+                let (head, storage) = route.head()?;
+                (route.root, route.storage) = (route.root_of(&head, target)?, storage);
+            }
             _ => {}
         }
         route.format = match (route.from, to) {
@@ -71,15 +75,21 @@ impl<'a> Route<'a> {
         }
     }
 
-    fn head(&self) -> Result<Head> {
+    /// An Iceberg source's head, and the storage for its files, which a catalog may give access to.
+    fn head(&self) -> Result<(Head, Storage)> {
+        let storage = &self.context.storage;
         match (self.origin, &self.context.source_catalog) {
-            (Origin::Catalog(name), Some(catalog)) => {
-                let loaded = catalog.load(name)?;
+            (Origin::Catalog(name), Some(client)) => {
+                let loaded = client.load(name)?;
+                let storage = catalog::with_vended(storage, client, name, &loaded);
                 let paths = Resolver::new("file://", &self.context.wishes.relocations());
-                Head::of_json(&paths.locate(&loaded.metadata_location), loaded.metadata)
+                Ok((
+                    Head::of_json(&paths.locate(&loaded.metadata_location), loaded.metadata)?,
+                    storage,
+                ))
             }
-            (Origin::MetadataFile(file), _) => Head::of_file(&self.storage, file),
-            _ => Head::of_directory(&self.storage, &self.root),
+            (Origin::MetadataFile(file), _) => Ok((Head::of_file(storage, file)?, storage.clone())),
+            _ => Ok((Head::of_directory(storage, &self.root)?, storage.clone())),
         }
     }
 
@@ -90,7 +100,7 @@ impl<'a> Route<'a> {
         if self.from == Format::Delta {
             return Ok((Box::new(DeltaSource::new(storage, root, shaping)), None));
         }
-        let head = self.head()?;
+        let (head, _) = self.head()?;
         let note = head.is_guess.then(|| {
             rules::NO_VERSION_HINT.finding(format!("{} is the newest metadata file", head.file))
         });

@@ -203,7 +203,7 @@ impl Translator<'_> {
             Some((stated, _)) if *stated != files && touched.is_some() => {
                 return Ok(Attempt::Again(widened));
             }
-            Some((stated, file)) if *stated != files => {
+            Some((stated, Some(file))) if *stated != files => {
                 let cause =
                     format!("the table should have {stated} files after it, and has {files}");
                 return Err(Error::corrupt(file, cause));

@@ -1,6 +1,7 @@
 //! Keeps tables in sync: file events where there are any, and a poll behind them.
 
 mod events;
+mod roster;
 mod schedule;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use crate::parallel;
 use crate::report::{Report, Status};
 use crate::sync::Job;
 use events::Events;
+pub use roster::Roster;
 use schedule::Schedule;
 pub use schedule::Stop;
 
@@ -19,7 +21,7 @@ const POLL_BEHIND_EVENTS: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
-pub fn run(jobs: &[Job], width: usize, stop: &Stop, progress: &(dyn Fn(&Report) + Sync)) {
+pub fn run(jobs: &[Arc<Job>], width: usize, stop: &Stop, progress: &(dyn Fn(&Report) + Sync)) {
     let schedule = Arc::new(Schedule::new(jobs.len()));
     stop.reaches(&schedule);
     let events = Events::new(&schedule);
@@ -46,7 +48,11 @@ pub fn run(jobs: &[Job], width: usize, stop: &Stop, progress: &(dyn Fn(&Report) 
                 0 => poll,
                 failures => MAX_BACKOFF.min(FIRST_BACKOFF * (1 << failures.min(16))),
             };
-            schedule.rest(table, memory, pause);
+            schedule.rest(
+                table,
+                memory,
+                if report.is_only_unpublished { pause.min(poll) } else { pause },
+            );
         }
     });
 }

@@ -78,7 +78,7 @@ fn actions<T: DeserializeOwned>(
 /// How much of each `add` is wanted.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// Its path and deletion vector.
+    /// All but its statistics and time.
     Keys,
     All,
 }
@@ -87,7 +87,7 @@ pub enum Detail {
 pub fn batches(file: &ParquetFile, detail: Detail) -> Vec<Stream<'static, RecordBatch>> {
     let of_add = |fields: &[&str]| leaves(file, |a, field| a == "add" && fields.contains(&field));
     let plain = match detail {
-        Detail::Keys => of_add(&["path", "size", "deletionVector"]),
+        Detail::Keys => of_add(&["path", "partitionValues", "size", "deletionVector"]),
         Detail::All => of_add(&[
             "path",
             "partitionValues",

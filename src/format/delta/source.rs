@@ -169,7 +169,11 @@ impl DeltaSource {
     /// The count in the version's checksum file. Nothing else shows that a commit has lost whole
     /// lines. Readers do not need that file, so it is believed over the log only if it parses and
     /// belongs to this very commit, by a writer that reports having counted what it wrote.
-    fn stated_files(&self, version: u64, commit: &JsonFile) -> Result<Option<(u64, String)>> {
+    fn stated_files(
+        &self,
+        version: u64,
+        commit: &JsonFile,
+    ) -> Result<Option<(u64, Option<String>)>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Checksum {
@@ -182,7 +186,7 @@ impl DeltaSource {
         let bytes = self.storage.get(&log::checksum_file(&self.paths.root, version)).optional()?;
         let checksum = bytes.and_then(|bytes| serde_json::from_slice::<Checksum>(&bytes).ok());
         let checksum = checksum.filter(|checksum| info["txnId"] == checksum.txn_id);
-        Ok(checksum.map(|checksum| (checksum.num_files, commit.location.clone())))
+        Ok(checksum.map(|checksum| (checksum.num_files, Some(commit.location.clone()))))
     }
 }
 

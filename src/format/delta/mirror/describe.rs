@@ -22,7 +22,8 @@ pub fn protocol(state: &State, has_vectors: bool, held: Option<&Protocol>) -> Pr
         (DELETION_VECTORS, has_vectors),
         ("timestampNtz", table.has(|field| field.kind == Kind::LocalTimestamp)),
         ("variantType", encoding.shredded || table.has(|field| field.kind == Kind::Variant)),
-        ("variantShredding", encoding.shredded),
+        // DuckDB knows the feature only by this name.
+        ("variantShredding-preview", encoding.shredded),
     ];
     let needed = needs.into_iter().filter(|(_, needed)| *needed).map(|(name, _)| name.to_owned());
     let held = held.into_iter().flat_map(|held| held.reader_features.iter().flatten().cloned());

@@ -7,9 +7,9 @@ use roaring::RoaringTreemap;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::lines::{Lines, logged_path};
+use super::lines::{Lines, logged_path, signature};
 use super::{DeltaMirror, Own, describe};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::delta::actions::Descriptor;
 use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::deletion_vector::relative_path;
@@ -28,6 +28,7 @@ const VECTOR_PREFIX: &str = "_dv";
 struct Held {
     path: String,
     vector: Option<Box<Descriptor>>,
+    signature: u64,
     /// Whether the draft has been given the file again.
     stays: AtomicBool,
 }
@@ -39,6 +40,8 @@ pub struct CommitDraft<'a> {
     timestamp_ms: i64,
     lines: Lines<'a>,
     held: PathMap<Held>,
+    /// How many files the mirror holds.
+    held_files: u64,
     /// Whether the held `add`s no longer mean what they did, so that each is written again.
     readds_all: bool,
     added: AtomicU64,
@@ -68,11 +71,13 @@ impl<'a> CommitDraft<'a> {
             "engineInfo": concat!("lakemirror/", env!("CARGO_PKG_VERSION")),
         }});
         commit.append(format!("{info}\n").as_bytes())?;
+        let (held, held_files) = held(mirror, &plan)?;
         Ok(Self {
             version,
             timestamp_ms,
             lines: Lines::new(plan.table, plan.encoding, timestamp_ms),
-            held: held(mirror, &plan)?,
+            held,
+            held_files,
             readds_all: plan.restart
                 || mirror.state.as_ref().is_some_and(|(held, _)| is_recoded(held, &plan)),
             added: 0.into(),
@@ -88,6 +93,14 @@ impl<'a> CommitDraft<'a> {
         !self.plan.touched.is_some_and(|touched| touched.same_rows)
     }
 
+    /// Whether the held `add` of a file's path describes another file.
+    fn is_rewritten(&self, file: &DataFile, held: &Held) -> bool {
+        let touch =
+            self.plan.touched.and_then(|touched| touched.files.get(&PathKey::of(&file.path)));
+        touch.is_some_and(|touch| touch.is_rewritten)
+            || held.signature != self.lines.signature(file)
+    }
+
     /// Completes a file's deleted rows, and says whether they are the ones that the mirror holds.
     fn settle(&self, file: &mut DataFile, held: &Held) -> Result<bool> {
         let Some(vector) = &held.vector else { return Ok(file.deleted.rows.is_empty()) };
@@ -97,7 +110,8 @@ impl<'a> CommitDraft<'a> {
             return Ok(false);
         }
         let DeltaMirror { storage, paths, .. } = &*self.mirror;
-        let before = vector.read(storage, paths, &log::directory(&paths.root))?;
+        let before =
+            vector.read(storage, paths, &log::directory(&paths.root)).map_err(Error::of_mirror)?;
         if file.deleted.adds_to_held {
             file.deleted.rows |= &before;
         }
@@ -105,18 +119,21 @@ impl<'a> CommitDraft<'a> {
     }
 }
 
-/// Reads the touched files from the mirror's own log. An append touches none.
-fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<PathMap<Held>> {
+/// Reads the touched files from the mirror's own log, and counts all. An append touches none.
+fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<(PathMap<Held>, u64)> {
     let DeltaMirror { storage, paths, head, .. } = mirror;
     let needs_log = plan.touched.is_none_or(|touched| !touched.files.is_empty());
-    let Some(version) = head.version.filter(|_| needs_log) else { return Ok(PathMap::default()) };
+    let Some(version) = head.version.filter(|_| needs_log) else {
+        return Ok((PathMap::default(), mirror.state().map_or(0, |state| state.files)));
+    };
     let log = Listing::read(storage, &paths.root, head.checkpoint.unwrap_or(0))?;
-    let held = Mutex::new(PathMap::default());
+    let (held, count) = (Mutex::new(PathMap::default()), AtomicU64::new(0));
     Snapshot::load(storage, paths, &log, version)?.replay.scan(
         storage,
         paths,
         Detail::Keys,
         &|adds, _| {
+            count.fetch_add(adds.len() as u64, Relaxed);
             let keyed = adds.into_iter().map(|(location, add)| (PathKey::of(&location), add));
             let touched = keyed.filter(|(key, _)| {
                 plan.touched.is_none_or(|touched| touched.files.contains_key(key))
@@ -124,14 +141,15 @@ fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<PathMap<Held>> {
             let found: Vec<_> = touched
                 .map(|(key, add)| {
                     let (path, vector) = (add.path.into_owned(), add.deletion_vector.map(Box::new));
-                    (key, Held { path, vector, stays: false.into() })
+                    let signature = signature(add.size, add.partition_values.into_iter().flatten());
+                    (key, Held { path, vector, signature, stays: false.into() })
                 })
                 .collect();
             lock(&held).extend(found);
             Ok(())
         },
     )?;
-    Ok(take(&held))
+    Ok((take(&held), count.into_inner()))
 }
 
 /// Whether partition values or statistics are keyed otherwise than in the held `add`s.
@@ -190,13 +208,14 @@ impl Draft for CommitDraft<'_> {
                 None => drop(self.added.fetch_add(1, Relaxed)),
             }
             match settled {
-                Some((held, true)) if self.readds_all => {
+                Some((held, true)) if self.readds_all || self.is_rewritten(file, held) => {
+                    let changes_rows = self.plan.restart || !self.readds_all;
                     self.lines.add(
                         &mut out,
                         &held.path,
                         file,
                         held.vector.as_deref(),
-                        self.plan.restart,
+                        changes_rows,
                     );
                 }
                 Some((_, true)) => {}
@@ -235,11 +254,7 @@ impl Draft for CommitDraft<'_> {
             lock(&self.commit).append(&out)?;
             gone += 1;
         }
-        let before = match (self.plan.touched, &self.mirror.state) {
-            (Some(_), Some((held, _))) => held.files,
-            _ => self.held.len() as u64,
-        };
-        Ok((before + self.added.load(Relaxed)).saturating_sub(gone))
+        Ok((self.held_files + self.added.load(Relaxed)).saturating_sub(gone))
     }
 
     fn stage(self: Box<Self>, mut state: State) -> Result<()> {

@@ -25,6 +25,17 @@ pub fn logged_path(root: &str, file: &str) -> String {
     }
 }
 
+/// Tells an `add` from one that has the same path and another size or other partition values.
+pub fn signature(
+    size: u64,
+    values: impl Iterator<Item = (impl AsRef<str>, Option<impl AsRef<str>>)>,
+) -> u64 {
+    let hash = |text: &str| twox_hash::XxHash3_64::oneshot(text.as_bytes());
+    values.fold(size, |sum, (name, value)| {
+        sum.wrapping_add(hash(name.as_ref()) ^ value.map_or(0, |v| hash(v.as_ref()).rotate_left(1)))
+    })
+}
+
 /// Writing to memory cannot fail.
 fn json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     let _ = serde_json::to_writer(out, value);
@@ -87,6 +98,12 @@ impl<'a> Lines<'a> {
         let partition =
             encoding.partition_columns(table).map(|f| (encoding.physical_name(f), f)).collect();
         Self { timestamp_ms, partition, columns: nodes(table.columns().collect(), encoding) }
+    }
+
+    /// The [`signature`] that a file's `add` would have.
+    pub fn signature(&self, file: &DataFile) -> u64 {
+        let text = |field: &Field| partition::text(&field.kind, file.partition_value(field.id)?);
+        signature(file.size, self.partition.iter().map(|(name, field)| (*name, text(field))))
     }
 
     pub fn remove(

@@ -54,6 +54,12 @@ impl DeltaMirror {
         let (head, state) = Head::find(storage, &paths)?;
         Ok(Self { storage: storage.clone(), paths, head, state, staged: None })
     }
+
+    /// The `metaData` action at the head, if there is one and nothing is staged.
+    pub fn committed(&self) -> Option<serde_json::Value> {
+        let head = self.state.as_ref().filter(|_| self.staged.is_none());
+        head.map(|(state, own)| describe::metadata(state, own))
+    }
 }
 
 impl Mirror for DeltaMirror {

@@ -40,12 +40,7 @@ impl Files {
             return Ok(bytes.clone());
         }
         self.staged.finish()?;
-        let bytes = self.storage.get(location).map_err(|error| match error {
-            Error::Missing(file) => Error::Failed(format!(
-                "{file} is missing from the mirror. Pass --rebuild to write the mirror anew"
-            )),
-            other => other,
-        })?;
+        let bytes = self.storage.get(location).map_err(Error::of_mirror)?;
         self.remember(location, &bytes);
         Ok(bytes)
     }

@@ -55,6 +55,10 @@ impl IcebergMirror {
         Ok(Self { root, storage, head, metadata, state, staged: 0, manifests: None, files })
     }
 
+    pub fn head_file(&self) -> String {
+        metadata::numbered_file(&self.root, self.head.number)
+    }
+
     /// The metadata at the head, if there is one and nothing is staged.
     pub fn committed(&self) -> Option<&TableMetadata> {
         self.metadata.as_ref().filter(|_| self.staged == 0)
@@ -67,7 +71,7 @@ impl Mirror for IcebergMirror {
     }
 
     fn foreign_head(&self) -> Option<String> {
-        self.head.is_foreign.then(|| metadata::numbered_file(&self.root, self.head.number))
+        self.head.is_foreign.then(|| self.head_file())
     }
 
     fn draft<'a>(&'a mut self, plan: Plan<'a>) -> Result<Box<dyn Draft + 'a>> {

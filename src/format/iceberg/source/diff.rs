@@ -71,29 +71,33 @@ impl Diff {
         if gone.is_empty() {
             return Ok(());
         }
+        let identity = |manifest: &ManifestFile, entry: Entry| {
+            (manifest.spec_id, entry.lineage.sequence, entry.size, entry.rows, entry.partition)
+        };
         let mut old = PathMap::default();
         each_entry(version, gone, |manifest, location, entry| {
-            old.insert(
-                PathKey::of(&location),
-                (location, (manifest.spec_id, entry.lineage.sequence)),
-            );
+            old.insert(PathKey::of(&location), (location, identity(manifest, entry)));
         })?;
         self.oldest_added = i64::MAX;
         each_entry(version, new, |manifest, location, entry| {
             let (key, sequence) = (PathKey::of(&location), entry.lineage.sequence);
             match old.remove(&key) {
-                Some((_, was)) if was == (manifest.spec_id, sequence) => {
+                Some((_, was)) if was == identity(manifest, entry) => {
                     self.carried.insert(key);
                     return;
                 }
                 // Removed and added again, so that other deletes apply to it.
-                Some(_) => drop(self.touched.files.insert(key, Touch::default())),
+                Some(_) => drop(
+                    self.touched
+                        .files
+                        .insert(key, Touch { is_rewritten: true, ..Touch::default() }),
+                ),
                 None => {}
             }
             self.oldest_added = self.oldest_added.min(sequence);
         })?;
         let removal =
-            |(key, (location, _))| (key, Touch { removed: Some(location), was_deleted: None });
+            |(key, (location, _))| (key, Touch { removed: Some(location), ..Touch::default() });
         self.touched.files.extend(old.into_iter().map(removal));
         Ok(())
     }

@@ -61,6 +61,12 @@ fn decode(position: &Position) -> Option<(i64, Cursor)> {
     Some((position.version.parse().ok()?, Cursor::deserialize(&position.cursor).ok()?))
 }
 
+/// The data or delete files in some manifests, if each states its count.
+fn live_files(manifests: &[ManifestFile], deletes: bool) -> Option<u64> {
+    let mut of_kind = manifests.iter().filter(|manifest| manifest.holds_deletes == deletes);
+    of_kind.try_fold(0u64, |sum, manifest| sum.checked_add(manifest.live_files()?))
+}
+
 impl IcebergSource {
     pub fn new(storage: &Storage, root: &str, shaping: &Shaping, head: Head) -> Result<Self> {
         let Head { file, metadata, .. } = head;
@@ -112,14 +118,16 @@ impl IcebergSource {
             snapshot.manifests.as_ref().filter(|_| snapshot.manifest_list.is_empty())
         else {
             let manifests = self.manifest_list(&snapshot.manifest_list)?;
-            // A list that is cut after its header is still valid Avro.
-            let stated = snapshot.summary.get("total-data-files");
-            if manifests.is_empty() && stated.is_some_and(|files| files != "0") {
-                let file = self.paths.locate(&snapshot.manifest_list);
-                return Err(Error::corrupt(
-                    &file,
-                    "it lists no manifest, though its snapshot has files",
-                ));
+            // A list that is cut between two blocks is still valid Avro.
+            for (key, deletes) in [("total-data-files", false), ("total-delete-files", true)] {
+                let stated = snapshot.summary.get(key).and_then(|files| files.parse::<u64>().ok());
+                if let Some((listed, stated)) =
+                    live_files(&manifests, deletes).zip(stated).filter(|(l, s)| l < s)
+                {
+                    let cause =
+                        format!("it lists {listed} files, and its snapshot's {key} is {stated}");
+                    return Err(Error::corrupt(&self.paths.locate(&snapshot.manifest_list), cause));
+                }
             }
             return Ok(manifests);
         };
@@ -203,7 +211,7 @@ impl Source for IcebergSource {
             timestamp_ms: became_current.filter(|_| !is_held).unwrap_or(metadata.last_updated_ms),
             table: Some(table.clone()),
             after_gap: held.is_some() && !follows && !is_held,
-            stated_files: None,
+            stated_files: live_files(&manifests, false).map(|files| (files, None)),
         };
         let operation = snapshot.and_then(|snapshot| snapshot.summary.get("operation"));
         let same_rows = follows && operation.is_some_and(|operation| operation == "replace");

@@ -70,16 +70,17 @@ fn is_doubtful(field: &Field) -> bool {
     field.default.is_some() || field.kind == Kind::Variant || !is_plain
 }
 
-/// Whether any column was ever renamed, promoted, or given the name of an earlier one.
+/// Whether any column was ever renamed, promoted or given the name of an earlier one, or any
+/// struct has gained or lost a field.
 fn has_evolved(metadata: &TableMetadata) -> bool {
-    let mut by_id: HashMap<FieldId, (String, Kind)> = HashMap::new();
+    let mut by_id: HashMap<FieldId, (String, Kind, usize)> = HashMap::new();
     let mut by_name: HashMap<String, FieldId> = HashMap::new();
     metadata.schemas.len() > 1
         && metadata.schemas.iter().any(|old| {
             let Ok(fields) = schema::parse(&old.fields, 1) else { return true };
             let mut differs = false;
             Table::new(fields, Binding::Id).walk(|field, path| {
-                let now = (Field::dotted(path), field.kind.clone());
+                let now = (Field::dotted(path), field.kind.clone(), field.children.len());
                 differs |= *by_name.entry(now.0.to_lowercase()).or_insert(field.id) != field.id;
                 differs |= *by_id.entry(field.id).or_insert_with(|| now.clone()) != now;
             });

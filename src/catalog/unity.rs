@@ -1,0 +1,161 @@
+//! Keeps a Delta mirror registered in Unity Catalog, as an external table.
+//!
+//! Unity reads a table's rows from its log, and stores only the columns. Its API cannot change
+//! those, so after a schema change the entry is dropped and created again, which deletes no file.
+
+use reqwest::{Method, StatusCode};
+use serde_json::{Value, json};
+
+use super::client::escape;
+use super::http::backoff;
+use super::{Client, TableName};
+use crate::error::{Error, Result};
+use crate::storage::location;
+
+const API: &str = "/api/2.1/unity-catalog";
+const ROUNDS: u32 = 5;
+/// The table property that marks an entry as ours, and holds the mirror's id.
+const MARK: &str = "lakemirror.table-id";
+
+/// `metadata` is the mirror's `metaData` action, and `root` its directory.
+pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<()> {
+    let (catalog, schema) = match (&name.namespace[..], client.own.get("warehouse")) {
+        ([catalog, schema], _) | ([schema], Some(catalog)) => (catalog, schema),
+        _ => {
+            return Err(Error::Failed(format!(
+                "{name} is no name in Unity Catalog. Give --name CATALOG.SCHEMA.TABLE"
+            )));
+        }
+    };
+    let base = format!("{}{API}", client.url.split(API).next().unwrap_or_default());
+    let url = format!("{base}/tables/{}", escape(&format!("{catalog}.{schema}.{}", name.table)));
+    let mut wanted = json!({
+        "name": name.table,
+        "catalog_name": catalog,
+        "schema_name": schema,
+        "table_type": "EXTERNAL",
+        "data_source_format": "DELTA",
+        "storage_location": root,
+        "columns": columns(metadata),
+        "properties": {MARK: metadata["id"]},
+    });
+    let mut trouble = Error::Failed(format!("Unity Catalog does not keep what is sent for {name}"));
+    for round in 0..ROUNDS {
+        let found = client.call(Method::GET, &url, None)?;
+        let sent = if found.status == StatusCode::NOT_FOUND {
+            if found.details().0.is_empty() {
+                return Err(Error::Failed(format!(
+                    "{} is no Unity Catalog, which a Delta mirror needs. Check the URL, or pass --to iceberg",
+                    client.url
+                )));
+            }
+            // If this is refused, either the schema exists or creating the table says what is wrong.
+            client.call(
+                Method::POST,
+                &format!("{base}/schemas"),
+                Some(&json!({"name": schema, "catalog_name": catalog})),
+            )?;
+            client.call(Method::POST, &format!("{base}/tables"), Some(&wanted))?
+        } else {
+            let theirs: Value = found.json()?;
+            let place =
+                theirs["storage_location"].as_str().and_then(|text| location::from_user(text).ok());
+            let decoded = |place: &String| {
+                percent_encoding::percent_decode_str(place).decode_utf8_lossy().into_owned()
+            };
+            let is_here = place
+                .iter()
+                .flat_map(|p| [p.clone(), decoded(p)])
+                .any(|p| location::is_same_place(&p, root));
+            if !is_here
+                || theirs["table_type"] != "EXTERNAL"
+                || theirs["properties"][MARK].is_null()
+            {
+                return Err(Error::Failed(format!(
+                    "{name} in Unity Catalog is another table, so it was left alone. Give another --name"
+                )));
+            }
+            if shape(&theirs) == shape(&wanted) {
+                return Ok(());
+            }
+            wanted["comment"] = theirs["comment"].clone();
+            client.call(Method::DELETE, &url, None)?
+        };
+        if !sent.status.is_success() {
+            trouble = sent.error();
+            // Another publisher may have been first, which the next round finds out.
+            if !sent.details().0.ends_with("ALREADY_EXISTS") && sent.status != StatusCode::NOT_FOUND
+            {
+                break;
+            }
+            std::thread::sleep(backoff(round));
+        }
+    }
+    Err(trouble)
+}
+
+/// What must be the same for an entry to be up to date.
+fn shape(table: &Value) -> Vec<Value> {
+    let mut columns: Vec<_> = table["columns"].as_array().into_iter().flatten().collect();
+    columns.sort_by_key(|column| column["position"].as_i64());
+    let field = |column: &Value| serde_json::from_str::<Value>(column["type_json"].as_str()?).ok();
+    let about = |c: &Value| {
+        json!([c["name"], c["nullable"], c["partition_index"], field(c).map(|f| f["type"].clone())])
+    };
+    columns.into_iter().map(about).collect()
+}
+
+fn columns(metadata: &Value) -> Vec<Value> {
+    let schema: Value = serde_json::from_str(metadata["schemaString"].as_str().unwrap_or_default())
+        .unwrap_or_default();
+    let column = |(position, field): (usize, &Value)| {
+        let text = sql_type(&field["type"]);
+        let kind = field["type"].as_str().or(field["type"]["type"].as_str()).unwrap_or_default();
+        let type_name = match kind.split('(').next().unwrap_or_default() {
+            "integer" => "INT".to_owned(),
+            "void" => "NULL".to_owned(),
+            other => other.to_uppercase(),
+        };
+        let mut column = json!({
+            "name": field["name"],
+            "type_text": text,
+            "type_json": field.to_string(),
+            "type_name": type_name,
+            "position": position,
+            "nullable": field["nullable"],
+        });
+        if let Some(crate::model::Kind::Decimal { precision, scale }) =
+            crate::model::Kind::parse_decimal(kind)
+        {
+            (column["type_precision"], column["type_scale"]) = (precision.into(), scale.into());
+        }
+        let mut partitions = metadata["partitionColumns"].as_array().into_iter().flatten();
+        if let Some(index) = partitions.position(|name| *name == field["name"]) {
+            column["partition_index"] = index.into();
+        }
+        column
+    };
+    schema["fields"].as_array().into_iter().flatten().enumerate().map(column).collect()
+}
+
+/// A Delta type as Spark's SQL writes it.
+fn sql_type(kind: &Value) -> String {
+    match (kind.as_str(), kind["type"].as_str()) {
+        (Some("integer"), _) => "int".into(),
+        (Some("long"), _) => "bigint".into(),
+        (Some(name), _) => name.into(),
+        (_, Some("array")) => format!("array<{}>", sql_type(&kind["elementType"])),
+        (_, Some("map")) => {
+            format!("map<{},{}>", sql_type(&kind["keyType"]), sql_type(&kind["valueType"]))
+        }
+        _ => {
+            let member = |field: &Value| {
+                let name = field["name"].as_str().unwrap_or_default().replace('`', "``");
+                format!("`{name}`:{}", sql_type(&field["type"]))
+            };
+            let members: Vec<_> =
+                kind["fields"].as_array().into_iter().flatten().map(member).collect();
+            format!("struct<{}>", members.join(","))
+        }
+    }
+}

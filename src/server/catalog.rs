@@ -1,0 +1,208 @@
+//! The read-only routes of Iceberg's REST catalog. A name is only ever looked up in the roster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::errors::Problem;
+use crate::catalog::{TableName, public_properties};
+use crate::error::{InFile, Result};
+use crate::format::iceberg::metadata::TableMetadata;
+use crate::sync::Served;
+use crate::watch::Roster;
+
+/// What joins the levels of a namespace in a URL.
+const SEPARATOR: char = '\u{1f}';
+const PAGE: usize = 1000;
+
+type Answer<T = Json<Value>> = Result<T, Problem>;
+type Shared = State<Arc<Roster>>;
+type Names<T> = Result<Path<T>, PathRejection>;
+
+pub fn routes(roster: Arc<Roster>) -> Router {
+    Router::new()
+        .route("/v1/config", get(config))
+        .route("/v1/namespaces", get(namespaces))
+        .route("/v1/namespaces/{namespace}", get(namespace).head(namespace_exists))
+        .route("/v1/namespaces/{namespace}/tables", get(tables))
+        .route("/v1/namespaces/{namespace}/tables/{table}", get(table).head(table_exists))
+        .route("/v1/namespaces/{namespace}/tables/{table}/metrics", post(report))
+        .method_not_allowed_fallback(other)
+        .fallback(other)
+        .with_state(roster)
+}
+
+async fn config() -> Json<Value> {
+    let namespace = "/v1/{prefix}/namespaces/{namespace}";
+    let endpoints = [
+        "GET /v1/{prefix}/namespaces".to_owned(),
+        format!("GET {namespace}"),
+        format!("HEAD {namespace}"),
+        format!("GET {namespace}/tables"),
+        format!("GET {namespace}/tables/{{table}}"),
+        format!("HEAD {namespace}/tables/{{table}}"),
+        format!("POST {namespace}/tables/{{table}}/metrics"),
+    ];
+    Json(json!({"defaults": {}, "overrides": {}, "endpoints": endpoints}))
+}
+
+async fn other(method: Method) -> Problem {
+    match method {
+        Method::GET | Method::HEAD => Problem::new(
+            StatusCode::NOT_FOUND,
+            "NotFoundException",
+            "This catalog has no such route",
+        ),
+        _ => Problem::new(
+            StatusCode::FORBIDDEN,
+            "ForbiddenException",
+            "This catalog is read-only: its tables are mirrors",
+        ),
+    }
+}
+
+fn served(roster: &Roster) -> BTreeMap<TableName, Served> {
+    roster.jobs().iter().filter_map(|job| Some((job.name(), job.served()?))).collect()
+}
+
+/// The levels of a namespace that holds a table, directly or further down.
+fn known(roster: &Roster, text: &str) -> Answer<Vec<String>> {
+    let levels: Vec<_> = text.split(SEPARATOR).map(str::to_owned).collect();
+    match roster.jobs().iter().any(|job| job.name().namespace.starts_with(&levels)) {
+        true => Ok(levels),
+        false => Err(Problem::new(
+            StatusCode::NOT_FOUND,
+            "NoSuchNamespaceException",
+            format!("Namespace does not exist: {}", levels.join(".")),
+        )),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Listing {
+    parent: Option<String>,
+    page_token: Option<String>,
+    page_size: Option<std::num::NonZeroUsize>,
+}
+
+impl Listing {
+    /// One page of sorted names, and the token of the next. A client that sends no token wants all.
+    fn page(&self, names: BTreeSet<String>) -> Answer<(Vec<String>, Option<String>)> {
+        let Some(token) = &self.page_token else { return Ok((Vec::from_iter(names), None)) };
+        let after = BASE64_URL_SAFE_NO_PAD
+            .decode(token)
+            .map_err(|_| Problem::bad_request("The page token is not one of ours"))?;
+        let mut rest = names.into_iter().filter(|name| name.as_bytes() > &after[..]);
+        let page: Vec<_> = rest.by_ref().take(self.page_size.map_or(PAGE, usize::from)).collect();
+        let next = rest.next().and(page.last()).map(|last| BASE64_URL_SAFE_NO_PAD.encode(last));
+        Ok((page, next))
+    }
+}
+
+async fn namespaces(
+    State(roster): Shared,
+    listing: Result<Query<Listing>, QueryRejection>,
+) -> Answer {
+    let Query(listing) = listing?;
+    let parent = listing.parent.as_deref().filter(|parent| !parent.is_empty());
+    let parent = parent.map(|parent| known(&roster, parent)).transpose()?.unwrap_or_default();
+    let child = |name: TableName| name.namespace.strip_prefix(&parent[..])?.first().cloned();
+    let (page, next) =
+        listing.page(roster.jobs().iter().filter_map(|job| child(job.name())).collect())?;
+    let page: Vec<_> = page.into_iter().map(|level| [&parent[..], &[level]].concat()).collect();
+    Ok(Json(json!({"namespaces": page, "next-page-token": next})))
+}
+
+async fn namespace(State(roster): Shared, name: Names<String>) -> Answer {
+    Ok(Json(json!({"namespace": known(&roster, &name?)?, "properties": {}})))
+}
+
+async fn namespace_exists(State(roster): Shared, name: Names<String>) -> Answer<StatusCode> {
+    known(&roster, &name?).map(|_| StatusCode::NO_CONTENT)
+}
+
+async fn tables(
+    State(roster): Shared,
+    name: Names<String>,
+    listing: Result<Query<Listing>, QueryRejection>,
+) -> Answer {
+    let namespace = known(&roster, &name?)?;
+    let inside = served(&roster).into_keys().filter(|name| name.namespace == namespace);
+    let (page, next) = listing?.page(inside.map(|name| name.table).collect())?;
+    let page: Vec<_> =
+        page.into_iter().map(|name| json!({"namespace": namespace, "name": name})).collect();
+    Ok(Json(json!({"identifiers": page, "next-page-token": next})))
+}
+
+fn find(roster: &Roster, names: Names<(String, String)>) -> Answer<Served> {
+    let Path((namespace, table)) = names?;
+    let name =
+        TableName { namespace: namespace.split(SEPARATOR).map(str::to_owned).collect(), table };
+    let job = roster.jobs().into_iter().find(|job| job.name() == name);
+    match job.map(|job| (job.last_report().is_some(), job.served())) {
+        Some((_, Some(served))) => Ok(served),
+        Some((false, None)) => {
+            Err(Problem::unavailable(format!("The first sync of {name} is under way")))
+        }
+        _ => Err(Problem::new(
+            StatusCode::NOT_FOUND,
+            "NoSuchTableException",
+            format!("Table does not exist: {name}"),
+        )),
+    }
+}
+
+async fn table_exists(State(roster): Shared, names: Names<(String, String)>) -> Answer<StatusCode> {
+    find(&roster, names).map(|_| StatusCode::NO_CONTENT)
+}
+
+async fn report(
+    State(roster): Shared,
+    names: Names<(String, String)>,
+    body: Result<Bytes, BytesRejection>,
+) -> Answer<StatusCode> {
+    body?;
+    find(&roster, names).map(|_| StatusCode::NO_CONTENT)
+}
+
+async fn table(
+    State(roster): Shared,
+    names: Names<(String, String)>,
+    headers: HeaderMap,
+) -> Answer<Response> {
+    let served = find(&roster, names)?;
+    let tag = format!("\"{}\"", served.tag);
+    let held = headers.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
+    if held
+        .flat_map(|tags| tags.split(','))
+        .any(|held| [&tag, "*"].contains(&held.trim().trim_start_matches("W/")))
+    {
+        return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, tag)]).into_response());
+    }
+    match tokio::task::spawn_blocking(move || load(&served)).await {
+        Ok(Ok(body)) => Ok(([(header::ETAG, tag)], Json(body)).into_response()),
+        failure => {
+            tracing::error!("cannot serve a table: {:?}", failure.map(|loaded| loaded.err()));
+            Err(Problem::unavailable(
+                "The table's metadata cannot be read. The server's log says why",
+            ))
+        }
+    }
+}
+
+fn load(Served { file, storage, .. }: &Served) -> Result<Value> {
+    let mut metadata: TableMetadata = serde_json::from_slice(&storage.get(file)?).in_file(file)?;
+    metadata.properties = public_properties(&metadata);
+    Ok(json!({"metadata-location": file, "metadata": metadata, "config": {}}))
+}

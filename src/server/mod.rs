@@ -1,0 +1,133 @@
+//! The watcher's HTTP server: a read-only Iceberg REST catalog over its mirrors.
+
+mod catalog;
+mod errors;
+mod login;
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum_server::Handle;
+use axum_server::tls_rustls::RustlsConfig;
+use tokio::task::JoinHandle;
+
+use crate::error::{Error, Result};
+use crate::options::Setting;
+use crate::runtime;
+use crate::watch::Roster;
+use login::Login;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8181";
+/// The most that a request's body may hold. Only logins and scan reports have one.
+const MAX_BODY: usize = 1 << 20;
+
+/// How to answer HTTP. Start from [`ServerOptions::default`].
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Server")]
+#[non_exhaustive]
+pub struct ServerOptions {
+    /// Where to answer HTTP [default: 127.0.0.1:8181]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+
+    /// What clients must show: token=TOKEN for a bearer token, or credential=ID:SECRET for OAuth2
+    /// client credentials. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
+    pub login: Vec<Setting>,
+
+    /// Serve without a login on an address other than loopback
+    #[arg(long)]
+    pub allow_anonymous: bool,
+
+    /// Answer HTTPS, with this PEM certificate chain
+    #[arg(long, value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The PEM private key of --tls-cert
+    #[arg(long, value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+}
+
+/// A port that is bound, and not yet answered.
+pub struct Listener {
+    socket: TcpListener,
+    login: Arc<Login>,
+    tls: Option<RustlsConfig>,
+}
+
+/// Answers until it is dropped.
+pub struct Server {
+    handle: Handle<SocketAddr>,
+    task: Option<JoinHandle<std::io::Result<()>>>,
+}
+
+impl Listener {
+    pub fn bind(options: &ServerOptions) -> Result<Self> {
+        let text = options.listen.as_deref().unwrap_or(DEFAULT_ADDRESS);
+        let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+        let address =
+            address.ok_or_else(|| Error::Usage(format!("--listen {text}: expected HOST:PORT")))?;
+        let login = Arc::new(Login::new(&options.login)?);
+        if !address.ip().is_loopback() && login.is_open() && !options.allow_anonymous {
+            return Err(Error::Usage(format!(
+                "{address} is not loopback, and there is no login. Pass --login, or --allow-anonymous if anyone may read"
+            )));
+        }
+        let tls = match (options.tls_cert.clone(), options.tls_key.clone()) {
+            (None, None) => None,
+            (Some(certificate), Some(key)) => {
+                let files = format!("{} and {}", certificate.display(), key.display());
+                let loaded =
+                    runtime::wait(runtime::spawn(RustlsConfig::from_pem_file(certificate, key))?)?;
+                Some(loaded.map_err(|cause| {
+                    Error::Usage(format!("cannot use {files} for TLS: {cause}"))
+                })?)
+            }
+            _ => return Err(Error::Usage("--tls-cert and --tls-key go together".into())),
+        };
+        let socket = TcpListener::bind(address)
+            .and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
+        let socket = socket.map_err(|cause| {
+            Error::Failed(format!(
+                "cannot listen on {address}: {cause}. Choose another with --listen"
+            ))
+        })?;
+        Ok(Self { socket, login, tls })
+    }
+
+    pub fn answer(self, roster: &Arc<Roster>) -> Result<Server> {
+        let Self { socket, login, tls } = self;
+        if let Ok(address) = socket.local_addr() {
+            tracing::info!(
+                "listening on {}://{address}",
+                if tls.is_some() { "https" } else { "http" }
+            );
+        }
+        let routes: Router =
+            login.guard(catalog::routes(roster.clone())).layer(DefaultBodyLimit::max(MAX_BODY));
+        let handle = Handle::new();
+        let (service, own) = (routes.into_make_service(), handle.clone());
+        let task = runtime::spawn(async move {
+            match tls {
+                Some(tls) => {
+                    axum_server::from_tcp_rustls(socket, tls)?.handle(own).serve(service).await
+                }
+                None => axum_server::from_tcp(socket)?.handle(own).serve(service).await,
+            }
+        })?;
+        Ok(Server { handle, task: Some(task) })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.handle.graceful_shutdown(Some(Duration::from_secs(2)));
+        if let Some(Ok(Err(cause))) = self.task.take().map(runtime::wait) {
+            tracing::error!("the HTTP server failed: {cause}");
+        }
+    }
+}

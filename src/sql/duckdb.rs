@@ -1,0 +1,36 @@
+//! Statements for DuckDB, which loads its extensions by itself.
+
+use super::{Attachment, CATALOG, Login, login, quote};
+use crate::model::Format;
+
+pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
+    let (string, identifier) = (|text: &str| quote(text, '\''), |name: &str| quote(name, '"'));
+    let view =
+        format!("CREATE OR REPLACE VIEW {} AS SELECT * FROM", identifier(&mirror.name.table));
+    let Some(catalog) = mirror.catalog else {
+        let scan = if mirror.format == Format::Delta { "delta_scan" } else { "iceberg_scan" };
+        let path = mirror.mirror.strip_prefix("file://").unwrap_or(mirror.mirror);
+        return vec![format!("{view} {scan}({});", string(path))];
+    };
+    let login = match login(catalog) {
+        Login::None => "AUTHORIZATION_TYPE 'none'".to_owned(),
+        Login::Bearer => "TOKEN '<token>'".to_owned(),
+        Login::SigV4 { .. } => "AUTHORIZATION_TYPE 'sigv4'".to_owned(),
+        Login::OAuth { token_url, scope } => format!(
+            "CLIENT_ID '<client id>', CLIENT_SECRET '<client secret>', OAUTH2_SERVER_URI {}, OAUTH2_SCOPE {}",
+            string(&token_url),
+            string(scope)
+        ),
+    };
+    let (warehouse, url) =
+        (string(catalog.own.get("warehouse").map_or("", String::as_str)), string(&catalog.url));
+    let table =
+        [CATALOG, &mirror.name.namespace.join("."), &mirror.name.table].map(identifier).join(".");
+    vec![
+        format!(
+            "ATTACH IF NOT EXISTS {warehouse} AS {} (TYPE iceberg, ENDPOINT {url}, {login});",
+            identifier(CATALOG)
+        ),
+        format!("{view} {table};"),
+    ]
+}

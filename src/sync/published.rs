@@ -1,0 +1,59 @@
+//! What a job needs of a mirror besides writing it: to open it, and to show it to catalogs.
+
+use crate::catalog::{self, Client, TableName, unity};
+use crate::error::Result;
+use crate::format::Mirror;
+use crate::format::delta::DeltaMirror;
+use crate::format::iceberg::IcebergMirror;
+use crate::storage::Storage;
+
+/// The head of an Iceberg mirror.
+#[derive(Clone)]
+pub struct Served {
+    pub file: String,
+    pub storage: Storage,
+    /// Differs for every head that a mirror at this place has ever had.
+    pub tag: String,
+}
+
+pub trait Published: Mirror + Sized {
+    fn open(storage: &Storage, root: &str) -> Result<Self>;
+
+    /// Brings the catalog into step with what is committed. False if nothing is.
+    fn publish(&self, client: &Client, name: &TableName, storage: &Storage) -> Result<bool>;
+
+    /// What a REST catalog would answer with.
+    fn served(&self, _: &Storage) -> Option<Served> {
+        None
+    }
+}
+
+impl Published for IcebergMirror {
+    fn open(storage: &Storage, root: &str) -> Result<Self> {
+        Self::open(storage, root)
+    }
+
+    fn publish(&self, client: &Client, name: &TableName, storage: &Storage) -> Result<bool> {
+        let published =
+            self.committed().map(|metadata| catalog::publish(client, name, metadata, storage));
+        Ok(published.transpose()?.is_some())
+    }
+
+    fn served(&self, storage: &Storage) -> Option<Served> {
+        let tag = format!("{:x}", self.committed()?.current_snapshot_id?);
+        Some(Served { file: self.head_file(), storage: storage.clone(), tag })
+    }
+}
+
+impl Published for DeltaMirror {
+    fn open(storage: &Storage, root: &str) -> Result<Self> {
+        Self::open(storage, root)
+    }
+
+    fn publish(&self, client: &Client, name: &TableName, _: &Storage) -> Result<bool> {
+        let head = self.committed().zip(self.state());
+        let registered =
+            head.map(|(metadata, state)| unity::register(client, name, &state.mirror, &metadata));
+        Ok(registered.transpose()?.is_some())
+    }
+}
