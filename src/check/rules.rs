@@ -186,10 +186,8 @@ rules! {
     REMOTE_QUESTION_MARK "object-key-question-mark" ReadError [Duckdb]
         "A data file's key in an object store holds ?" RENAME_FILES;
 
-    GEOMETRY "geometry-column" ReadError [Pyiceberg, Spark]
-        "The table has a geometry column"
-        "Leave the column out with --exclude-column. Spark reads it with spark.sql.geospatial.enabled.";
-    GEOGRAPHY "geography-column" ReadError [Duckdb, Pyiceberg, Spark]
+    GEOMETRY "geometry-column" ReadError [Pyiceberg] "The table has a geometry column" EXCLUDE;
+    GEOGRAPHY "geography-column" ReadError [Duckdb, Pyiceberg]
         "The table has a geography column" EXCLUDE;
 
     // Readers of a Delta mirror.
