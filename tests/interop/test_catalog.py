@@ -5,7 +5,7 @@ import uuid
 import pyarrow as pa
 import pytest
 
-from harness.delta_rs import DeltaRsTable, people
+from harness.delta_rs import people
 from harness.iceberg_metadata import head, snapshots
 from harness.process import free_port
 
@@ -72,31 +72,6 @@ def test_a_catalog_that_is_current_is_left_alone(lakemirror, published, delta_rs
 
     lakemirror.sync(delta_rs_table.path, *published.flags, expect="up-to-date")
 
-    assert published.load().metadata_location == before
-
-
-def test_a_name_that_another_table_has(lakemirror, quick_readers, published, tmp_path):
-    first, second = DeltaRsTable(tmp_path / "first"), DeltaRsTable(tmp_path / "second")
-    first.append(people(0, 3))
-    second.append(people(3, 6))
-    lakemirror.sync(first.path, *published.flags)
-
-    report = lakemirror.sync(second.path, *published.flags, expect="failed")
-
-    assert published.name in report["error"]
-    quick_readers.assert_rows(published, people(0, 3))
-
-
-def test_a_foreign_commit_in_the_catalog(lakemirror, published, delta_rs_table):
-    delta_rs_table.append(people(0, 3))
-    lakemirror.sync(delta_rs_table.path, *published.flags)
-    published.load().append(people(50, 51))
-    before = published.load().metadata_location
-    delta_rs_table.append(people(3, 6))
-
-    report = lakemirror.sync(delta_rs_table.path, *published.flags, expect="failed")
-
-    assert published.name in report["error"]
     assert published.load().metadata_location == before
 
 

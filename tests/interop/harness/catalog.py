@@ -1,6 +1,6 @@
 """Iceberg's Java REST catalog on loopback. Its tables may be on local disk or on MinIO."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,8 @@ from pyiceberg.table import Table
 from harness.environment import installed
 from harness.minio import Minio
 from harness.process import free_port, serving
+
+SMALL_JVM = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,18 @@ class CatalogTable:
         return snapshot.summary["lakemirror.position"] if snapshot and snapshot.summary else None
 
 
+def servlet_command(
+    class_path: str, port: int, properties: Mapping[str, str], *jvm_options: str
+) -> list[str]:
+    """Runs Iceberg's REST servlet over the catalog that `properties` describe."""
+    command = ["java", *SMALL_JVM, *jvm_options, "-cp", class_path]
+    command += [str(Path(__file__).parent / "RestCatalog.java"), str(port)]
+    return command + [f"{key}={value}" for key, value in properties.items()]
+
+
 @contextmanager
-def start_catalog(scratch: Path, store: Minio) -> Iterator[Catalog]:
+def start_catalog(scratch: Path, store: Minio, jars: str = "catalog") -> Iterator[Catalog]:
+    """The server is killed when the block ends. Its tables stay in `scratch`, for the next."""
     port = free_port()
     properties = store.iceberg_properties() | {
         "type": "jdbc",
@@ -72,9 +84,7 @@ def start_catalog(scratch: Path, store: Minio) -> Iterator[Catalog]:
         "io-impl": "org.apache.iceberg.io.ResolvingFileIO",
         "warehouse": (scratch / "warehouse").as_uri(),
     }
-    command = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-    command += ["-cp", f"{installed('catalog')}/*", str(Path(__file__).parent / "RestCatalog.java")]
-    command += [str(port), *(f"{key}={value}" for key, value in properties.items())]
+    command = servlet_command(f"{installed(jars)}/*", port, properties)
     catalog = Catalog(f"http://127.0.0.1:{port}", store)
     with serving(command, f"{catalog.url}/v1/config", scratch / "catalog.log"):
         yield catalog
