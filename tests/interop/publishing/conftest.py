@@ -8,6 +8,8 @@ import pytest
 
 pytest.register_assert_rewrite("publishing.publication")
 
+from harness.iceberg_readers import DuckDB, PyIceberg
+from harness.readers import Readers
 from publishing.options import chosen_servers
 from publishing.proxy import start_proxy
 from publishing.publication import Publication
@@ -38,6 +40,12 @@ def server(request, server_name, running_servers):
     return request.getfixturevalue("catalog") if is_shared else running_servers(server_name)
 
 
+@pytest.fixture(scope="session")
+def readers_of():
+    """Readers for each server: a DuckDB connection that has read one may miss the next's tables."""
+    return cache(lambda _server: Readers([DuckDB(), PyIceberg()]))
+
+
 @pytest.fixture
 def new_source(server_name, minio, tmp_path):
     """Makes a source that has no commit yet, in a place that the server takes."""
@@ -59,10 +67,10 @@ def source(new_source):
 
 
 @pytest.fixture
-def publication(lakemirror, quick_readers, source, server, server_name):
+def publication(lakemirror, readers_of, source, server, server_name):
     """Under a name in a namespace that does not exist yet."""
     table = server.table(f"ns_{uuid.uuid4().hex}.events")
-    return Publication(lakemirror, quick_readers, source, table, server_name == "nessie")
+    return Publication(lakemirror, readers_of(server), source, table, server_name == "nessie")
 
 
 @pytest.fixture

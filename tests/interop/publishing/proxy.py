@@ -1,5 +1,6 @@
 """A loopback proxy in front of a catalog, which misbehaves as a test tells it to."""
 
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -42,6 +43,7 @@ class Proxy:
         self.upstream = upstream
         self.url = None
         self.requests = []
+        self.errors = []
         self.fault = self.forward
 
     def forward(self, request):
@@ -106,8 +108,11 @@ def start_proxy(upstream):
     proxy = Proxy(upstream)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.proxy, proxy.url = proxy, f"http://127.0.0.1:{server.server_port}"
+        server.handle_error = lambda *_: proxy.errors.append(sys.exception())
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield proxy
         finally:
             server.shutdown()
+    if proxy.errors:
+        raise ExceptionGroup("a fault raised inside the proxy", proxy.errors)

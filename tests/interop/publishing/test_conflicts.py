@@ -1,9 +1,10 @@
 """What lakemirror did not write to a catalog is never overwritten."""
 
+import json
 from dataclasses import replace
 
 import pytest
-from pyiceberg.types import LongType
+import requests
 
 
 def append(table):
@@ -11,7 +12,17 @@ def append(table):
 
 
 def add_column(table):
-    table.update_schema().add_column("theirs", LongType()).commit()
+    """By hand, because Nessie needs the `last-column-id` that PyIceberg leaves out."""
+    field_id = table.metadata.last_column_id + 1
+    schema = json.loads(table.schema().model_dump_json())
+    schema["schema-id"] += 1
+    schema["fields"].append({"id": field_id, "name": "theirs", "type": "long", "required": False})
+    updates = [
+        {"action": "add-schema", "schema": schema, "last-column-id": field_id},
+        {"action": "set-current-schema", "schema-id": -1},
+    ]
+    url = table.catalog.url("namespaces/{}/tables/{}".format(*table.name()))
+    requests.post(url, json={"requirements": [], "updates": updates}, timeout=30).raise_for_status()
 
 
 def add_partition_field(table):
@@ -45,7 +56,8 @@ def test_the_name_of_another_mirror(publication, source, new_source):
 
 def test_a_table_takes_the_name_just_before_the_register(proxied, proxy, source, new_source):
     def too_late(request):
-        taken.append(proxied.table.create(source.rows().slice(0, 2), new_source().uri))
+        proxied.table.create(source.rows().slice(0, 2), new_source().uri)
+        taken.append(proxied.table.load())
         return proxy.forward(request)
 
     taken = []

@@ -10,7 +10,7 @@ from publishing.publication import Publication
 from publishing.source import Source
 
 
-def test_killed_between_a_commit_and_its_reply(lakemirror, quick_readers, minio, tmp_path):
+def test_killed_between_a_commit_and_its_reply(lakemirror, readers_of, minio, tmp_path):
     def commit_and_die(request):
         proxy.forward(request)
         first_life.close()
@@ -21,7 +21,8 @@ def test_killed_between_a_commit_and_its_reply(lakemirror, quick_readers, minio,
         catalog = first_life.enter_context(start_catalog(tmp_path, minio))
         proxy = stack.enter_context(start_proxy(catalog.url))
         table = catalog.table("sales.events")
-        publication = Publication(lakemirror, quick_readers, source, table).through(proxy)
+        readers = readers_of(catalog)
+        publication = Publication(lakemirror, readers, source, table).through(proxy)
         watcher = stack.enter_context(publication.watch(tmp_path / "results"))
         watcher.wait_for("synced", "0")
 
@@ -32,7 +33,7 @@ def test_killed_between_a_commit_and_its_reply(lakemirror, quick_readers, minio,
         source.delete_a_row()
         source.add_column("score")
         wait_until(lambda: publication.mirrored_versions() == [0, 1, 2, 3], "the mirror to advance")
-        quick_readers.assert_rows(tmp_path / "table/_iceberg", source.rows())
+        readers.assert_rows(tmp_path / "table/_iceberg", source.rows())
 
         catalog = stack.enter_context(start_catalog(tmp_path, minio))
         publication = replace(publication, table=catalog.table(table.name))
