@@ -24,6 +24,10 @@ pub struct Options {
     #[arg(long, value_name = "URI", help_heading = "Mirror")]
     pub target: Option<String>,
 
+    /// Take --target for the mirror's parent even if there is only one source
+    #[arg(long, hide = true)]
+    pub target_is_parent: bool,
+
     /// An Iceberg mirror's format version [default: 2, or 3 if the schema needs it]
     #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3), help_heading = "Mirror")]
     pub format_version: Option<u8>,
@@ -45,9 +49,17 @@ pub struct Options {
     #[arg(long, help_heading = "Mirror")]
     pub rebuild: bool,
 
+    /// Continue a mirror that XTable or UniForm wrote, keeping its uuid and field ids
+    #[arg(long, help_heading = "Mirror")]
+    pub takeover: bool,
+
     /// Report the plan and findings, and write nothing
     #[arg(long, help_heading = "Mirror")]
     pub dry_run: bool,
+
+    /// Mirror every table under SOURCE
+    #[arg(long, help_heading = "Source")]
+    pub recursive: bool,
 
     /// Find sources, named NS.TABLE or NS.*, in this Iceberg REST catalog
     #[arg(long, value_name = "URL", help_heading = "Source")]
@@ -90,6 +102,22 @@ pub struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser(), help_heading = "Catalog")]
     pub catalog_option: Vec<Setting>,
 
+    /// How many versions a mirror keeps [default: 100]
+    #[arg(long, value_name = "N", help_heading = "Housekeeping")]
+    pub keep_versions: Option<std::num::NonZeroU64>,
+
+    /// How long a mirror keeps a version [default: 7d, or the source's retention if that is shorter]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Housekeeping")]
+    pub keep_for: Option<Duration>,
+
+    /// How long a file of the mirror must have been unused before it is deleted [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Housekeeping")]
+    pub grace_period: Option<Duration>,
+
+    /// Take only the tables of shard I of N, counting from 0
+    #[arg(long, value_name = "I/N", help_heading = "Scheduling")]
+    pub shard: Option<Shard>,
+
     /// How many tables to sync at once [default: 8]
     #[arg(long, value_name = "N", help_heading = "Scheduling")]
     pub jobs: Option<std::num::NonZeroUsize>,
@@ -110,9 +138,37 @@ pub enum Footers {
     All,
 }
 
+/// One of several parts into which tables are split. Parsed from `I/N`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl Shard {
+    /// Every process and release must agree on this, so the hash never changes.
+    pub(crate) fn holds(self, source: &str) -> bool {
+        twox_hash::XxHash3_64::oneshot(source.as_bytes()) % self.count == self.index
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers
+            .map(|(index, count)| Self { index, count })
+            .filter(|shard| shard.index < shard.count);
+        shard.ok_or("expected I/N, with I from 0 to N-1")
+    }
+}
+
 /// A `KEY=VALUE` pair whose value may be a secret, and so is never printed. `KEY.env=NAME` takes
 /// the value from an environment variable, and `KEY.file=PATH` from a file.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Setting {
     pub(crate) key: String,
     pub(crate) value: String,

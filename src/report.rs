@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use crate::check::Finding;
 use crate::error::Error;
-use crate::model::Format;
+use crate::model::{Format, State};
 
 /// How a sync of one table ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
@@ -15,12 +15,28 @@ pub enum Status {
     Synced,
     /// There was nothing to do.
     UpToDate,
-    /// A dry run found work that it would do.
+    /// A dry run, or a look at the status, found work that a sync would do.
     Planned,
     /// A finding stopped it. The mirror is at its last good version.
     Refused,
     /// Storage, a catalog or a corrupt file stopped it. The mirror is at its last good version.
     Failed,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// How far a mirror is behind its source.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Lag {
+    /// The versions that it lacks.
+    pub versions: u64,
+    /// The age of the oldest of them.
+    pub seconds: u64,
 }
 
 /// What `--json` prints for a table.
@@ -48,6 +64,12 @@ pub struct Report {
     /// The mirror's name in the catalog, once the catalog is in step with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<String>,
+    /// In a status: how far the mirror is behind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lag: Option<Lag>,
+    /// In a status: the source's version that an Iceberg catalog has, if it has the mirror.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub catalog_position: Option<String>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -69,9 +91,24 @@ impl Report {
             footers_read: 0,
             findings: Vec::new(),
             published: None,
+            lag: None,
+            catalog_position: None,
             error: None,
             is_only_unpublished: false,
         }
+    }
+
+    pub(crate) fn stopped(source: &str, error: Error) -> Self {
+        let mut report = Self::new(source);
+        report.stop(error);
+        report
+    }
+
+    /// `notes` are the findings that the mirror does not store.
+    pub(crate) fn describe(&mut self, state: &State, notes: &[Finding]) {
+        self.position = Some(state.position.version.clone());
+        self.files = state.files;
+        self.findings = [&state.findings[..], notes].concat();
     }
 
     pub(crate) fn stop(&mut self, error: Error) {

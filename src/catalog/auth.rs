@@ -96,7 +96,7 @@ impl Auth {
             secrets.push(token);
         }
         if let Some(signer) = &self.signer {
-            signer.sign(request)?;
+            secrets.extend(signer.sign(request)?);
         }
         Ok(secrets)
     }
@@ -203,22 +203,24 @@ impl Signer {
         Ok(Self { credentials: store.credentials().clone(), service, region })
     }
 
-    fn sign(&self, request: &mut Request) -> Result<()> {
+    /// Gives the session token that it has put in a header.
+    fn sign(&self, request: &mut Request) -> Result<Option<String>> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::Failed(format!("cannot sign a request with SigV4: {cause}"))
         };
         let provider = self.credentials.clone();
         let credential =
             runtime::wait(runtime::spawn(async move { provider.get_credential().await })?)?;
+        let credential = credential.map_err(|e| failed(&e))?;
         let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
         let mut signed = HttpRequest::new(body.to_vec().into());
         *signed.method_mut() = request.method().clone();
         *signed.uri_mut() = request.url().as_str().parse().map_err(|e| failed(&e))?;
         *signed.headers_mut() = request.headers().clone();
-        AwsAuthorizer::new(&*credential.map_err(|e| failed(&e))?, &self.service, &self.region)
+        AwsAuthorizer::new(&credential, &self.service, &self.region)
             .try_authorize(&mut signed, None)
             .map_err(|e| failed(&e))?;
         *request.headers_mut() = std::mem::take(signed.headers_mut());
-        Ok(())
+        Ok(credential.token.clone())
     }
 }

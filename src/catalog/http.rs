@@ -165,8 +165,15 @@ impl Reply {
         let text = |places: [&Value; 3]| {
             let text = places.into_iter().find_map(Value::as_str).unwrap_or_default().to_owned();
             let secrets = self.secrets.iter().filter(|secret| secret.len() > 3);
-            secrets
-                .fold(text, |text, secret| text.replace(secret, "***"))
+            let spellings = secrets.flat_map(|secret| {
+                [secret.clone(), url::form_urlencoded::byte_serialize(secret.as_bytes()).collect()]
+            });
+            let text = spellings.fold(text, |text, secret| text.replace(&secret, "***"));
+            // Java's advice on a commit of unknown outcome, to remove orphan files, is not for mirrors.
+            text.split("Cannot determine whether")
+                .next()
+                .unwrap_or_default()
+                .trim()
                 .chars()
                 .take(500)
                 .collect()

@@ -6,6 +6,7 @@ mod client;
 mod http;
 mod name;
 mod publish;
+mod shapes;
 mod tables;
 pub mod unity;
 mod updates;
@@ -13,7 +14,7 @@ mod vended;
 
 pub use client::Client;
 pub use name::TableName;
-pub use publish::publish;
+pub use publish::{position, publish};
 pub use updates::public_properties;
 pub use vended::with_vended;
 

@@ -11,6 +11,7 @@ use super::http::{Reply, backoff};
 use super::updates::{self, Quirks};
 use super::{Client, TableName};
 use crate::error::{Error, Result};
+use crate::format::iceberg::POSITION_KEY;
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::storage::Storage;
 
@@ -29,9 +30,14 @@ pub fn publish(
 ) -> Result<()> {
     let path = client.table_path(name)?;
     let mut quirks = Quirks {
-        keeps_one_snapshot: client.properties()?.contains_key("nessie.is-nessie-catalog"),
+        is_nessie: client.properties()?.contains_key("nessie.is-nessie-catalog"),
         wants_recent_timestamps: false,
     };
+    if quirks.is_nessie && ours.format_version > 2 {
+        return Err(Error::Failed(format!(
+            "Nessie cannot hold {name}, which has format version 3. Pass --format-version 2 --rebuild"
+        )));
+    }
     let mut trouble = Error::Failed(format!("the catalog does not keep what is sent for {name}"));
     let mut is_failing = false;
     for round in 0..ROUNDS {
@@ -60,6 +66,14 @@ pub fn publish(
             {
                 trouble = reply.error();
             }
+            Ok(reply)
+                if reply.status.is_server_error() || reply.status == StatusCode::BAD_REQUEST =>
+            {
+                return Err(Error::Failed(format!(
+                    "{}. If the catalog will not take this change, drop {name} from it without purging, and the next sync registers it again",
+                    reply.error()
+                )));
+            }
             Ok(reply) => return Err(reply.error()),
             Err(error) if !std::mem::replace(&mut is_failing, true) => trouble = error,
             Err(error) => return Err(error),
@@ -67,6 +81,14 @@ pub fn publish(
         std::thread::sleep(backoff(round));
     }
     Err(trouble)
+}
+
+/// The source's version that the catalog has under this name, if it has a mirror there.
+pub fn position(client: &Client, name: &TableName) -> Result<Option<String>> {
+    let loaded = client.send(Method::GET, &client.table_path(name)?, None)?;
+    let loaded = (!loaded.is_no_such_table()).then(|| loaded.json::<Loaded>()).transpose()?;
+    Ok(loaded
+        .and_then(|loaded| loaded.metadata.current_snapshot()?.summary.get(POSITION_KEY).cloned()))
 }
 
 /// A catalog takes ownership of the file that it registers, and of all in its log, and may delete

@@ -35,7 +35,7 @@ pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value)
         "schema_name": schema,
         "table_type": "EXTERNAL",
         "data_source_format": "DELTA",
-        "storage_location": root,
+        "storage_location": location::uri(root),
         "columns": columns(metadata),
         "properties": {MARK: metadata["id"]},
     });

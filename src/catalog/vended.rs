@@ -31,11 +31,20 @@ fn starting<'a>(config: &'a Properties, start: &str) -> Option<&'a String> {
 fn lease(config: &Properties) -> Option<Lease> {
     let expiry = |key| starting(config, key).and_then(|ms| ms.parse().ok());
     let get = |key: &str| config.get(key).cloned();
+    let (family, secret, expires_ms) = if let Some(secret) = get("s3.secret-access-key") {
+        ("s3", secret, expiry("s3.session-token-expires-at-ms"))
+    } else if let Some(token) = get("gcs.oauth2.token") {
+        ("gs", token, expiry("gcs.oauth2.token-expires-at"))
+    } else {
+        ("az", starting(config, "adls.sas-token.")?.clone(), expiry("adls.sas-token-expires-at-ms"))
+    };
+    let (key_id, token) = (get("s3.access-key-id").unwrap_or_default(), get("s3.session-token"));
     Some(Lease {
-        key_id: get("s3.access-key-id")?,
-        secret: get("s3.secret-access-key")?,
-        token: get("s3.session-token"),
-        expires_ms: expiry("s3.session-token-expires-at-ms").or_else(|| expiry("expiration-time")),
+        family,
+        key_id,
+        secret,
+        token,
+        expires_ms: expires_ms.or_else(|| expiry("expiration-time")),
     })
 }
 
@@ -61,6 +70,12 @@ pub fn with_vended(
     name: &TableName,
     loaded: &Loaded,
 ) -> Storage {
+    // The user has named the catalog, so its word on where the table is counts as theirs.
+    let places = [
+        loaded.metadata_location.as_str(),
+        loaded.metadata["location"].as_str().unwrap_or_default(),
+    ];
+    places.into_iter().filter_map(location::absolute).for_each(|place| storage.trust(&place));
     let grant = |(prefix, options, lease): (String, StoreOptions, Lease)| {
         let (client, name, wanted) = (client.clone(), name.clone(), prefix.clone());
         let renew = move || {

@@ -72,7 +72,10 @@ rules! {
         "Give the table that it mirrors.";
     TARGET_OCCUPIED "target-occupied" Untranslatable []
         "The mirror's directory holds a table that lakemirror did not write"
-        "Choose another directory with --target.";
+        "Choose another directory with --target. If it is XTable's or UniForm's mirror, pass --takeover.";
+    NO_TAKEOVER "cannot-take-over" Untranslatable []
+        "The table to take over is not XTable's mirror or a retired UniForm's"
+        "Turn UniForm off first, or leave --takeover out and put the mirror elsewhere with --target.";
     FOREIGN_COMMIT "foreign-commit" Untranslatable []
         "Something other than lakemirror committed to the mirror"
         "Stop that writer, then pass --rebuild, which discards its changes.";

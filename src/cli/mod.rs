@@ -1,16 +1,19 @@
 //! The command line: a thin layer over the library, with a file for each verb.
 
+mod config;
 mod output;
-mod serve;
 mod signals;
 mod sql;
+mod status;
 mod sync;
 mod watch;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use lakemirror::{Engine, Error, Lake, Options, ServerOptions};
 use tracing_subscriber::EnvFilter;
 
@@ -27,23 +30,21 @@ const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 usage, 3 refused.";
 #[derive(Subcommand)]
 enum Verb {
     /// Translate what is new, publish it, and exit
-    #[command(after_help = "Example:\n  lakemirror sync /lake/orders")]
+    #[command(after_help = "Example:\n  lakemirror sync s3://lake --recursive")]
     Sync(Tables),
     /// Keep doing so, until SIGINT or SIGTERM
     #[command(
         after_help = "Example:\n  lakemirror watch s3://lake/orders --catalog http://localhost:8181 --name sales.orders"
     )]
-    Watch(Tables),
+    Watch(Service),
     /// Watch, and answer as a read-only Iceberg REST catalog
     #[command(
-        after_help = "Example:\n  lakemirror serve /lake/orders /lake/users --name 'sales.*' --login token.env=TOKEN"
+        after_help = "Example:\n  lakemirror serve /lake --recursive --name 'sales.*' --login token.env=TOKEN"
     )]
-    Serve {
-        #[command(flatten)]
-        tables: Tables,
-        #[command(flatten)]
-        server: ServerOptions,
-    },
+    Serve(Service),
+    /// Show each mirror's position, lag and findings
+    #[command(after_help = "Example:\n  lakemirror status --config lake.yaml")]
+    Status(Tables),
     /// Print the statements that let an engine read the mirror
     #[command(after_help = "Example:\n  lakemirror sql s3://lake/orders --for snowflake")]
     Sql {
@@ -55,44 +56,100 @@ enum Verb {
     },
 }
 
-/// What every verb takes.
+/// What every verb takes. The options are read by `config`, which adds those of a file.
 #[derive(Args)]
 struct Tables {
     /// A table's directory or an Iceberg metadata file, as a path or a URI; with --source-catalog,
     /// NS.TABLE or NS.*
-    #[arg(required = true, value_name = "SOURCE")]
+    #[arg(required_unless_present = "config", value_name = "SOURCE")]
     sources: Vec<String>,
 
-    /// Print one JSON object for each table
-    #[arg(long)]
-    json: bool,
+    /// A YAML file of tables and options, whose keys are these flags' names; or XTable's dataset file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: Output,
 
     #[command(flatten)]
     options: Options,
 }
 
-impl Tables {
-    fn lake(&self) -> Result<Lake, Error> {
-        Lake::new(&self.sources, &self.options)
-    }
+#[derive(Args)]
+struct Service {
+    #[command(flatten)]
+    tables: Tables,
+    #[command(flatten)]
+    server: ServerOptions,
+}
+
+/// How the process speaks and ends.
+#[derive(Args)]
+struct Output {
+    /// Print one JSON object for each table
+    #[arg(long)]
+    json: bool,
+
+    /// The form of the logs on stderr
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+
+    /// How long a watcher's last sync may take after SIGTERM
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "20s")]
+    shutdown_timeout: Duration,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 pub fn main() -> ExitCode {
-    let Command { verb } = Command::parse();
-    let filter =
-        EnvFilter::try_from_env("LAKEMIRROR_LOG").unwrap_or_else(|_| "warn,lakemirror=info".into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
-    // A decoder's panic on a damaged file is caught, and reported as an error in that file.
-    std::panic::set_hook(Box::new(|panic| tracing::debug!("{panic}")));
-    let outcome = match verb {
-        Verb::Sync(tables) => sync::run(&tables),
-        Verb::Watch(tables) => watch::run(&tables),
-        Verb::Serve { tables, server } => serve::run(&tables, &server),
-        Verb::Sql { engine, tables } => sql::run(&tables, engine),
-    };
-    outcome.unwrap_or_else(|error| {
+    run().unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
     })
+}
+
+fn run() -> Result<ExitCode, Error> {
+    let mut command = Command::command();
+    let matches = command.get_matches_mut();
+    let Command { verb } = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let tables = match &verb {
+        Verb::Sync(tables) | Verb::Status(tables) | Verb::Sql { tables, .. } => tables,
+        Verb::Watch(service) | Verb::Serve(service) => &service.tables,
+    };
+    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
+    let flags = command.find_subcommand(name).unwrap_or(&command);
+    let settings = config::settings(flags, given, &tables.sources, tables.config.as_deref())?;
+    let (server, output) = (&settings.server, &settings.output);
+    start_logs(output.log_format);
+
+    let mut lake = Lake::default();
+    for (sources, options) in &settings.tables {
+        lake.add(sources, options)?;
+    }
+    match verb {
+        Verb::Sync(_) => Ok(sync::run(&lake, output)),
+        Verb::Watch(_) => watch::run(output, |stop, progress| lake.watch(server, stop, progress)),
+        Verb::Serve(_) => watch::run(output, |stop, progress| lake.serve(server, stop, progress)),
+        Verb::Status(_) => Ok(status::run(&lake, output)),
+        Verb::Sql { engine, .. } => Ok(sql::run(&lake, output, engine)),
+    }
+}
+
+fn start_logs(format: LogFormat) {
+    let filter =
+        EnvFilter::try_from_env("LAKEMIRROR_LOG").unwrap_or_else(|_| "warn,lakemirror=info".into());
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    // A decoder's panic on a damaged file is caught, and reported as an error in that file.
+    std::panic::set_hook(Box::new(|panic| tracing::debug!("{panic}")));
 }

@@ -9,14 +9,14 @@ pub fn print(text: &str) {
     let _ = writeln!(std::io::stdout().lock(), "{text}");
 }
 
-fn count(number: u64, noun: &str) -> String {
+pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn report(report: &Report, as_json: bool) {
     let Report { source, commits, files, findings, .. } = report;
     if let Some(error) = &report.error {
-        tracing::error!("{error}");
+        tracing::error!(table = source, "{error}");
     }
     if as_json {
         return print(&serde_json::json!(report).to_string());
@@ -49,4 +49,35 @@ pub fn how_to_query(report: &Report) {
         let path = mirror.strip_prefix("file://").unwrap_or(mirror).replace('\'', "''");
         print(&format!("\nTo query it in DuckDB:\n  SELECT * FROM {scan}('{path}');"));
     }
+}
+
+/// One line for each table, in columns.
+pub fn table(reports: &[Report]) {
+    let row = |report: &Report| {
+        let Report { commits, files, findings, source, .. } = report;
+        let (version, counts) = (
+            report.position.clone().unwrap_or_default(),
+            [*commits, *files, findings.len() as u64],
+        );
+        let [commits, files, findings] = counts.map(|count| count.to_string());
+        [report.status.to_string(), version, commits, files, findings, source.clone()]
+    };
+    let header = ["STATUS", "VERSION", "COMMITS", "FILES", "FINDINGS", "SOURCE"].map(str::to_owned);
+    let rows: Vec<_> = [header].into_iter().chain(reports.iter().map(row)).collect();
+    let widths: [usize; 6] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].len()).max().unwrap_or(0));
+    for row in &rows {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        print(cells.join("  ").trim_end());
+    }
+}
+
+pub fn exit_status(reports: &[Report]) -> std::process::ExitCode {
+    let any = |status| reports.iter().any(|report| report.status == status);
+    std::process::ExitCode::from(match (any(Status::Failed), any(Status::Refused)) {
+        (true, _) => 1,
+        (false, true) => 3,
+        (false, false) => 0,
+    })
 }

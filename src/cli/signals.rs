@@ -3,8 +3,9 @@
 use lakemirror::{Error, Stop};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The first signal triggers the stop, and a second exits at once, which loses nothing.
-pub fn stop() -> Result<Stop, Error> {
+/// The first signal triggers the stop. A second, or the end of `timeout`, exits at once, which
+/// loses nothing.
+pub fn stop(timeout: std::time::Duration) -> Result<Stop, Error> {
     let failed = |cause| Error::Failed(format!("cannot listen for signals: {cause}"));
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
@@ -14,14 +15,12 @@ pub fn stop() -> Result<Stop, Error> {
     let stop = Stop::default();
     let trigger = stop.clone();
     std::thread::spawn(move || {
-        let mut next = || {
-            runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            });
-        };
-        next();
-        trigger.trigger();
-        next();
+        runtime.block_on(async {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            trigger.trigger();
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(timeout) => {} }
+        });
+        tracing::warn!("the last sync was cut short. The next one completes it");
         std::process::exit(1);
     });
     Ok(stop)

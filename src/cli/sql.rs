@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
-use lakemirror::{Engine, Error};
+use lakemirror::{Engine, Lake};
 
-use super::{Tables, output};
+use super::{Output, output};
 
-pub(super) fn run(tables: &Tables, engine: Engine) -> Result<ExitCode, Error> {
+pub(super) fn run(lake: &Lake, how: &Output, engine: Engine) -> ExitCode {
     let mut status = ExitCode::SUCCESS;
-    for (source, statements) in tables.lake()?.sql(engine) {
-        match (statements, tables.json) {
+    for (source, statements) in lake.sql(engine) {
+        match (statements, how.json) {
             (Ok(statements), true) => output::print(
                 &serde_json::json!({"source": source, "statements": statements}).to_string(),
             ),
@@ -20,5 +20,5 @@ pub(super) fn run(tables: &Tables, engine: Engine) -> Result<ExitCode, Error> {
             }
         }
     }
-    Ok(status)
+    status
 }

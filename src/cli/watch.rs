@@ -1,13 +1,15 @@
-//! `lakemirror watch`
+//! `lakemirror watch` and `lakemirror serve`
 
 use std::process::ExitCode;
 
-use lakemirror::Error;
+use lakemirror::{Error, Report, Stop};
 
-use super::{Tables, output, signals};
+use super::{Output, output, signals};
 
-pub(super) fn run(tables: &Tables) -> Result<ExitCode, Error> {
-    let lake = tables.lake()?;
-    lake.watch(&signals::stop()?, |report| output::report(report, tables.json));
+pub(super) fn run(
+    how: &Output,
+    watch: impl FnOnce(&Stop, &(dyn Fn(&Report) + Sync)) -> Result<(), Error>,
+) -> Result<ExitCode, Error> {
+    watch(&signals::stop(how.shutdown_timeout)?, &|report| output::report(report, how.json))?;
     Ok(ExitCode::SUCCESS)
 }

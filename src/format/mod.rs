@@ -15,8 +15,25 @@ pub trait Source: Send {
     /// table that does not continue from `held`.
     fn pending(&mut self, held: Option<&Position>, history: History) -> Result<usize>;
 
+    /// How to tell cheaply that the source has moved on from what `pending` saw, if there is a way.
+    fn sentinel(&self) -> Option<Sentinel>;
+
     /// Opens one of the pending versions, which are numbered from 0, oldest first.
     fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>>;
+}
+
+/// A source is unchanged while its head's file is the same, and its next has not appeared.
+#[derive(Clone)]
+pub struct Sentinel {
+    pub head: String,
+    pub next: Next,
+}
+
+#[derive(Clone)]
+pub enum Next {
+    File(String),
+    /// A file in the head's directory whose name begins so.
+    Named(String),
 }
 
 /// One version of a source.
@@ -62,6 +79,11 @@ pub trait Mirror: Send {
     /// The file at the mirror's head, if another writer committed it.
     fn foreign_head(&self) -> Option<String>;
 
+    /// The columns of the mirror that this one is about to take over, whose ids it keeps.
+    fn inherited(&self) -> Option<&Table> {
+        None
+    }
+
     /// Begins the next version.
     fn draft<'a>(&'a mut self, plan: Plan<'a>) -> Result<Box<dyn Draft + 'a>>;
 
@@ -70,6 +92,9 @@ pub trait Mirror: Send {
 
     /// Commits what is staged, if anything is, and repairs whatever points at the head.
     fn commit(&mut self) -> Result<Commit>;
+
+    /// Deletes the files of its own that have been unused for the grace period.
+    fn tidy(&self) -> Result<()>;
 }
 
 #[derive(Clone, Copy)]

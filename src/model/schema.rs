@@ -243,6 +243,9 @@ pub struct Table {
     /// What the source has that changes no row and is not mirrored, such as "sort order".
     #[serde(default, skip_serializing_if = "is_default")]
     pub omitted: Vec<String>,
+    /// How long the source keeps the files of a past version, if it says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retention_ms: Option<i64>,
     /// The highest id that a column has ever had.
     pub last_id: FieldId,
 }
@@ -254,7 +257,15 @@ impl Table {
 
     pub fn new(fields: Vec<Field>, binding: Binding) -> Self {
         let (partition_by, omitted) = (Vec::new(), Vec::new());
-        Self { fields, binding, partition_by, doubtful: false, omitted, last_id: 0 }
+        Self {
+            fields,
+            binding,
+            partition_by,
+            doubtful: false,
+            omitted,
+            retention_ms: None,
+            last_id: 0,
+        }
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &Field> {

@@ -65,6 +65,26 @@ pub struct Shaping {
     pub format_version: Option<u8>,
     pub readers: Readers,
     pub history: History,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_versions: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_for_ms: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub grace_period_ms: Option<i64>,
+}
+
+const HOUR_MS: i64 = 3_600_000;
+
+impl Shaping {
+    pub fn grace_ms(&self) -> i64 {
+        self.grace_period_ms.unwrap_or(HOUR_MS)
+    }
+
+    /// Whether half a grace period has passed since `time_ms`. A sync that began so long ago can
+    /// no longer count on its base or its files, and housekeeping that long ago is due again.
+    pub fn is_long_ago(&self, time_ms: i64) -> bool {
+        super::text::now_ms().saturating_sub(time_ms) >= self.grace_ms() / 2
+    }
 }
 
 /// The choices that a mirror made where it had several exact ways to describe the files. What it
@@ -120,6 +140,9 @@ pub struct State {
     pub surprised: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings: Vec<Finding>,
+    /// When a sync that committed last did the housekeeping.
+    #[serde(default)]
+    pub tidied_ms: i64,
     /// What the mirror needs in order to go on from here. Only it reads this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub own: serde_json::Value,
@@ -127,6 +150,20 @@ pub struct State {
 
 impl State {
     pub const LAYOUT: u32 = 1;
+
+    /// How many versions are kept and for how many milliseconds, unless all are.
+    pub fn retention(&self) -> Option<(u64, i64)> {
+        let Shaping { history, keep_versions, keep_for_ms, .. } = self.shaping;
+        // An older version would have lost its files to the source's own housekeeping.
+        let usual = (7 * 24 * HOUR_MS).min(self.table.retention_ms.unwrap_or(i64::MAX));
+        match history {
+            History::All if keep_versions.is_none() && keep_for_ms.is_none() => None,
+            History::All => {
+                Some((keep_versions.unwrap_or(u64::MAX), keep_for_ms.unwrap_or(i64::MAX / 2)))
+            }
+            History::Latest => Some((keep_versions.unwrap_or(100), keep_for_ms.unwrap_or(usual))),
+        }
+    }
 
     /// Reads the state that is stored in `file`.
     pub fn parse(json: &str, file: &str) -> Result<Self> {

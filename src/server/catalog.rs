@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -37,9 +38,17 @@ pub fn routes(roster: Arc<Roster>) -> Router {
         .route("/v1/namespaces/{namespace}/tables", get(tables))
         .route("/v1/namespaces/{namespace}/tables/{table}", get(table).head(table_exists))
         .route("/v1/namespaces/{namespace}/tables/{table}/metrics", post(report))
+        .route_layer(middleware::from_fn_with_state(roster.clone(), when_known))
         .method_not_allowed_fallback(other)
         .fallback(other)
         .with_state(roster)
+}
+
+async fn when_known(State(roster): Shared, request: Request, next: Next) -> Answer<Response> {
+    match roster.is_known() || request.uri().path() == "/v1/config" {
+        true => Ok(next.run(request).await),
+        false => Err(Problem::unavailable("The tables are still being found")),
+    }
 }
 
 async fn config() -> Json<Value> {

@@ -1,8 +1,9 @@
-//! The watcher's HTTP server: a read-only Iceberg REST catalog over its mirrors.
+//! The watcher's HTTP server: routes to operate it, and a read-only Iceberg REST catalog.
 
 mod catalog;
 mod errors;
 mod login;
+mod operation;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ use crate::watch::Roster;
 use login::Login;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8181";
-/// The most that a request's body may hold. Only logins and scan reports have one.
+/// The most that a request's body may hold. Only logins, notifications and scan reports have one.
 const MAX_BODY: usize = 1 << 20;
 
 /// How to answer HTTP. Start from [`ServerOptions::default`].
@@ -30,7 +31,7 @@ const MAX_BODY: usize = 1 << 20;
 #[command(next_help_heading = "Server")]
 #[non_exhaustive]
 pub struct ServerOptions {
-    /// Where to answer HTTP [default: 127.0.0.1:8181]
+    /// Where to answer HTTP [default for serve: 127.0.0.1:8181]
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<String>,
 
@@ -57,6 +58,7 @@ pub struct Listener {
     socket: TcpListener,
     login: Arc<Login>,
     tls: Option<RustlsConfig>,
+    is_catalog: bool,
 }
 
 /// Answers until it is dropped.
@@ -66,13 +68,14 @@ pub struct Server {
 }
 
 impl Listener {
-    pub fn bind(options: &ServerOptions) -> Result<Self> {
+    pub fn bind(options: &ServerOptions, is_catalog: bool) -> Result<Self> {
         let text = options.listen.as_deref().unwrap_or(DEFAULT_ADDRESS);
         let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
         let address =
             address.ok_or_else(|| Error::Usage(format!("--listen {text}: expected HOST:PORT")))?;
         let login = Arc::new(Login::new(&options.login)?);
-        if !address.ip().is_loopback() && login.is_open() && !options.allow_anonymous {
+        if is_catalog && !address.ip().is_loopback() && login.is_open() && !options.allow_anonymous
+        {
             return Err(Error::Usage(format!(
                 "{address} is not loopback, and there is no login. Pass --login, or --allow-anonymous if anyone may read"
             )));
@@ -96,19 +99,21 @@ impl Listener {
                 "cannot listen on {address}: {cause}. Choose another with --listen"
             ))
         })?;
-        Ok(Self { socket, login, tls })
+        Ok(Self { socket, login, tls, is_catalog })
     }
 
     pub fn answer(self, roster: &Arc<Roster>) -> Result<Server> {
-        let Self { socket, login, tls } = self;
+        let Self { socket, login, tls, is_catalog } = self;
         if let Ok(address) = socket.local_addr() {
             tracing::info!(
                 "listening on {}://{address}",
                 if tls.is_some() { "https" } else { "http" }
             );
         }
-        let routes: Router =
-            login.guard(catalog::routes(roster.clone())).layer(DefaultBodyLimit::max(MAX_BODY));
+        let catalog = if is_catalog { catalog::routes(roster.clone()) } else { Router::new() };
+        let guarded = login.guard(operation::routes(roster.clone()).merge(catalog));
+        let routes =
+            operation::probes(roster.clone()).merge(guarded).layer(DefaultBodyLimit::max(MAX_BODY));
         let handle = Handle::new();
         let (service, own) = (routes.into_make_service(), handle.clone());
         let task = runtime::spawn(async move {

@@ -33,6 +33,13 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
     ];
     settings
         .extend(catalog.own.get("warehouse").map(|warehouse| (".warehouse", warehouse.as_str())));
+    let headers: Vec<_> = catalog
+        .own
+        .keys()
+        .filter(|key| key.starts_with("header."))
+        .map(|key| format!(".{key}"))
+        .collect();
+    settings.extend(headers.iter().map(|key| (key.as_str(), "<value>")));
     let login = login(catalog);
     match &login {
         Login::None => {}
@@ -53,7 +60,11 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
         }
     }
     let set = |(key, value): (&str, &str)| {
-        format!("SET spark.sql.catalog.{CATALOG}{key} = {};", identifier(value))
+        format!(
+            "SET {} = {};",
+            identifier(&format!("spark.sql.catalog.{CATALOG}{key}")),
+            identifier(value)
+        )
     };
     let parts = mirror.name.namespace.iter().chain([&mirror.name.table]);
     let table: Vec<_> =

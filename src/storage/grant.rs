@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use object_store::CredentialProvider;
-use object_store::aws::AwsCredential;
+use object_store::aws::{AwsCredential, AwsCredentialProvider};
+use object_store::azure::{AzureCredential, AzureCredentialProvider, split_sas};
+use object_store::gcp::{GcpCredential, GcpCredentialProvider};
 use tokio::sync::Mutex;
 
 use super::StoreOptions;
-use super::location::{family, split};
+use super::location::{comparable, family, split};
 use crate::error::Result;
 use crate::model::text::now_ms;
 
@@ -17,7 +19,10 @@ const ASSUMED_LIFE_MS: i64 = 10 * 60_000;
 
 #[derive(Clone)]
 pub struct Lease {
+    /// The kind of store that it is for, as [`family`] names it.
+    pub family: &'static str,
     pub key_id: String,
+    /// S3's secret key, Azure's shared access signature, or Google's token.
     pub secret: String,
     pub token: Option<String>,
     pub expires_ms: Option<i64>,
@@ -25,16 +30,11 @@ pub struct Lease {
 
 pub struct Grant {
     pub(super) prefix: String,
+    family: &'static str,
     pub(super) options: StoreOptions,
     /// With the time to renew it.
     lease: Mutex<(Lease, i64)>,
     renew: Arc<dyn Fn() -> Result<Lease> + Send + Sync>,
-}
-
-/// A location with its scheme in one spelling. A catalog's prefix may be a bare scheme.
-fn comparable(location: &str) -> String {
-    let scheme = if location.contains("://") { split(location).0 } else { location };
-    format!("{}{}", family(scheme), &location[scheme.len()..])
 }
 
 /// Renewing at half of its life leaves room for clocks that differ and requests that are slow.
@@ -53,39 +53,59 @@ impl Grant {
     ) -> Self {
         Self {
             prefix: comparable(prefix),
+            family: lease.family,
             options,
             lease: timed(lease).into(),
             renew: Arc::new(renew),
         }
     }
 
+    pub(super) fn for_aws(self: &Arc<Self>) -> AwsCredentialProvider {
+        let credential = |Lease { key_id, secret, token, .. }| {
+            Ok(AwsCredential { key_id, secret_key: secret, token })
+        };
+        Arc::new(Provider(self.clone(), credential))
+    }
+
+    pub(super) fn for_azure(self: &Arc<Self>) -> AzureCredentialProvider {
+        Arc::new(Provider(self.clone(), |lease| {
+            split_sas(&lease.secret).map(AzureCredential::SASToken)
+        }))
+    }
+
+    pub(super) fn for_google(self: &Arc<Self>) -> GcpCredentialProvider {
+        Arc::new(Provider(self.clone(), |lease| Ok(GcpCredential { bearer: lease.secret })))
+    }
+
     pub(super) fn covers(&self, location: &str) -> bool {
-        family(split(location).0) == "s3"
+        family(split(location).0) == self.family
             && format!("{}/", comparable(location)).starts_with(&self.prefix)
     }
 }
 
-impl fmt::Debug for Grant {
+/// A grant, as one kind of store takes it.
+struct Provider<T>(Arc<Grant>, fn(Lease) -> object_store::Result<T>);
+
+impl<T> fmt::Debug for Provider<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Grant({})", self.prefix)
+        write!(f, "Provider({})", self.0.prefix)
     }
 }
 
 #[async_trait::async_trait]
-impl CredentialProvider for Grant {
-    type Credential = AwsCredential;
+impl<T: Send + Sync> CredentialProvider for Provider<T> {
+    type Credential = T;
 
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let mut held = self.lease.lock().await;
+    async fn get_credential(&self) -> object_store::Result<Arc<T>> {
+        let mut held = self.0.lease.lock().await;
         if now_ms() >= held.1 {
-            let renew = self.renew.clone();
-            let renewed = tokio::task::spawn_blocking(move || renew()).await?;
-            *held = timed(renewed.map_err(|cause| object_store::Error::Generic {
-                store: "S3",
+            let renew = self.0.renew.clone();
+            let failed = |cause: crate::Error| object_store::Error::Generic {
+                store: "catalog",
                 source: cause.into(),
-            })?);
+            };
+            *held = timed(tokio::task::spawn_blocking(move || renew()).await?.map_err(failed)?);
         }
-        let Lease { key_id, secret, token, .. } = held.0.clone();
-        Ok(Arc::new(AwsCredential { key_id, secret_key: secret, token }))
+        self.1(held.0.clone()).map(Arc::new)
     }
 }

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::error::{Error, Result};
 
 /// The normal form of a URI or local path that a user typed.
@@ -89,10 +91,27 @@ pub fn split(location: &str) -> (&str, &str, &str) {
 pub fn family(scheme: &str) -> &str {
     match scheme {
         "s3a" | "s3n" => "s3",
-        "abfss" | "abfs" | "azure" => "az",
+        "abfss" | "abfs" | "wasbs" | "azure" => "az",
         "gcs" => "gs",
         other => other,
     }
+}
+
+pub fn is_supported(scheme: &str) -> bool {
+    ["file", "s3", "az", "gs"].contains(&family(scheme))
+}
+
+/// Who gets the credentials for a location: its kind of store, and in Azure its account.
+pub fn realm(location: &str) -> String {
+    let (scheme, authority, _) = split(location);
+    let account = authority.split_once('@').and_then(|(_, host)| host.split('.').next());
+    format!("{} {}", family(scheme), account.unwrap_or_default())
+}
+
+/// A location, or a bare scheme, with its scheme in one spelling.
+pub fn comparable(location: &str) -> String {
+    let scheme = location.split("://").next().unwrap_or_default();
+    format!("{}{}", family(scheme), &location[scheme.len()..])
 }
 
 /// `location` with the scheme of `like`, if both name the same kind of store. A mirror matches
@@ -136,6 +155,24 @@ pub fn relative<'a>(root: &str, location: &'a str) -> Option<Cow<'a, str>> {
     let (climbs, path) =
         from.ancestors().enumerate().find_map(|(n, up)| Some((n, to.strip_prefix(up).ok()?)))?;
     Some(("../".repeat(climbs) + path.to_str()?).into())
+}
+
+/// A path as part of a URI: all is escaped but `/`, `=`, and what is plain in every part of one.
+pub fn escape(path: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'=')
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'~');
+    utf8_percent_encode(path, ESCAPED).to_string()
+}
+
+/// A location as a URI, for those who decode what they are given.
+pub fn uri(location: &str) -> String {
+    let (scheme, authority, path) = split(location);
+    format!("{scheme}://{authority}/{}", escape(path))
 }
 
 pub fn local_path(location: &str) -> Option<&Path> {

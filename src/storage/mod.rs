@@ -3,20 +3,19 @@
 mod chunks;
 mod footer;
 mod grant;
+mod listing;
 pub mod location;
 mod parquet;
 mod spool;
 mod stores;
 mod uploads;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::future::Future;
-use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
@@ -30,6 +29,9 @@ use crate::error::{Error, Optional, Result, with_causes};
 use crate::parallel::{cores, lock};
 use crate::runtime;
 
+/// The most that is read in one piece: a metadata file, a manifest, a footer or a deletion vector.
+const MAX_READ: u64 = 512 << 20;
+
 type Store = Arc<dyn ObjectStore>;
 
 /// The stores that one set of options opens. Clones share their connections.
@@ -39,6 +41,8 @@ pub struct Storage {
     /// The longest prefix first.
     grants: Arc<[Arc<Grant>]>,
     stores: Arc<Mutex<HashMap<String, Store>>>,
+    /// The realms of the locations that the user has named.
+    trusted: Arc<Mutex<HashSet<String>>>,
 }
 
 /// Some bytes of a file.
@@ -52,19 +56,31 @@ pub struct Part {
 impl Storage {
     pub fn new(options: StoreOptions) -> Result<Self> {
         stores::check(&options)?;
-        Ok(Self { options: Arc::new(options), grants: Arc::default(), stores: Arc::default() })
+        Ok(Self {
+            options: Arc::new(options),
+            grants: Arc::default(),
+            stores: Arc::default(),
+            trusted: Arc::default(),
+        })
     }
 
     /// The same storage, using `grants` where they apply, unless the user has given a key.
     pub fn with_grants(&self, mut grants: Vec<Grant>) -> Self {
-        if grants.is_empty()
-            || self.options.keys().any(|key| key.to_lowercase().ends_with("access_key_id"))
-        {
+        let is_key = |key: &String| {
+            ["key", "token", "service_account"].iter().any(|part| key.to_lowercase().contains(part))
+        };
+        if grants.is_empty() || self.options.keys().any(is_key) {
             return self.clone();
         }
         grants.sort_by_key(|grant| std::cmp::Reverse(grant.prefix.len()));
         let grants = grants.into_iter().map(Arc::new).collect();
-        Self { options: self.options.clone(), grants, stores: Arc::default() }
+        Self { grants, stores: Arc::default(), ..self.clone() }
+    }
+
+    /// Allows access to the kind of store, and in Azure the account, that `location` is in. A path
+    /// in a table's metadata reaches no other, so it cannot draw credentials to another host.
+    pub fn trust(&self, location: &str) {
+        lock(&self.trusted).insert(location::realm(location));
     }
 
     /// How many threads should wait on files near `location` at once.
@@ -86,6 +102,14 @@ impl Storage {
         let name = format!("{scheme}://{authority} {}", grant.map_or("", |grant| &grant.prefix));
         let store = match stores.get(&name) {
             Some(store) => store.clone(),
+            None if location::is_supported(scheme)
+                && !lock(&self.trusted).contains(&location::realm(location)) =>
+            {
+                let store = format!("{scheme}://{authority}");
+                return Err(Error::Failed(format!(
+                    "{location} is in a store that no option names. If that is intended, pass --relocate {store}/DIR={store}/DIR"
+                )));
+            }
             None => stores::build(scheme, authority, &self.options, grant)?,
         };
         stores.insert(name, store.clone());
@@ -113,6 +137,14 @@ impl Storage {
         self.call(location, |store, path| async move {
             let got = store.get_opts(&path, GetOptions { range, ..Default::default() }).await?;
             let (size, modified_ms) = (got.meta.size, got.meta.last_modified.timestamp_millis());
+            if got.range.end - got.range.start > MAX_READ {
+                let source = format!(
+                    "over {} MiB of it would be read at once, which no table's metadata needs",
+                    MAX_READ >> 20
+                )
+                .into();
+                return Err(object_store::Error::NotSupported { source });
+            }
             Ok(Part { bytes: got.bytes().await?, size, modified_ms })
         })
     }
@@ -128,7 +160,12 @@ impl Storage {
 
     /// The last `length` bytes of a file that must not be empty, or all if it has fewer.
     pub fn end(&self, location: &str, length: u64) -> Result<Part> {
-        self.read(location, Some(GetRange::Suffix(length))).map_err(|e| self.blame(location, 0, e))
+        let range = match location::family(location::split(location).0) {
+            // Azure takes no range from the end.
+            "az" => GetRange::Offset(self.size(location)?.saturating_sub(length)),
+            _ => GetRange::Suffix(length),
+        };
+        self.read(location, Some(range)).map_err(|e| self.blame(location, 0, e))
     }
 
     /// Exactly these bytes.
@@ -160,34 +197,10 @@ impl Storage {
         Ok(self.size(location).optional()?.is_some())
     }
 
-    /// The names of the files in a directory that sort after `after`, in no order.
-    pub fn list(&self, directory: &str, after: &str) -> Result<Vec<String>> {
-        self.names(directory, after, usize::MAX)
-    }
-
-    /// Whether a directory holds any file.
-    pub fn holds_files(&self, directory: &str) -> Result<bool> {
-        Ok(!self.names(directory, "", 1)?.is_empty())
-    }
-
-    fn names(&self, directory: &str, after: &str, limit: usize) -> Result<Vec<String>> {
-        if let Some(path) = location::local_path(directory) {
-            return local_names(path, after, limit)
-                .map_err(|cause| Error::Failed(format!("cannot list {directory}: {cause}")));
-        }
-        let after = after.to_owned();
-        self.call(directory, |store, prefix| async move {
-            let files = match after.is_empty() {
-                true => store.list(Some(&prefix)),
-                false => store.list_with_offset(Some(&prefix), &prefix.clone().join(after)),
-            };
-            let name = |file: object_store::ObjectMeta| {
-                let parts = file.location.prefix_match(&prefix).map(Vec::from_iter);
-                let name = parts.filter(|parts| parts.len() == 1).map(|p| p[0].as_ref().to_owned());
-                std::future::ready(Ok(name))
-            };
-            files.try_filter_map(name).take(limit).try_collect().await
-        })
+    /// A text that changes when a file is replaced.
+    pub fn tag(&self, location: &str) -> Result<String> {
+        let about = self.call(location, |store, path| async move { store.head(&path).await })?;
+        Ok(format!("{:?} {} {}", about.e_tag, about.size, about.last_modified))
     }
 
     /// Writes a file whole, replacing any that is there.
@@ -216,30 +229,6 @@ impl Storage {
     }
 }
 
-/// `object_store` would stat every entry of a local directory, and a log has thousands.
-fn local_names(path: &std::path::Path, after: &str, limit: usize) -> std::io::Result<Vec<String>> {
-    let entries = match std::fs::read_dir(path) {
-        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(Vec::new());
-        }
-        entries => entries?,
-    };
-    let mut names = Vec::new();
-    for entry in entries {
-        let entry = entry?;
-        if let Ok(name) = entry.file_name().into_string()
-            && name.as_str() > after
-            && !entry.file_type().is_ok_and(|kind| kind.is_dir())
-        {
-            names.push(name);
-        }
-        if names.len() == limit {
-            break;
-        }
-    }
-    Ok(names)
-}
-
 fn cut_short(location: &str, size: u64) -> Error {
     Error::corrupt(location, format!("it is cut short, at {size} bytes"))
 }
@@ -247,6 +236,18 @@ fn cut_short(location: &str, size: u64) -> Error {
 fn failure(location: &str, cause: object_store::Error) -> Error {
     match cause {
         object_store::Error::NotFound { .. } => Error::Missing(location.to_owned()),
-        cause => Error::Failed(format!("{location}: {}", with_causes(&cause))),
+        cause => {
+            // A URL in the message may hold Azure's shared access signature.
+            let text = with_causes(&cause);
+            let mut parts = text.split("sig=");
+            let (first, rest) = (
+                parts.next().unwrap_or_default(),
+                parts.map(|part| part.trim_start_matches(|c: char| !" &)".contains(c))),
+            );
+            Error::Failed(format!(
+                "{location}: {}",
+                rest.fold(first.to_owned(), |all, part| all + "sig=***" + part)
+            ))
+        }
     }
 }

@@ -66,6 +66,15 @@ impl Uploads {
         self.settle(IN_FLIGHT)
     }
 
+    /// Whether every file is still there. Housekeeping deletes those of a sync that takes too long.
+    pub fn are_whole(&self) -> Result<bool> {
+        let files = lock(&self.files).clone();
+        let width = files.first().map_or(1, |file| Storage::width(file));
+        Ok(parallel::map(files, width, |file| self.storage.exists(&file))?
+            .into_iter()
+            .all(|exists| exists))
+    }
+
     /// Leaves the files in place, because a commit does or may refer to them.
     pub fn keep(&self) {
         lock(&self.files).clear();

@@ -1,5 +1,6 @@
 //! What tables with the same options share.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
 use super::shaping::Wishes;
@@ -20,7 +21,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(options: &Options, shared: &mut Connections) -> Result<Self> {
         let needs = [
             (
                 !options.target_storage_option.is_empty(),
@@ -32,18 +33,49 @@ impl Context {
         if let Some((.., message)) = needs.into_iter().find(|(given, has, _)| *given && !has) {
             return Err(Error::Usage(message.into()));
         }
-        let connect = |url: &Option<String>, settings: &[Setting]| {
-            url.as_ref().map(|url| Client::new(url, settings).map(Arc::new)).transpose()
-        };
         let own = Some(&options.target_storage_option).filter(|own| !own.is_empty());
-        Ok(Self {
+        let context = Self {
             options: options.clone(),
             wishes: Wishes::new(options)?,
-            storage: Storage::new(Setting::resolve(&options.storage_option)?)?,
-            target_storage: own.map(|own| Storage::new(Setting::resolve(own)?)).transpose()?,
+            storage: shared.storage(&options.storage_option)?,
+            target_storage: own.map(|own| shared.storage(own)).transpose()?,
             target: options.target.as_deref().map(location::from_user).transpose()?,
-            catalog: connect(&options.catalog, &options.catalog_option)?,
-            source_catalog: connect(&options.source_catalog, &options.source_catalog_option)?,
+            catalog: shared.client(&options.catalog, &options.catalog_option)?,
+            source_catalog: shared
+                .client(&options.source_catalog, &options.source_catalog_option)?,
+        };
+        context.target.iter().for_each(|target| {
+            context.target_storage.as_ref().unwrap_or(&context.storage).trust(target)
+        });
+        context.wishes.relocations().values().for_each(|place| context.storage.trust(place));
+        Ok(context)
+    }
+}
+
+/// Stores and catalogs by their settings, so that many tables share few connections and logins.
+#[derive(Default)]
+pub struct Connections {
+    storages: HashMap<Vec<Setting>, Storage>,
+    clients: HashMap<(String, Vec<Setting>), Arc<Client>>,
+}
+
+impl Connections {
+    fn storage(&mut self, settings: &[Setting]) -> Result<Storage> {
+        Ok(match self.storages.entry(settings.to_vec()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Storage::new(Setting::resolve(settings)?)?).clone(),
         })
+    }
+
+    fn client(
+        &mut self,
+        url: &Option<String>,
+        settings: &[Setting],
+    ) -> Result<Option<Arc<Client>>> {
+        let Some(url) = url else { return Ok(None) };
+        Ok(Some(match self.clients.entry((url.clone(), settings.to_vec())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Client::new(url, settings)?.into()).clone(),
+        }))
     }
 }

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::pass::Pass;
 use super::published::{Published, Served};
 use super::route::Route;
-use super::{Context, Origin};
+use super::{Context, Origin, Record, status};
 use crate::catalog::TableName;
 use crate::error::{Error, Result};
 use crate::format::delta::{self, DeltaMirror};
 use crate::format::iceberg::IcebergMirror;
-use crate::format::{Commit, Mirror};
+use crate::format::{Commit, Mirror, Next, Sentinel};
 use crate::model::Format;
 use crate::parallel::{contain, lock};
 use crate::report::{Report, Status};
@@ -23,6 +23,9 @@ use crate::storage::location;
 /// How many races may be lost in a row to processes that do not move the mirror on.
 const STALLS: usize = 20;
 
+/// How often an idle table is synced all the same, for housekeeping and to repair what others broke.
+const FULL_LOOK: Duration = Duration::from_secs(3600);
+
 pub struct Job {
     context: Arc<Context>,
     origin: Origin,
@@ -31,15 +34,19 @@ pub struct Job {
     /// `--rebuild` is for one restart, not for one at every sync of a watcher.
     rebuild: AtomicBool,
     served: Mutex<Option<Served>>,
-    last: Mutex<Option<Report>>,
+    record: Mutex<Record>,
+    /// How to tell that the source is as the last sync saw it.
+    sentinel: Mutex<Option<Sentinel>>,
+    /// The same, with the tag of its head and the time.
+    armed: Mutex<Option<(Sentinel, String, Instant)>>,
 }
 
 impl Job {
-    pub fn new(context: &Arc<Context>, origin: Origin, is_one_of_many: bool) -> Result<Self> {
+    /// `below` is the mirror's path under the target, if the target is for several tables.
+    pub(super) fn new(context: &Arc<Context>, origin: Origin, below: Option<&str>) -> Result<Self> {
         let own_name = origin.own_name();
-        let target = context.target.as_ref().map(|target| match is_one_of_many {
-            true => format!("{target}/{}", location::segment(own_name)),
-            false => target.clone(),
+        let target = context.target.as_ref().map(|target| {
+            below.map_or_else(|| target.clone(), |below| format!("{target}/{below}"))
         });
         let name = match (&context.options.name, &origin) {
             (Some(name), _) => TableName::parse(name, own_name)?,
@@ -48,9 +55,19 @@ impl Job {
                 TableName { namespace: vec!["default".into()], table: own_name.to_owned() }
             }
         };
-        let (rebuild, served, last) =
-            (context.options.rebuild.into(), Mutex::default(), Mutex::default());
-        Ok(Self { context: context.clone(), target, name, origin, rebuild, served, last })
+        let (rebuild, (served, record, sentinel, armed)) =
+            (context.options.rebuild.into(), Default::default());
+        Ok(Self {
+            context: context.clone(),
+            target,
+            name,
+            origin,
+            rebuild,
+            served,
+            record,
+            sentinel,
+            armed,
+        })
     }
 
     pub fn source(&self) -> String {
@@ -62,12 +79,15 @@ impl Job {
         self.name.clone()
     }
 
-    /// The directory and the name that the user has given it, which no other table may have.
-    pub fn claims(&self) -> impl Iterator<Item = String> {
-        self.target
-            .clone()
-            .into_iter()
-            .chain(self.context.options.name.as_ref().map(|_| self.name.to_string()))
+    /// The directory and the name that no other table may have. Names count if it is published, or
+    /// if all tables are being served.
+    pub fn claims(&self, serves: bool) -> impl Iterator<Item = String> + use<> {
+        let name = self
+            .context
+            .catalog
+            .as_ref()
+            .map(|catalog| format!("{} in {}", self.name, catalog.url));
+        [self.target.clone(), name, serves.then(|| self.name.to_string())].into_iter().flatten()
     }
 
     /// The newest head of ours that an Iceberg mirror was seen to have.
@@ -76,7 +96,53 @@ impl Job {
     }
 
     pub fn last_report(&self) -> Option<Report> {
-        lock(&self.last).clone()
+        lock(&self.record).last.clone()
+    }
+
+    pub fn record(&self) -> Record {
+        lock(&self.record).clone()
+    }
+
+    /// Prepares [`Job::may_have_changed`], after a sync.
+    pub fn arm(&self) {
+        let sentinel =
+            lock(&self.sentinel).take().filter(|_| lock(&self.record).failures_in_a_row == 0);
+        let tag = |sentinel: &Sentinel| match self.origin {
+            Origin::Catalog(_) => Some(String::new()),
+            _ => self.context.storage.tag(&sentinel.head).ok(),
+        };
+        *lock(&self.armed) = sentinel
+            .and_then(|sentinel| Some((tag(&sentinel)?, sentinel)))
+            .map(|(tag, sentinel)| (sentinel, tag, Instant::now()));
+    }
+
+    /// False only if two requests, or one to a catalog, show the source as the last sync saw it.
+    pub fn may_have_changed(&self) -> bool {
+        let Some((Sentinel { head, next }, tag, armed)) = lock(&self.armed).clone() else {
+            return true;
+        };
+        let Context { storage, source_catalog, .. } = &*self.context;
+        let is_same = || match (&self.origin, source_catalog) {
+            (Origin::Catalog(name), Some(catalog)) => {
+                let file = catalog.load(name)?.metadata_location;
+                Ok::<_, Error>(
+                    location::parent_and_name(&file).1 == location::parent_and_name(&head).1,
+                )
+            }
+            (Origin::MetadataFile(_), _) => Ok(storage.tag(&head)? == tag),
+            _ => Ok(storage.tag(&head)? == tag
+                && !match &next {
+                    Next::File(file) => storage.exists(file)?,
+                    Next::Named(start) => {
+                        storage.holds_name(location::parent_and_name(&head).0, start)?
+                    }
+                }),
+        };
+        let is_idle = armed.elapsed() < FULL_LOOK && is_same().unwrap_or(false);
+        if is_idle {
+            lock(&self.record).confirm();
+        }
+        !is_idle
     }
 
     /// The local directories in which the source's commits may appear.
@@ -94,7 +160,8 @@ impl Job {
     }
 
     pub fn sync(&self) -> Report {
-        let mut report = Report::new(&self.origin.to_string());
+        let (mut report, began) = (Report::new(&self.source()), Instant::now());
+        lock(&self.record).begin();
         let outcome = contain(|| {
             let route = Route::find(&self.context, &self.origin, self.target.as_deref())?;
             report.format = Some(route.format);
@@ -106,7 +173,32 @@ impl Job {
         if let Err(error) = outcome {
             report.stop(error);
         }
-        *lock(&self.last) = Some(report.clone());
+        lock(&self.record).end(&report, began.elapsed());
+        report
+    }
+
+    /// The mirror's position, lag and findings, and the catalog's position.
+    pub fn status(&self) -> Report {
+        let mut report = Report::new(&self.source());
+        let outcome = contain(|| {
+            let mut route = Route::find(&self.context, &self.origin, self.target.as_deref())?;
+            let mirror: Box<dyn Mirror> = match route.format {
+                Format::Iceberg => Box::new(self.open::<IcebergMirror>(&route)?),
+                Format::Delta => Box::new(self.open::<DeltaMirror>(&route)?),
+            };
+            route.respell(mirror.state());
+            (report.format, report.mirror) = (Some(route.format), Some(route.mirror.clone()));
+            if let Err(error) = status::describe(&self.context, &route, &*mirror, &mut report) {
+                report.stop(error);
+            }
+            if let Some(catalog) =
+                self.context.catalog.as_ref().filter(|_| route.format == Format::Iceberg)
+            {
+                report.catalog_position = crate::catalog::position(catalog, &self.name)?;
+            }
+            Ok(())
+        });
+        outcome.err().into_iter().for_each(|error| report.stop(error));
         report
     }
 
@@ -134,7 +226,15 @@ impl Job {
     }
 
     fn open<M: Published>(&self, route: &Route<'_>) -> Result<M> {
-        let mirror = M::open(route.mirror_storage(), &route.mirror)?;
+        let mut mirror = M::open(route.mirror_storage(), &route.mirror);
+        let (is_occupied, is_absent) = (
+            matches!(mirror, Err(Error::Refused(_))),
+            mirror.as_ref().is_ok_and(|m| m.state().is_none()),
+        );
+        if self.context.options.takeover && (is_occupied || is_absent) {
+            mirror = M::taking_over(route, is_occupied)?.map_or(mirror, Ok);
+        }
+        let mirror = mirror?;
         self.show(&mirror, route);
         Ok(mirror)
     }
@@ -175,6 +275,8 @@ impl Job {
             let outcome = pass.run(&mut mirror, |m| {
                 is_up.store(is_up.load(Relaxed) && publish(m).is_ok(), Relaxed)
             });
+            let should_tidy = pass.should_tidy;
+            *lock(&self.sentinel) = pass.sentinel;
             if report.commits > 0 && !context.options.dry_run {
                 report.status = Status::Synced;
                 self.rebuild.store(false, Relaxed);
@@ -186,6 +288,16 @@ impl Job {
             }
             report.is_only_unpublished = report.error.is_none();
             report.published = publish(&mirror)?;
+            // Only now: until it is in step, the catalog's copy names files that the mirror has expired.
+            if should_tidy
+                && report.error.is_none()
+                && let Err(error) = mirror.tidy()
+            {
+                tracing::warn!(
+                    "housekeeping of {} failed, and is left for later: {error}",
+                    route.mirror
+                );
+            }
             return Ok(());
         }
         let mirror = &route.mirror;

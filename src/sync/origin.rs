@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use super::Context;
 use crate::catalog::TableName;
-use crate::error::Result;
-use crate::format::iceberg::metadata::is_metadata_file;
-use crate::storage::location::{self, parent_and_name};
+use crate::storage::location::parent_and_name;
 
 #[derive(Debug, Clone)]
 pub enum Origin {
@@ -17,19 +14,6 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// The tables that one SOURCE argument names.
-    pub fn named(text: &str, context: &Context) -> Result<Vec<Self>> {
-        let Some(catalog) = &context.source_catalog else {
-            let location = location::from_user(text)?;
-            let kind =
-                if is_metadata_file(&location) { Self::MetadataFile } else { Self::Directory };
-            return Ok(vec![kind(location)]);
-        };
-        let name = TableName::parse(text, "*")?;
-        let names = if name.table == "*" { catalog.tables(&name.namespace)? } else { vec![name] };
-        Ok(names.into_iter().map(Self::Catalog).collect())
-    }
-
     /// The table's directory, if the name alone tells it.
     pub fn directory(&self) -> Option<&str> {
         match self {

@@ -5,7 +5,8 @@ use super::route::Route;
 use super::translate::{Reach, Translator};
 use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
-use crate::format::{Commit, Mirror, Source};
+use crate::format::{Commit, Mirror, Sentinel, Source};
+use crate::model::text::now_ms;
 use crate::model::{Field, Format, History, Shaping, State, Table};
 use crate::options::Footers;
 use crate::report::{Report, Status};
@@ -22,6 +23,10 @@ pub struct Pass<'a> {
     staged: u64,
     /// Findings about where the source and the mirror are, which the mirror does not store.
     notes: Vec<Finding>,
+    /// For the source's head as this pass saw it.
+    pub sentinel: Option<Sentinel>,
+    /// Whether housekeeping is due, once the mirror is committed and published.
+    pub should_tidy: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -38,6 +43,8 @@ impl<'a> Pass<'a> {
             report,
             staged: 0,
             notes: route.findings().into_iter().collect(),
+            sentinel: None,
+            should_tidy: false,
         }
     }
 
@@ -67,7 +74,11 @@ impl<'a> Pass<'a> {
         let (mut source, note) = self.route.open_source(&shaping)?;
         self.notes.extend(note);
         self.describe(held.as_ref());
-        let (count, mut reach) = self.pending(&mut *source, held.as_ref(), &shaping)?;
+        let pending = self.pending(&mut *source, held.as_ref(), &shaping);
+        self.sentinel = source.sentinel();
+        let (count, mut reach) = pending?;
+        self.should_tidy = !options.dry_run
+            && held.as_ref().is_some_and(|held| shaping.is_long_ago(held.tidied_ms));
         let mut newest = None;
         if held.is_none() || self.rebuild {
             let version = newest.insert(source.version(count - 1, None));
@@ -81,6 +92,10 @@ impl<'a> Pass<'a> {
             shaping: &shaping,
             all_footers,
             dry_run: options.dry_run,
+            tidied_ms: held
+                .as_ref()
+                .filter(|_| !self.should_tidy)
+                .map_or_else(now_ms, |held| held.tidied_ms),
             footers_read: 0.into(),
         };
 
@@ -186,9 +201,6 @@ impl<'a> Pass<'a> {
     }
 
     fn describe(&mut self, state: Option<&State>) {
-        let Some(state) = state else { return };
-        self.report.position = Some(state.position.version.clone());
-        self.report.files = state.files;
-        self.report.findings = [&state.findings[..], &self.notes].concat();
+        state.into_iter().for_each(|state| self.report.describe(state, &self.notes));
     }
 }

@@ -1,5 +1,7 @@
 //! What a job needs of a mirror besides writing it: to open it, and to show it to catalogs.
 
+use super::route::Route;
+use super::takeover;
 use crate::catalog::{self, Client, TableName, unity};
 use crate::error::Result;
 use crate::format::Mirror;
@@ -19,6 +21,10 @@ pub struct Served {
 pub trait Published: Mirror + Sized {
     fn open(storage: &Storage, root: &str) -> Result<Self>;
 
+    /// A mirror that continues another tool's, if there is one to continue. `is_occupied` says
+    /// whether the mirror's own directory holds a table.
+    fn taking_over(route: &Route<'_>, is_occupied: bool) -> Result<Option<Self>>;
+
     /// Brings the catalog into step with what is committed. False if nothing is.
     fn publish(&self, client: &Client, name: &TableName, storage: &Storage) -> Result<bool>;
 
@@ -29,6 +35,15 @@ pub trait Published: Mirror + Sized {
 }
 
 impl Published for IcebergMirror {
+    fn taking_over(route: &Route<'_>, is_occupied: bool) -> Result<Option<Self>> {
+        let old = if is_occupied && !route.is_in_place() {
+            None
+        } else {
+            takeover::iceberg_mirror(route)?
+        };
+        old.map(|old| Self::taking_over(route.mirror_storage(), &route.mirror, old)).transpose()
+    }
+
     fn open(storage: &Storage, root: &str) -> Result<Self> {
         Self::open(storage, root)
     }
@@ -46,6 +61,10 @@ impl Published for IcebergMirror {
 }
 
 impl Published for DeltaMirror {
+    fn taking_over(route: &Route<'_>, is_occupied: bool) -> Result<Option<Self>> {
+        is_occupied.then(|| Self::taking_over(route.mirror_storage(), &route.mirror)).transpose()
+    }
+
     fn open(storage: &Storage, root: &str) -> Result<Self> {
         Self::open(storage, root)
     }

@@ -1,7 +1,7 @@
 //! Which format a source has, and where its mirror goes.
 
 use super::origin::table_of;
-use super::{Context, Origin};
+use super::{Context, Origin, takeover};
 use crate::catalog;
 use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
@@ -97,6 +97,7 @@ impl<'a> Route<'a> {
     /// process's commit would look like a rollback.
     pub fn open_source(&self, shaping: &Shaping) -> Result<(Box<dyn Source>, Option<Finding>)> {
         let Self { storage, root, .. } = self;
+        shaping.relocations.values().for_each(|place| storage.trust(place));
         if self.from == Format::Delta {
             return Ok((Box::new(DeltaSource::new(storage, root, shaping)), None));
         }
@@ -125,7 +126,11 @@ impl<'a> Route<'a> {
         changed
     }
 
-    fn is_in_place(&self) -> bool {
+    pub fn is_from_delta(&self) -> bool {
+        self.from == Format::Delta
+    }
+
+    pub fn is_in_place(&self) -> bool {
         location::is_same_place(&self.mirror, &self.root)
     }
 
@@ -153,8 +158,18 @@ impl<'a> Route<'a> {
     }
 }
 
-fn has_iceberg_metadata(storage: &Storage, root: &str) -> Result<bool> {
-    Ok(storage.list(&format!("{root}/metadata"), "")?.iter().any(|name| is_metadata_file(name)))
+pub fn has_iceberg_metadata(storage: &Storage, root: &str) -> Result<bool> {
+    // The first page of a large directory may hold only manifests, and `v1` sorts after them.
+    let has = |after, limit| {
+        Ok::<_, Error>(
+            storage
+                .list_some(&format!("{root}/metadata"), after, limit)?
+                .iter()
+                .any(|name| is_metadata_file(name)),
+        )
+    };
+    Ok(storage.holds_files(&format!("{root}/metadata"))?
+        && (has("", 256)? || has("v", 256)? || has("", usize::MAX)?))
 }
 
 /// The format of the table in a directory. Where it has both, one of them is a mirror.
@@ -176,14 +191,11 @@ fn detect(storage: &Storage, root: &str, to: Option<Format>) -> Result<Format> {
     if to.is_some() || !has_iceberg_metadata(storage, root)? {
         return Ok(Format::Delta);
     }
-    // These are the marks of XTable's and UniForm's mirrors.
-    let is_marked = |head: Head| {
-        ["XTABLE_METADATA", "delta-version"]
-            .iter()
-            .any(|key| head.metadata.properties.contains_key(*key))
-    };
+    if delta::head_metadata(storage, root)?.property(delta::XTABLE_MARK).is_some() {
+        return Ok(Format::Iceberg);
+    }
     if IcebergMirror::open(storage, root).is_ok_and(|mirror| mirror.state().is_some())
-        || Head::of_directory(storage, root).is_ok_and(is_marked)
+        || Head::of_directory(storage, root).is_ok_and(|head| takeover::is_marked(&head))
     {
         return Ok(Format::Delta);
     }

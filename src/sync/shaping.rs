@@ -18,6 +18,9 @@ pub struct Wishes {
     pub format_version: Option<u8>,
     readers: Option<Readers>,
     history: Option<History>,
+    keep_versions: Option<u64>,
+    keep_for_ms: Option<i64>,
+    grace_period_ms: Option<i64>,
 }
 
 /// The values of a repeatable option, if it was given. An empty value gives none, to clear it.
@@ -38,6 +41,14 @@ impl Wishes {
         if options.format_version.is_some_and(|version| !(2..=3).contains(&version)) {
             return Err(Error::Usage("the format version must be 2 or 3".into()));
         }
+        if options.grace_period.is_some_and(|grace| grace.as_secs() == 0)
+            || options.poll_interval.is_some_and(|poll| poll.is_zero())
+        {
+            return Err(Error::Usage(
+                "--grace-period must be at least 1s, and --poll-interval more than 0".into(),
+            ));
+        }
+        let millis = |time: std::time::Duration| time.as_millis().min(i64::MAX as u128 / 2) as i64;
         let excluded = given(&options.exclude_column).map(std::collections::BTreeSet::from_iter);
         Ok(Self {
             excluded: excluded.map(|paths| paths.into_iter().cloned().collect()),
@@ -48,6 +59,9 @@ impl Wishes {
             format_version: options.format_version,
             readers: options.readers.clone(),
             history: options.history,
+            keep_versions: options.keep_versions.map(u64::from),
+            keep_for_ms: options.keep_for.map(millis),
+            grace_period_ms: options.grace_period.map(millis),
         })
     }
 
@@ -67,6 +81,9 @@ impl Wishes {
             format_version: self.format_version.or(old.format_version),
             readers: self.readers.clone().unwrap_or_else(|| old.readers.clone()),
             history: self.history.unwrap_or(old.history),
+            keep_versions: self.keep_versions.or(old.keep_versions),
+            keep_for_ms: self.keep_for_ms.or(old.keep_for_ms),
+            grace_period_ms: self.grace_period_ms.or(old.grace_period_ms),
         };
         let moves = old.relocations.iter().map(|(old, new)| format!("{old}={new}"));
         let changes = [

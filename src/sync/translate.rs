@@ -37,6 +37,8 @@ pub struct Translator<'a> {
     pub shaping: &'a Shaping,
     pub all_footers: bool,
     pub dry_run: bool,
+    /// What the states that it stages say of housekeeping.
+    pub tidied_ms: i64,
     pub footers_read: AtomicU64,
 }
 
@@ -73,7 +75,7 @@ impl Translator<'_> {
         reach: Reach,
     ) -> Result<Option<State>> {
         let held = mirror.state().cloned();
-        let (table, reach) = self.table(version, held.as_ref(), reach)?;
+        let (table, reach) = self.table(version, held.as_ref(), mirror.inherited(), reach)?;
         let kept = held.as_ref().filter(|_| reach != Reach::Restart);
         let (present, nothing) =
             (kept.map(|held| held.encoding.clone()).unwrap_or_default(), Evidence::default());
@@ -109,6 +111,7 @@ impl Translator<'_> {
         &self,
         version: &dyn Version,
         held: Option<&State>,
+        inherited: Option<&Table>,
         reach: Reach,
     ) -> Result<(Table, Reach)> {
         let header = version.header();
@@ -128,7 +131,14 @@ impl Translator<'_> {
                 }
                 Evolution::Restart
             }
-            held => table.follow(held.map(|held| &held.table)),
+            Some(held) => table.follow(Some(&held.table)),
+            None => match inherited {
+                Some(old) => {
+                    table.restart(old);
+                    Evolution::Restart
+                }
+                None => table.follow(None),
+            },
         };
         for path in &self.shaping.excluded {
             table.exclude(path);
@@ -221,6 +231,7 @@ impl Translator<'_> {
             files,
             surprised: surprised || touched.zip(held).is_some_and(|(_, held)| held.surprised),
             findings,
+            tidied_ms: self.tidied_ms,
             own: serde_json::Value::Null,
         };
         match draft {

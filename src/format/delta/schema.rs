@@ -58,6 +58,12 @@ pub fn table(metadata: &Metadata, protocol: &Protocol) -> Result<Table, String> 
     if protocol.has("clustering") {
         table.omitted.push("clustering".into());
     }
+    table.retention_ms = metadata.property("delta.deletedFileRetentionDuration").and_then(|text| {
+        let time = humantime::parse_duration(
+            text.to_lowercase().trim().trim_start_matches("interval").trim(),
+        );
+        time.ok()?.as_millis().try_into().ok()
+    });
     add_helper_columns(&mut table, metadata);
     Ok(table)
 }

@@ -16,7 +16,7 @@ use super::schema;
 use super::snapshot::{Replay, Snapshot};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Header, Scan, Sink, Source, Version};
+use crate::format::{Header, Next, Scan, Sentinel, Sink, Source, Version};
 use crate::model::text::now_ms;
 use crate::model::{History, Position, Shaping, Touched};
 use crate::storage::Storage;
@@ -214,6 +214,14 @@ impl Source for DeltaSource {
             }
         };
         Ok(self.pending.end.saturating_sub(self.pending.start) as usize)
+    }
+
+    fn sentinel(&self) -> Option<Sentinel> {
+        let (head, root) = (self.whole.get().unwrap_or(&self.tail).head()?, &self.paths.root);
+        Some(Sentinel {
+            head: log::commit_file(root, head),
+            next: Next::File(log::commit_file(root, head + 1)),
+        })
     }
 
     fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {

@@ -147,6 +147,11 @@ pub fn numbered_file(root: &str, number: u64) -> String {
     format!("{root}/metadata/v{number}.metadata.json")
 }
 
+/// The number of a file that [`numbered_file`] names.
+pub fn file_number(name: &str) -> Option<u64> {
+    name.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok()
+}
+
 pub fn hint_file(root: &str) -> String {
     format!("{root}/metadata/version-hint.text")
 }

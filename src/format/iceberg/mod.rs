@@ -14,6 +14,5 @@ mod schema;
 mod single_value;
 mod source;
 
-pub use mirror::{IcebergMirror, POSITION_KEY};
-pub use schema::needs_v3;
+pub use mirror::{IcebergMirror, POSITION_KEY, SPEC_KEY};
 pub use source::{Head, IcebergSource};

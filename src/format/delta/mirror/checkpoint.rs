@@ -95,8 +95,15 @@ fn schema() -> Fields {
     ])
 }
 
-/// Writes the checkpoint of the commit that holds `state`, and then points at it.
-pub fn write(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Result<()> {
+/// Writes the checkpoint of the commit that holds `state`, and then points at it. `last` is the
+/// version of the one before.
+pub fn write(
+    storage: &Storage,
+    paths: &Resolver,
+    state: &State,
+    own: &Own,
+    last: Option<u64>,
+) -> Result<()> {
     let (root, version) = (&paths.root, own.version);
     let file = log::checkpoint_file(root, version);
     let failed =
@@ -124,7 +131,7 @@ pub fn write(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> R
     ];
     let size = about.len() as u64 + state.files;
     append(about)?;
-    let log = Listing::read(storage, root, 0)?;
+    let log = Listing::read(storage, root, last.unwrap_or(0))?;
     Snapshot::load(storage, paths, &log, version)?.replay.scan(
         storage,
         paths,

@@ -41,6 +41,11 @@ pub fn protocol(state: &State, has_vectors: bool, held: Option<&Protocol>) -> Pr
 pub fn metadata(state: &State, own: &Own) -> Value {
     let State { table, encoding, .. } = state;
     let mut configuration = json!({"delta.enableInCommitTimestamps": "true"});
+    if let Some((version, timestamp_ms)) = own.taken_over {
+        configuration["delta.inCommitTimestampEnablementVersion"] = version.to_string().into();
+        configuration["delta.inCommitTimestampEnablementTimestamp"] =
+            timestamp_ms.to_string().into();
+    }
     if let Some(binding) = encoding.mapping {
         configuration[MAPPING_MODE] = if binding == Binding::Id { "id" } else { "name" }.into();
         let mut highest = table.last_id;

@@ -22,7 +22,7 @@ use crate::parallel::{self, lock, take};
 use crate::storage::{Spool, Storage, Uploads};
 
 /// Where deletion vectors go. Iceberg's orphan removal spares directories that begin with `_`.
-const VECTOR_PREFIX: &str = "_dv";
+pub const VECTOR_PREFIX: &str = "_dv";
 
 /// A touched file as the mirror's log has it. A `remove` must repeat both exactly.
 struct Held {
@@ -54,7 +54,9 @@ impl<'a> CommitDraft<'a> {
     pub fn begin(mirror: &'a mut DeltaMirror, plan: Plan<'a>) -> Result<Self> {
         let version = mirror.head.version.map_or(0, |head| head + 1);
         let earliest = match (mirror.foreign_head(), &mirror.state) {
-            (Some(_), _) => now_ms(),
+            // Another writer's commit has its file's time, which ours must follow.
+            (Some(_), _) => now_ms() + 1,
+            (None, None) if version > 0 => now_ms() + 1,
             (None, held) => held.as_ref().map_or(0, |(_, own)| own.timestamp_ms + 1),
         };
         let timestamp_ms = plan.header.timestamp_ms.min(now_ms()).max(earliest);
@@ -103,6 +105,9 @@ impl<'a> CommitDraft<'a> {
 
     /// Completes a file's deleted rows, and says whether they are the ones that the mirror holds.
     fn settle(&self, file: &mut DataFile, held: &Held) -> Result<bool> {
+        if self.plan.restart && held.path != logged_path(&self.mirror.paths.root, &file.path) {
+            return Ok(false);
+        }
         let Some(vector) = &held.vector else { return Ok(file.deleted.rows.is_empty()) };
         if self.plan.restart
             || !(file.deleted.adds_to_held || file.deleted.rows.len() == vector.cardinality)
@@ -228,10 +233,7 @@ impl Draft for CommitDraft<'_> {
                             self.changes_rows(),
                         );
                     }
-                    let path = settled.map_or_else(
-                        || logged_path(root, &file.path),
-                        |(held, _)| held.path.clone(),
-                    );
+                    let path = logged_path(root, &file.path);
                     let vector =
                         (!file.deleted.rows.is_empty()).then(|| vectors.push(&file.deleted.rows));
                     self.lines.add(&mut out, &path, file, vector.as_ref(), self.changes_rows());
@@ -262,8 +264,13 @@ impl Draft for CommitDraft<'_> {
         let mut commit = commit.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
         let held = mirror.state.as_ref();
         let held_protocol = held.map(|(_, own)| &own.protocol);
+        let new_id = || mirror.inherited_id.clone().unwrap_or_else(|| Uuid::new_v4().to_string());
         let own = Own {
-            id: held.map_or_else(|| Uuid::new_v4().to_string(), |(_, own)| own.id.clone()),
+            taken_over: held
+                .map_or((version > 0).then_some((version, timestamp_ms)), |(_, own)| {
+                    own.taken_over
+                }),
+            id: held.map_or_else(new_id, |(_, own)| own.id.clone()),
             created_ms: held.map_or(timestamp_ms, |(_, own)| own.created_ms),
             version,
             timestamp_ms,

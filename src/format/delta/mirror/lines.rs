@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use crate::format::delta::actions::Descriptor;
@@ -10,19 +9,10 @@ use crate::format::delta::partition;
 use crate::model::{ColumnStats, DataFile, Encoding, Field, FieldId, Kind, Table, Value, text};
 use crate::storage::location;
 
-/// All but the characters that mean the same in every part of a URI, and `/` and `=`.
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
 /// A file's path as the log has it: a URI, relative to the mirror's `root` where it can be.
 pub fn logged_path(root: &str, file: &str) -> String {
-    match location::relative(root, file) {
-        Some(path) => utf8_percent_encode(&path, ESCAPED).to_string(),
-        None => {
-            let (scheme, authority, path) = location::split(file);
-            format!("{scheme}://{authority}/{}", utf8_percent_encode(path, ESCAPED))
-        }
-    }
+    location::relative(root, file)
+        .map_or_else(|| location::uri(file), |path| location::escape(&path))
 }
 
 /// Tells an `add` from one that has the same path and another size or other partition values.

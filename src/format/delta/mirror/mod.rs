@@ -9,13 +9,17 @@ mod draft;
 mod head;
 mod json_arrow;
 mod lines;
+mod tidy;
 
 use serde::{Deserialize, Serialize};
 
 use super::actions::Protocol;
+use super::log::Listing;
+use crate::check::rules;
 use crate::error::Result;
 use crate::format::{Commit, Draft, Mirror, Plan};
 use crate::model::State;
+use crate::model::text::now_ms;
 use crate::storage::location::Resolver;
 use crate::storage::{Spool, Storage, Uploads};
 use head::Head;
@@ -36,6 +40,15 @@ struct Own {
     /// Tells it from a rival's commit of the same version.
     nonce: String,
     protocol: Protocol,
+    /// The version and time of our first commit, if the log was taken over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    taken_over: Option<(u64, i64)>,
+}
+
+impl Own {
+    fn first_version(&self) -> u64 {
+        self.taken_over.map_or(0, |(version, _)| version)
+    }
 }
 
 pub struct DeltaMirror {
@@ -45,14 +58,51 @@ pub struct DeltaMirror {
     state: Option<(State, Own)>,
     /// The next commit, and the deletion vectors that it refers to.
     staged: Option<(Spool, Uploads)>,
+    /// When the head was last known to be the head.
+    seen_ms: i64,
+    /// The `metaData.id` of a log that is being taken over.
+    inherited_id: Option<String>,
 }
 
 impl DeltaMirror {
     /// Refuses a directory that holds a table that we did not write.
     pub fn open(storage: &Storage, root: &str) -> Result<Self> {
         let paths = Resolver::new(root, &Default::default());
+        let seen_ms = now_ms();
         let (head, state) = Head::find(storage, &paths)?;
-        Ok(Self { storage: storage.clone(), paths, head, state, staged: None })
+        Ok(Self {
+            storage: storage.clone(),
+            paths,
+            head,
+            state,
+            staged: None,
+            seen_ms,
+            inherited_id: None,
+        })
+    }
+
+    /// A mirror whose first commit continues the log at `root`, which must be one of XTable's.
+    pub fn taking_over(storage: &Storage, root: &str) -> Result<Self> {
+        let (seen_ms, paths) = (now_ms(), Resolver::new(root, &Default::default()));
+        let head = Head { version: Listing::read(storage, root, 0)?.head(), checkpoint: None };
+        let metadata = super::head_metadata(storage, root)?;
+        if metadata.property(super::XTABLE_MARK).is_none() {
+            let message = format!(
+                "{} is not the log of one of XTable's mirrors",
+                super::log::directory(root)
+            );
+            return Err(rules::NO_TAKEOVER.finding(message).into());
+        }
+        let inherited_id = Some(metadata.id);
+        Ok(Self {
+            storage: storage.clone(),
+            paths,
+            head,
+            state: None,
+            staged: None,
+            seen_ms,
+            inherited_id,
+        })
     }
 
     /// The `metaData` action at the head, if there is one and nothing is staged.
@@ -80,6 +130,12 @@ impl Mirror for DeltaMirror {
         Ok(Box::new(draft::CommitDraft::begin(self, plan)?))
     }
 
+    fn tidy(&self) -> Result<()> {
+        self.state
+            .iter()
+            .try_for_each(|(state, own)| tidy::tidy(&self.storage, &self.paths, state, own))
+    }
+
     fn is_due(&self) -> bool {
         self.staged.is_some()
     }
@@ -89,6 +145,17 @@ impl Mirror for DeltaMirror {
             // Whatever happens, no later commit may be built on this one unless it is there.
             let state = self.state.take();
             vectors.finish()?;
+            // After so long, housekeeping may have deleted the vectors, or the version that the
+            // put-if-absent must collide with.
+            if state.as_ref().is_some_and(|(state, _)| state.shaping.is_long_ago(self.seen_ms)) {
+                let head =
+                    Listing::read(&self.storage, &self.paths.root, self.head.version.unwrap_or(0))?
+                        .head();
+                if head != self.head.version || !vectors.are_whole()? {
+                    return Ok(Commit::Conflict);
+                }
+            }
+            self.seen_ms = now_ms();
             let created = commit.create();
             if matches!(created, Ok(false)) {
                 return Ok(Commit::Conflict);
@@ -103,7 +170,7 @@ impl Mirror for DeltaMirror {
             && checkpoint::is_due(self.head.checkpoint, own.version, state.files)
         {
             // The commit stands, and the next sync tries again.
-            match checkpoint::write(&self.storage, &self.paths, state, own) {
+            match checkpoint::write(&self.storage, &self.paths, state, own, self.head.checkpoint) {
                 Ok(()) => self.head.checkpoint = Some(own.version),
                 Err(error) => tracing::warn!("no checkpoint was written: {error}"),
             }

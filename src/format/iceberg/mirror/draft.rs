@@ -288,13 +288,15 @@ impl Draft for SnapshotDraft<'_> {
             return Err(Error::Failed("the source's row counts add up to more than 2^63".into()));
         }
         let sequence_number = metadata.last_sequence_number + 1;
+        let mut summary = summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally));
+        summary.insert(super::SPEC_KEY.into(), metadata.default_spec_id.to_string());
         let snapshot = Snapshot {
             sequence_number,
             snapshot_id,
             parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
             // Never in the future, which readers and catalogs reject, and always rising.
             timestamp_ms: plan.header.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
-            summary: summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally)),
+            summary,
             manifest_list: format!("{directory}/snap-{snapshot_id}-{sequence_number}.avro"),
             manifests: None,
             schema_id: Some(metadata.current_schema_id),
@@ -306,7 +308,7 @@ impl Draft for SnapshotDraft<'_> {
         let list =
             manifest_list::write(&manifests.list, &snapshot, metadata.format_version, &index);
         uploads.put(&snapshot.manifest_list, list.into())?;
-        metadata.append(snapshot, state.shaping.history);
+        metadata.append(snapshot, state.retention());
         manifests.list.retain(|manifest| manifest.live_files() != Some(0));
 
         mirror.files.staged.adopt(&uploads)?;

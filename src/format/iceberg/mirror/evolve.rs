@@ -1,5 +1,5 @@
-//! Changes to a mirror's table metadata. Schemas and specs are numbered as Java numbers them,
-//! because a catalog that is sent them numbers them again.
+//! Changes to a mirror's table metadata. Schemas and specs are numbered as Java numbers them
+//! (an equal one's id, or else the next), because a catalog that is sent them numbers them again.
 
 use serde_json::json;
 
@@ -8,10 +8,12 @@ use crate::format::iceberg::metadata::{
 };
 use crate::format::iceberg::{name_mapping, schema};
 use crate::model::text::now_ms;
-use crate::model::{Encoding, History, Kind, Table};
+use crate::model::{Encoding, Kind, Table};
 
-const MAX_SNAPSHOTS: usize = 100;
-const MAX_AGE_MS: i64 = 7 * 24 * 3_600_000;
+/// Table properties that keep the id of a dropped schema or spec from being used again, since a
+/// catalog may still have it.
+const NEXT_SCHEMA_KEY: &str = "lakemirror.next-schema-id";
+const NEXT_SPEC_KEY: &str = "lakemirror.next-spec-id";
 const FIRST_PARTITION_FIELD_ID: i32 = 1000;
 
 impl TableMetadata {
@@ -29,7 +31,7 @@ impl TableMetadata {
         let fields = schema::fields(table);
         let schema = self.schemas.iter().find(|schema| schema.fields == fields).cloned();
         let schema = schema.unwrap_or_else(|| {
-            let schema_id = self.schemas.iter().map(|s| s.schema_id + 1).max().unwrap_or(0);
+            let schema_id = self.next_schema_id();
             let schema = Schema { kind: "struct".into(), schema_id, fields };
             self.schemas.push(schema.clone());
             schema
@@ -42,6 +44,7 @@ impl TableMetadata {
         if !self.partition_specs.iter().all(|spec| spec.can_stay_beside(&schema)) {
             // A catalog removes no spec while it is the default, so it needs one to step on to.
             self.add_spec(Vec::new());
+            self.properties.insert(NEXT_SPEC_KEY.into(), self.next_spec_id().to_string());
             self.partition_specs.retain(|spec| spec.can_stay_beside(&schema));
             self.snapshots.clear();
         }
@@ -50,9 +53,24 @@ impl TableMetadata {
         (schema, spec)
     }
 
+    fn next_id(&self, key: &str, ids: impl Iterator<Item = i32>) -> i32 {
+        let floor = self.properties.get(key).and_then(|id| id.parse().ok()).unwrap_or(0);
+        ids.map(|id| id.saturating_add(1)).fold(floor, i32::max)
+    }
+
+    fn next_schema_id(&self) -> i32 {
+        self.next_id(NEXT_SCHEMA_KEY, self.schemas.iter().map(|schema| schema.schema_id))
+    }
+
+    fn next_spec_id(&self) -> i32 {
+        self.next_id(NEXT_SPEC_KEY, self.partition_specs.iter().map(|spec| spec.spec_id))
+    }
+
     fn partition_field(&mut self, source_id: i32, name: &str) -> PartitionField {
         let mut known = self.partition_specs.iter().flat_map(|spec| &spec.fields);
-        let field_id = known.find(|field| field.source_id == source_id).map(|field| field.field_id);
+        let field_id = known
+            .find(|field| field.source_id == source_id && field.transform == "identity")
+            .map(|field| field.field_id);
         let field_id = field_id.unwrap_or(self.last_partition_id + 1);
         self.last_partition_id = self.last_partition_id.max(field_id);
         PartitionField { name: name.to_owned(), transform: "identity".into(), source_id, field_id }
@@ -61,7 +79,7 @@ impl TableMetadata {
     fn add_spec(&mut self, fields: Vec<PartitionField>) -> Spec {
         let known = self.partition_specs.iter().find(|spec| spec.fields == fields).cloned();
         known.unwrap_or_else(|| {
-            let spec_id = self.partition_specs.iter().map(|s| s.spec_id + 1).max().unwrap_or(0);
+            let spec_id = self.next_spec_id();
             let spec = Spec { spec_id, fields };
             self.partition_specs.push(spec.clone());
             spec
@@ -72,6 +90,7 @@ impl TableMetadata {
     /// 3: a reader that lacks one of its types rejects the whole file for any schema that has it.
     pub(super) fn forget_history(&mut self) {
         self.snapshots.clear();
+        self.properties.insert(NEXT_SCHEMA_KEY.into(), self.next_schema_id().to_string());
         let current = self.current_schema_id;
         self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
     }
@@ -91,18 +110,18 @@ impl TableMetadata {
     }
 
     /// Makes `snapshot` the head, and expires those that are too old or too many.
-    pub(super) fn append(&mut self, snapshot: Snapshot, history: History) {
+    pub(super) fn append(&mut self, snapshot: Snapshot, retention: Option<(u64, i64)>) {
         let Snapshot { snapshot_id, timestamp_ms, .. } = snapshot;
         self.last_sequence_number = snapshot.sequence_number;
         self.last_updated_ms = timestamp_ms;
         self.current_snapshot_id = Some(snapshot_id);
         self.next_row_id = snapshot.first_row_id.zip(snapshot.added_rows).map(|(a, b)| a + b);
         self.refs = [("main".into(), json!({"snapshot-id": snapshot_id, "type": "branch"}))].into();
-        if history == History::Latest {
-            let oldest = now_ms() - MAX_AGE_MS;
+        if let Some((count, age_ms)) = retention {
+            let (count, oldest) =
+                (usize::try_from(count).unwrap_or(usize::MAX).max(1), now_ms() - age_ms);
             let too_old = self.snapshots.iter().take_while(|s| s.timestamp_ms < oldest).count();
-            self.snapshots
-                .drain(..too_old.max((self.snapshots.len() + 1).saturating_sub(MAX_SNAPSHOTS)));
+            self.snapshots.drain(..too_old.max((self.snapshots.len() + 1).saturating_sub(count)));
         }
         self.snapshots.push(snapshot);
         let entry = |s: &Snapshot| SnapshotLogEntry {

@@ -3,9 +3,14 @@
 use super::{NUMBER_KEY, STATE_KEY};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::iceberg::metadata::{TableMetadata, hint_file, is_metadata_file, numbered_file};
+use crate::format::iceberg::metadata::{
+    TableMetadata, file_number, hint_file, is_metadata_file, numbered_file,
+};
 use crate::model::State;
 use crate::storage::Storage;
+
+/// How many names one request gives, and a local directory gives in no time.
+const CHEAP_LISTING: usize = 256;
 
 #[derive(Default)]
 pub struct Head {
@@ -20,7 +25,10 @@ impl Head {
     /// The head is the highest number, whatever the hint says.
     pub fn find(storage: &Storage, root: &str) -> Result<(Self, Option<(TableMetadata, State)>)> {
         let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
-        let Some(number) = highest(storage, root)? else { return Ok((Self::default(), None)) };
+        let hinted = str::from_utf8(&hint).ok().and_then(|text| text.parse().ok());
+        let Some(number) = highest(storage, root, hinted)? else {
+            return Ok((Self::default(), None));
+        };
         let file = numbered_file(root, number);
         let bytes = storage.get(&file)?;
         let metadata: TableMetadata = serde_json::from_slice(&bytes).in_file(&file)?;
@@ -33,6 +41,11 @@ impl Head {
             hint_is_right: hint == number.to_string(),
         };
         Ok((head, Some((metadata, state))))
+    }
+
+    /// The head of a mirror that continues another's numbering, and has not committed yet.
+    pub fn after(number: u64) -> Self {
+        Self { number, hint_is_right: true, ..Self::default() }
     }
 
     pub fn advance(&mut self, number: u64, updated_ms: i64) {
@@ -56,15 +69,38 @@ impl Head {
 }
 
 /// The highest number among the metadata files, unless there are none of any kind.
-fn highest(storage: &Storage, root: &str) -> Result<Option<u64>> {
+///
+/// Housekeeping leaves no hole in the numbers, so counting up from the hint finds it. The listing
+/// covers holes that something else has made, for as long as a listing is cheap.
+pub fn highest(storage: &Storage, root: &str, hint: Option<u64>) -> Result<Option<u64>> {
     let directory = format!("{root}/metadata");
-    let number =
-        |name: &String| name.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok();
-    if let Some(highest @ 1..) = storage.list(&directory, "v")?.iter().filter_map(number).max() {
-        return Ok(Some(highest));
+    let listed = |names: &[String]| {
+        names.iter().filter_map(|name| file_number(name)).max().filter(|n| *n > 0)
+    };
+    let names = storage.list_some(&directory, "v", CHEAP_LISTING)?;
+    let mut highest = listed(&names);
+    if names.len() == CHEAP_LISTING {
+        let hint = hint.map(|hint| {
+            Ok::<_, Error>(storage.exists(&numbered_file(root, hint))?.then_some(hint))
+        });
+        highest = match hint.transpose()?.flatten() {
+            Some(hint) => highest.max(Some(hint)),
+            None => listed(&storage.list(&directory, "v")?),
+        };
+        while let Some(number) = highest
+            && storage.exists(&numbered_file(root, number + 1))?
+        {
+            highest = Some(number + 1);
+        }
+    }
+    if highest.is_some() {
+        return Ok(highest);
     }
     let names = storage.list(&directory, "")?;
-    match names.iter().find(|name| is_metadata_file(name) && number(name).is_none_or(|n| n == 0)) {
+    match names
+        .iter()
+        .find(|name| is_metadata_file(name) && file_number(name).is_none_or(|n| n == 0))
+    {
         Some(other) => Err(occupied(&format!("{directory}/{other}"))),
         None => Ok(None),
     }

@@ -42,13 +42,18 @@ impl PathIndex {
     /// The index of the manifest list whose header this is. What cannot be read is unknown.
     pub fn load(header: &Container, directory: &str, files: &Files) -> Self {
         let recent = header.metadata(RECENT_KEY).and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let file = header.metadata(FILE_KEY).and_then(|name| str::from_utf8(name).ok());
+        let file = Self::file(header);
         let filed = file.and_then(|name| decode(files.get(&format!("{directory}/{name}")).ok()?));
         Self {
             file: file.filter(|_| filed.is_some()).map(str::to_owned),
             filed: filed.unwrap_or_default(),
             recent: recent.and_then(|bytes| decode(bytes.into())).unwrap_or_default(),
         }
+    }
+
+    /// The name of the index file that a manifest list's header refers to.
+    pub fn file(header: &Container) -> Option<&str> {
+        str::from_utf8(header.metadata(FILE_KEY)?).ok()
     }
 
     fn hashes(&self, manifest: &ManifestFile) -> Option<&[[u8; 4]]> {

@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub use head::Head;
+pub(super) use table::fields;
 
 use super::POSITION_KEY;
 use super::avro::Container;
@@ -25,11 +26,11 @@ use super::manifest_list::{self, ManifestFile};
 use super::metadata::{Snapshot, Spec, TableMetadata};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Header, Scan, Sink, Source, Version};
+use crate::format::{Header, Next, Scan, Sentinel, Sink, Source, Version};
 use crate::model::{History, Position, Shaping, Table, Touched};
 use crate::parallel;
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
+use crate::storage::location::{self, Resolver};
 use diff::Diff;
 
 /// The version of a table that has no snapshot.
@@ -178,6 +179,24 @@ impl Source for IcebergSource {
         }
         self.pending = pending;
         Ok(self.pending.len())
+    }
+
+    fn sentinel(&self) -> Option<Sentinel> {
+        let (directory, name) = location::parent_and_name(&self.file);
+        let digits = name.trim_start_matches('v').split(['-', '.']).next()?;
+        let next = format!(
+            "{:0width$}",
+            digits.parse::<u64>().ok()?.checked_add(1)?,
+            width = digits.len()
+        );
+        let next = match name.strip_prefix('v').and_then(|rest| rest.strip_prefix(digits)) {
+            Some(ending) if ending.starts_with('.') => {
+                Next::File(format!("{directory}/v{next}{ending}"))
+            }
+            Some(_) => Next::Named(format!("v{next}-")),
+            None => Next::Named(format!("{next}-")),
+        };
+        Some(Sentinel { head: self.file.clone(), next })
     }
 
     fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {

@@ -56,6 +56,8 @@ pub fn table<'a>(
         table.omitted.push("sort order".into());
     }
     table.partition_by = partition_by;
+    let retention = metadata.properties.get("history.expire.max-snapshot-age-ms");
+    table.retention_ms = retention.and_then(|ms| ms.parse().ok()).filter(|ms| *ms >= 0);
     table.last_id = metadata.last_column_id;
     table.doubtful =
         table.binding == Binding::IdThenName || table.has(is_doubtful) || has_evolved(metadata);

@@ -1,0 +1,94 @@
+//! Expires a mirror's old commits, and deletes the deletion vectors that only they referred to.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+
+use super::Own;
+use super::draft::VECTOR_PREFIX;
+use crate::error::Result;
+use crate::format::delta::checkpoint::Detail;
+use crate::format::delta::commit::JsonFile;
+use crate::format::delta::log::{self, Listing};
+use crate::format::delta::snapshot::{Replay, Snapshot};
+use crate::model::State;
+use crate::model::text::now_ms;
+use crate::parallel::{self, lock, take};
+use crate::storage::Storage;
+use crate::storage::location::{Resolver, parent_and_name};
+
+pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Result<()> {
+    let (root, before_ms) = (&paths.root, now_ms() - state.shaping.grace_ms());
+    let (directory, vectors) = (log::directory(root), format!("{root}/{VECTOR_PREFIX}"));
+    let dated: BTreeMap<_, _> = storage.list_dated(&directory)?.into_iter().collect();
+    let is_older = |file: &str, time| {
+        dated.get(parent_and_name(file).1).is_some_and(|modified| *modified < time)
+    };
+    // Vectors are listed before the log, so that the log has every commit that refers to an old one.
+    let mut old_vectors = storage.list_dated(&vectors)?;
+    old_vectors
+        .retain(|(name, modified)| *modified < before_ms && name.starts_with("deletion_vector_"));
+    let log = Listing::read(storage, root, 0)?;
+    let Some(head) = log.head() else { return Ok(()) };
+
+    // The log is cut at a checkpoint. The versions before it are beyond the count or the age, and
+    // were superseded over a grace period ago.
+    let is_expired = |version: u64| {
+        let commit = log::commit_file(root, version);
+        let is_beyond = |(count, age_ms): (u64, i64)| {
+            head - version + 1 >= count || is_older(&commit, now_ms() - age_ms)
+        };
+        state.retention().is_some_and(is_beyond) && is_older(&commit, before_ms)
+    };
+    let is_usable = |(version, files): &(&u64, &Vec<String>)| {
+        is_expired(**version) && files.iter().all(|f| is_older(f, before_ms))
+    };
+    let oldest = match log.checkpoints.iter().rev().find(is_usable) {
+        Some((version, _)) => *version,
+        None => log.oldest_readable(own.first_version(), head)?,
+    };
+
+    let kept = Mutex::new(HashSet::new());
+    let keep = |replay: Replay| {
+        replay.scan(storage, paths, Detail::Keys, &|adds, file| {
+            for vector in adds.iter().filter_map(|(_, add)| add.deletion_vector.as_ref()) {
+                let location = vector.location(paths, file)?;
+                lock(&kept)
+                    .extend(location.map(|location| parent_and_name(&location).1.to_owned()));
+            }
+            Ok(())
+        })
+    };
+    if !old_vectors.is_empty() {
+        keep(Snapshot::load(storage, paths, &log, oldest)?.replay)?;
+        parallel::map(oldest + 1..=head, Storage::width(root), |version| {
+            let commit = JsonFile::read(
+                storage,
+                paths,
+                log::commit_file(root, version),
+                &AtomicUsize::new(usize::MAX),
+            )?;
+            keep(Replay::of_commit(commit))
+        })?;
+    }
+
+    // Oldest first, so that the log never has a hole. What was there before a takeover is not ours.
+    for version in own.first_version().max(log.commits.first().copied().unwrap_or(0))..oldest {
+        if log.checkpoints.contains_key(&version) {
+            storage.delete(&log::checkpoint_file(root, version))?;
+        }
+        if log.commits.contains(&version) {
+            storage.delete(&log::commit_file(root, version))?;
+        }
+    }
+    let kept = take(&kept);
+    let unused = old_vectors
+        .into_iter()
+        .filter(|(name, _)| !kept.contains(name))
+        .map(|(name, _)| format!("{vectors}/{name}"));
+    let abandoned = dated
+        .iter()
+        .filter(|(name, modified)| name.starts_with(".lakemirror-") && **modified < before_ms);
+    let files = unused.chain(abandoned.map(|(name, _)| format!("{directory}/{name}")));
+    parallel::map(files, Storage::width(root), |file| storage.delete(&file)).map(drop)
+}

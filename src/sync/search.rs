@@ -1,0 +1,257 @@
+//! Finds the tables that a user's sources stand for.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::context::{Connections, Context};
+use super::route::has_iceberg_metadata;
+use super::{Job, Origin};
+use crate::catalog::TableName;
+use crate::error::{Error, Result};
+use crate::format::delta;
+use crate::format::iceberg::metadata::is_metadata_file;
+use crate::options::{Options, Shard};
+use crate::parallel;
+use crate::report::{Report, Status};
+use crate::storage::{Storage, location};
+
+const DEFAULT_JOBS: usize = 8;
+/// How far below a source tables are sought, which also ends a loop of symbolic links.
+const MAX_DEPTH: usize = 16;
+const SEARCH_INTERVAL: Duration = Duration::from_secs(30);
+
+/// A source that stands for whichever tables are there at the time.
+enum Pattern {
+    Below(String),
+    Namespace(Vec<String>),
+}
+
+#[derive(Default)]
+pub struct Search {
+    named: Vec<Arc<Job>>,
+    patterns: Vec<(Arc<Context>, Pattern)>,
+    /// What the named tables have taken: their sources, targets and names.
+    claims: HashSet<String>,
+    connections: Connections,
+    jobs: Option<usize>,
+    shard: Option<Shard>,
+}
+
+pub struct Found {
+    pub jobs: Vec<Arc<Job>>,
+    pub failures: Vec<Report>,
+    /// False if a listing failed, so that a table that was not found may still be there.
+    pub is_complete: bool,
+}
+
+fn clash(claim: &str) -> String {
+    format!(
+        "two sources would both become {claim}. Use --name NS.*, and give tables whose directories have the \
+         same name their own names in a config file"
+    )
+}
+
+impl Search {
+    pub fn add(&mut self, sources: &[String], options: &Options) -> Result<()> {
+        let context = Arc::new(Context::new(options, &mut self.connections)?);
+        self.jobs = options.jobs.map(usize::from).or(self.jobs);
+        self.shard = options.shard.or(self.shard);
+        let mut origins = Vec::new();
+        for source in sources {
+            let pattern = if options.source_catalog.is_some() {
+                match TableName::parse(source, "*")? {
+                    name if name.table == "*" => Pattern::Namespace(name.namespace),
+                    name => {
+                        origins.push(Origin::Catalog(name));
+                        continue;
+                    }
+                }
+            } else {
+                let location = location::from_user(source)?;
+                context.storage.trust(&location);
+                if is_metadata_file(&location) || !options.recursive {
+                    origins.push(if is_metadata_file(&location) {
+                        Origin::MetadataFile(location)
+                    } else {
+                        Origin::Directory(location)
+                    });
+                    continue;
+                }
+                Pattern::Below(location)
+            };
+            if let Some(name) = options.name.as_ref().filter(|name| !name.ends_with(".*")) {
+                return Err(Error::Usage(format!(
+                    "{source} may stand for many tables, and {name} names one. Use --name NS.*"
+                )));
+            }
+            self.patterns.push((context.clone(), pattern));
+        }
+        origins.retain(|origin| {
+            self.claims.insert(format!("source {origin} {:?} {:?}", options.to, options.target))
+        });
+        let is_one_of_many = origins.len() > 1 || options.target_is_parent;
+        for origin in origins {
+            let below = is_one_of_many.then(|| location::segment(origin.own_name()));
+            let job = Job::new(&context, origin, below.as_deref())?;
+            if let Some(claim) = job.claims(false).find(|claim| !self.claims.insert(claim.clone()))
+            {
+                return Err(Error::Usage(clash(&claim)));
+            }
+            self.named.push(job.into());
+        }
+        Ok(())
+    }
+
+    /// Refuses named tables that could not be served side by side.
+    pub fn check_names(&self) -> Result<()> {
+        let mut names = HashSet::new();
+        let twice = self
+            .named
+            .iter()
+            .map(|job| job.name().to_string())
+            .find(|name| !names.insert(name.clone()));
+        twice.map_or(Ok(()), |name| Err(Error::Usage(clash(&name))))
+    }
+
+    pub fn width(&self) -> usize {
+        self.jobs.unwrap_or(DEFAULT_JOBS)
+    }
+
+    /// How often to search again, if that can find other tables.
+    pub fn interval(&self) -> Option<Duration> {
+        self.patterns
+            .iter()
+            .map(|(context, _)| context.options.poll_interval.unwrap_or(SEARCH_INTERVAL))
+            .min()
+    }
+
+    /// The tables that there are now. Those that are `known` keep their jobs and their names, and
+    /// are not probed again while they sync. With `serves`, every table needs a name of its own.
+    pub fn run(&self, known: &[Arc<Job>], serves: bool) -> Found {
+        let known: HashMap<_, _> = known.iter().map(|job| (job.source(), job)).collect();
+        let mut found = Found { jobs: self.named.clone(), failures: Vec::new(), is_complete: true };
+        let mut sources: HashSet<_> = self.named.iter().map(|job| job.source()).collect();
+        let mut candidates = Vec::new();
+        for (context, pattern) in &self.patterns {
+            let is_sound = |source: &str| {
+                known.get(source).is_some_and(|job| {
+                    job.last_report().is_none_or(|report| report.status != Status::Failed)
+                })
+            };
+            let job =
+                |(origin, below): (Origin, Option<String>)| match known.get(&origin.to_string()) {
+                    Some(job) => Ok(Arc::clone(job)),
+                    None => Job::new(context, origin, below.as_deref()).map(Arc::new),
+                };
+            let tables = pattern.tables(context, &is_sound);
+            match tables.and_then(|tables| tables.into_iter().map(job).collect::<Result<Vec<_>>>())
+            {
+                Ok(jobs) if jobs.is_empty() => tracing::warn!("{pattern} holds no table"),
+                Ok(jobs) => {
+                    candidates.extend(jobs.into_iter().filter(|job| sources.insert(job.source())))
+                }
+                Err(error) => {
+                    found.is_complete = false;
+                    found.failures.push(Report::stopped(&pattern.to_string(), error));
+                }
+            }
+        }
+        candidates.sort_by_cached_key(|job| (!known.contains_key(&job.source()), job.source()));
+        let mut claims: HashSet<_> = self.named.iter().flat_map(|job| job.claims(serves)).collect();
+        let is_ours = |job: &Arc<Job>| {
+            self.shard.is_none_or(|shard| shard.holds(&location::comparable(&job.source())))
+        };
+        for job in candidates {
+            let taken = job.claims(serves).find(|claim| !claims.insert(claim.clone()));
+            match taken.filter(|_| is_ours(&job)) {
+                Some(claim) => found
+                    .failures
+                    .push(Report::stopped(&job.source(), Error::Failed(clash(&claim)))),
+                None => found.jobs.push(job),
+            }
+        }
+        found.jobs.retain(is_ours);
+        found
+    }
+}
+
+impl Pattern {
+    /// Each table, with its mirror's path below a shared target.
+    fn tables(
+        &self,
+        context: &Context,
+        is_known: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<Vec<(Origin, Option<String>)>> {
+        match (self, &context.source_catalog) {
+            (Self::Namespace(namespace), Some(catalog)) => {
+                let names = catalog.tables(namespace)?.into_iter();
+                Ok(names
+                    .map(|name| (location::segment(&name.table), name))
+                    .map(|(below, name)| (Origin::Catalog(name), Some(below)))
+                    .collect())
+            }
+            (Self::Below(root), _) => {
+                let tables =
+                    tables_below(&context.storage, root, context.target.as_deref(), is_known)?
+                        .into_iter();
+                let below = |table: &String| location::below(root, table).map(str::to_owned);
+                Ok(tables
+                    .map(|table| (below(&table), table))
+                    .map(|(below, table)| (Origin::Directory(table), below))
+                    .collect())
+            }
+            (Self::Namespace(_), None) => Ok(Vec::new()),
+        }
+    }
+}
+
+impl std::fmt::Display for Pattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Below(root) => f.write_str(root),
+            Self::Namespace(namespace) => write!(f, "{}.*", namespace.join(".")),
+        }
+    }
+}
+
+/// The tables at and below `root`. A table's own directory is never listed, so no data file is.
+fn tables_below(
+    storage: &Storage,
+    root: &str,
+    target: Option<&str>,
+    is_known: &(dyn Fn(&str) -> bool + Sync),
+) -> Result<Vec<String>> {
+    if location::local_path(root).is_some_and(|path| !path.is_dir()) {
+        return Err(Error::Failed(format!("{root} is no directory. Give one that holds tables")));
+    }
+    let (mut tables, mut level) = (Vec::new(), vec![root.to_owned()]);
+    for _ in 0..=MAX_DEPTH {
+        let look = |directory: &String| {
+            let is_table = is_known(directory)
+                || storage.holds_files(&delta::log_directory(directory))?
+                || has_iceberg_metadata(storage, directory)?;
+            (!is_table).then(|| storage.directories(directory)).transpose()
+        };
+        let looks = parallel::map(level, Storage::width(root), |directory| {
+            Ok((look(&directory), directory))
+        })?;
+        level = Vec::new();
+        for (look, directory) in looks {
+            match look {
+                Ok(Some(names)) => {
+                    let visible = names.into_iter().filter(|name| !name.starts_with(['_', '.']));
+                    level.extend(
+                        visible
+                            .map(|name| format!("{directory}/{name}"))
+                            .filter(|inner| Some(&**inner) != target),
+                    );
+                }
+                Err(error) if directory == root => return Err(error),
+                // What cannot be looked into is reported as a table that fails, and stops no other.
+                Ok(None) | Err(_) => tables.push(directory),
+            }
+        }
+    }
+    Ok(tables)
+}
