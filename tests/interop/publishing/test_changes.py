@@ -62,7 +62,7 @@ def test_deletion_vectors_in_format_version_3(publication, source):
     source.create()
     if publication.is_nessie:
         report = publication.publish("--format-version", 3, expect="failed")
-        assert publication.table.catalog.url in report["error"]
+        assert "--format-version" in report["error"]
         assert publication.mirrored_versions() == [0]
         assert not publication.table.exists()
         return
@@ -138,12 +138,22 @@ def test_a_rebuild(publication, source):
 
 
 @both_mappings
-def test_a_replace_that_changes_types(publication, source, column_mapping):
+def test_a_replace_that_changes_types(publication, source, server_name, column_mapping):
     source.create(column_mapping=column_mapping)
     publication.publish()
 
     source.replace(RETYPED, "region")
-    publication.publish()
+    if server_name == "hive":
+        # The metastore compares column types by position, and refuses this change.
+        name = publication.table.name
+        assert (
+            f"drop {name} from it without purging" in publication.publish(expect="failed")["error"]
+        )
+        assert publication.table.position() == "0"
+        publication.table.catalog.client().drop_table(name)
+        publication.publish(expect="up-to-date")
+    else:
+        publication.publish()
     publication.assert_in_step([1])
 
     source.delete_a_row()
