@@ -18,6 +18,8 @@
 
 mod catalog;
 mod check;
+#[cfg(test)]
+mod damage;
 mod error;
 mod format;
 mod lake;

@@ -8,7 +8,7 @@ use super::TableName;
 use super::shapes::Shapes;
 use crate::error::{Error, Result};
 use crate::format::iceberg::metadata::{Schema, TableMetadata};
-use crate::format::iceberg::{POSITION_KEY, SPEC_KEY};
+use crate::format::iceberg::{POSITION_KEY, SHAPE_KEY};
 
 #[derive(Clone, Copy)]
 pub struct Quirks {
@@ -62,20 +62,15 @@ pub fn needed(
         .partition_specs
         .iter()
         .all(|spec| ours.spec(spec.spec_id).is_none_or(|own| own == spec));
-    let is_as_sent = head.schema_id.is_none_or(|id| id == theirs.current_schema_id)
-        && head.summary.get(SPEC_KEY).is_none_or(|id| *id == theirs.default_spec_id.to_string());
-    let is_level = head.sequence_number == ours.last_sequence_number;
-    let differs = (theirs.current_schema_id, theirs.default_spec_id)
-        != (ours.current_schema_id, ours.default_spec_id);
-    if !theirs.schemas.iter().all(is_ours) || !has_our_specs || !is_as_sent || (is_level && differs)
-    {
+    let is_as_sent = head.summary.get(SHAPE_KEY) == Some(&theirs.shape());
+    if !theirs.schemas.iter().all(is_ours) || !has_our_specs || !is_as_sent {
         return Err(stop("has a schema or partition spec that lakemirror did not write"));
     }
     if theirs.format_version > ours.format_version {
         return Err(stop("has a higher format version than the mirror"));
     }
 
-    if is_level {
+    if head.sequence_number == ours.last_sequence_number {
         return Ok(None);
     }
     let mut updates = Vec::new();

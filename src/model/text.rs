@@ -21,9 +21,15 @@ fn digits(text: &[u8]) -> Option<u32> {
 
 /// Days since 1970, from `yyyy-MM-dd`. The year may have a sign and more digits.
 pub fn parse_date(text: &str) -> Option<i64> {
-    let mut parts = text.as_bytes().rsplitn(3, |byte| *byte == b'-');
-    let (day, month) = (digits(parts.next()?)?, digits(parts.next()?)?);
-    let year = match parts.next()? {
+    let (year, [b'-', m0, m1, b'-', d0, d1]) = text.as_bytes().split_last_chunk()? else {
+        // The month and the day may lack their zeros.
+        let mut parts = text.rsplitn(3, '-');
+        let (day, month) = (digits(parts.next()?.as_bytes())?, digits(parts.next()?.as_bytes())?);
+        return (day < 100 && month < 100)
+            .then(|| parse_date(&format!("{}-{month:02}-{day:02}", parts.next()?)))?;
+    };
+    let (month, day) = (digits(&[*m0, *m1])?, digits(&[*d0, *d1])?);
+    let year = match year {
         [b'-', year @ ..] => -(digits(year)? as i32),
         [b'+', year @ ..] | year => digits(year)? as i32,
     };
@@ -140,7 +146,7 @@ mod tests {
     fn dates_may_have_long_or_negative_years() {
         assert_eq!(parse_date("+10000-01-01"), Some(2_932_897));
         assert_eq!(parse_date("-0001-12-31"), Some(-719_529));
-        assert_eq!(parse_date("2023-02-29"), None);
+        assert_eq!((parse_date("2023-02-29"), parse_date("1970-1-2")), (None, Some(1)));
         assert_eq!((date(2_932_896).as_deref(), date(2_932_897)), (Some("9999-12-31"), None));
     }
 

@@ -40,7 +40,8 @@ pub fn absolute(text: &str) -> Option<String> {
     if text.starts_with('/') {
         return Some(format!("file://{}", tidy(text)));
     }
-    let (scheme, rest) = text.split_once(":/")?;
+    let colon = memchr::memchr(b':', text.as_bytes())?;
+    let (scheme, rest) = (&text[..colon], text[colon..].strip_prefix(":/")?);
     let is_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
     if !scheme.starts_with(|c: char| c.is_ascii_alphabetic()) || !scheme.chars().all(is_scheme) {
         return None;
@@ -73,7 +74,11 @@ pub fn resolve(root: &str, path: &str) -> String {
     if let Some(location) = absolute(path) {
         return respell(location, root);
     }
-    if path.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+    if path
+        .as_bytes()
+        .split(|byte| *byte == b'/')
+        .any(|segment| matches!(segment, b"" | b"." | b".."))
+    {
         let (scheme, authority, base) = split(root);
         return format!("{scheme}://{authority}{}", tidy(&format!("/{base}/{path}")));
     }
@@ -155,6 +160,12 @@ pub fn relative<'a>(root: &str, location: &'a str) -> Option<Cow<'a, str>> {
     let (climbs, path) =
         from.ancestors().enumerate().find_map(|(n, up)| Some((n, to.strip_prefix(up).ok()?)))?;
     Some(("../".repeat(climbs) + path.to_str()?).into())
+}
+
+/// Whether [`relative`] has an answer.
+pub fn has_relative(root: &str, location: &str) -> bool {
+    (local_path(root).is_some() && local_path(location).is_some())
+        || below(root, location).is_some()
 }
 
 /// A path as part of a URI: all is escaped but `/`, `=`, and what is plain in every part of one.

@@ -100,13 +100,12 @@ impl Notes {
     }
 
     fn metadata_facts(&mut self, file: &DataFile, table: &Table, mirror: &str) {
-        if location::relative(mirror, &file.path).is_none() {
+        if !location::has_relative(mirror, &file.path) {
             self.fact(Fact::OutsideMirror, file);
         }
-        for (character, fact) in [('?', Fact::PathHasQuestionMark), ('#', Fact::PathHasHash)] {
-            if file.path.contains(character) {
-                self.fact(fact, file);
-            }
+        for at in memchr::memchr2_iter(b'?', b'#', file.path.as_bytes()) {
+            let is_hash = file.path.as_bytes()[at] == b'#';
+            self.fact(if is_hash { Fact::PathHasHash } else { Fact::PathHasQuestionMark }, file);
         }
         for (id, value) in &file.partition {
             let is =

@@ -15,6 +15,9 @@ use crate::storage::location::Resolver;
 
 /// The location of a path in `log`. The log's paths are URIs: decoded once, and `+` stays.
 pub fn locate(paths: &Resolver, uri: &str, log: &str) -> Result<String> {
+    if memchr::memchr(b'%', uri.as_bytes()).is_none() {
+        return Ok(paths.locate(uri));
+    }
     let path = percent_decode_str(uri).decode_utf8().in_file(log)?;
     // A colon that was encoded belongs to a name, and begins no scheme.
     match path.contains(":/") && !uri.contains(":/") {

@@ -64,7 +64,7 @@ impl<'a> JsonCursor<'a> {
     }
 
     /// The text of the next value, whatever it is.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Option<&'a str> {
         let (first, start) = (self.peek()?, self.at);
         match first {
@@ -117,7 +117,7 @@ impl<'a> JsonCursor<'a> {
 #[inline]
 pub fn unquote(value: &str) -> Option<Cow<'_, str>> {
     let inner = value.strip_prefix('"')?.strip_suffix('"')?;
-    match inner.as_bytes().contains(&b'\\') {
+    match memchr::memchr(b'\\', inner.as_bytes()).is_some() {
         true => serde_json::from_str::<String>(value).ok().map(Cow::Owned),
         false => Some(Cow::Borrowed(inner)),
     }

@@ -153,7 +153,8 @@ impl Replay {
             let mut live = Vec::with_capacity(adds.len());
             for add in adds {
                 let location = locate(paths, &add.path, file)?;
-                let word = standing.get(&FileKey::new(&location, add.deletion_vector.as_ref()));
+                let key = || FileKey::new(&location, add.deletion_vector.as_ref());
+                let word = if standing.is_empty() { None } else { standing.get(&key()) };
                 if word.is_none_or(|word| word.is_some() && *word == place) {
                     live.push((location, add));
                 }

@@ -172,7 +172,10 @@ fn above(max: &str) -> Option<String> {
     const TIE_BREAKERS: [char; 3] = ['\u{7f}', '\u{fffd}', char::MAX];
     if max.len() < CUT_FROM && !max.ends_with(TIE_BREAKERS) {
         // Hardly a prefix, but this covers that too and costs no pruning.
-        return Some([max, "\u{10ffff}"].concat());
+        let mut bound = String::with_capacity(max.len() + char::MAX.len_utf8());
+        bound.push_str(max);
+        bound.push(char::MAX);
+        return Some(bound);
     }
     // Half of a surrogate pair, left by the cut, is logged as a question mark.
     let mut max = max.trim_end_matches(TIE_BREAKERS).trim_end_matches('?').to_owned();

@@ -101,6 +101,11 @@ impl TableMetadata {
         self.snapshots.iter().rev().find(|snapshot| snapshot.snapshot_id == id)
     }
 
+    /// The ids of the current schema and the default spec.
+    pub fn shape(&self) -> String {
+        format!("{}/{}", self.current_schema_id, self.default_spec_id)
+    }
+
     pub fn current_snapshot(&self) -> Option<&Snapshot> {
         self.snapshot(self.current_snapshot_id?)
     }

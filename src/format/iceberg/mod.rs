@@ -14,5 +14,5 @@ mod schema;
 mod single_value;
 mod source;
 
-pub use mirror::{IcebergMirror, POSITION_KEY, SPEC_KEY};
+pub use mirror::{IcebergMirror, POSITION_KEY, SHAPE_KEY};
 pub use source::{Head, IcebergSource};

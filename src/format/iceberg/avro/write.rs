@@ -88,23 +88,28 @@ pub fn container<'a>(
     let size: usize = records.clone().map(<[u8]>::len).sum();
     file.reserve(if deflate { size / 2 } else { size + size / 1024 + 64 });
     let mut records = records.peekable();
-    let (mut block, mut count) = (Vec::new(), 0);
+    let (mut block, mut length) = (Vec::new(), 0);
     while let Some(record) = records.next() {
-        block.extend_from_slice(record);
-        count += 1;
-        if block.len() >= BLOCK || records.peek().is_none() {
-            file.long(std::mem::take(&mut count));
+        block.push(record);
+        length += record.len();
+        if length >= BLOCK || records.peek().is_none() {
+            file.long(block.len() as i64);
             if deflate {
                 // The default level is several times slower. Writing to memory cannot fail.
                 let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
                 file.bytes(
-                    &encoder.write_all(&block).and_then(|()| encoder.finish()).unwrap_or_default(),
+                    &encoder
+                        .write_all(&block.concat())
+                        .and_then(|()| encoder.finish())
+                        .unwrap_or_default(),
                 );
             } else {
-                file.bytes(&block);
+                file.long(length as i64);
+                block.iter().for_each(|record| file.extend_from_slice(record));
             }
             file.extend(sync);
             block.clear();
+            length = 0;
         }
     }
     file

@@ -289,7 +289,7 @@ impl Draft for SnapshotDraft<'_> {
         }
         let sequence_number = metadata.last_sequence_number + 1;
         let mut summary = summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally));
-        summary.insert(super::SPEC_KEY.into(), metadata.default_spec_id.to_string());
+        summary.insert(super::SHAPE_KEY.into(), metadata.shape());
         let snapshot = Snapshot {
             sequence_number,
             snapshot_id,

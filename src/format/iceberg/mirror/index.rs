@@ -125,3 +125,27 @@ fn decode(mut bytes: Bytes) -> Option<Hashes> {
     }
     Some(hashes)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_damaged_index_is_unknown_or_well_formed(at in 0..21usize, byte: u8) {
+            let hashes = Hashes::from([("m.avr".to_owned(), Bytes::from_static(&[0, 0, 0, 1, 0, 0, 0, 2]))]);
+            let mut bytes = encode(&hashes);
+            let is_same = std::mem::replace(&mut bytes[at], byte) == byte;
+            prop_assert_eq!(decode(bytes.clone().into()), is_same.then_some(hashes));
+            // With a checksum that fits, whatever decodes must encode to as many bytes.
+            bytes.truncate(21);
+            bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+            prop_assert!(decode(bytes.into()).is_none_or(|decoded| encode(&decoded).len() == 25));
+        }
+    }
+}

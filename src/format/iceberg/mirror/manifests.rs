@@ -22,7 +22,7 @@ const FAN_IN: usize = 8;
 /// A manifest with this many entries or bytes is not merged.
 const LARGE: (u64, u64) = (512, 1 << 20);
 /// How many bytes of entries are gathered and sorted by partition before they are written.
-const SORTED: usize = 24 << 20;
+const SORTED: usize = 16 << 20;
 
 /// The manifests of one snapshot that have live entries.
 #[derive(Clone, Default)]

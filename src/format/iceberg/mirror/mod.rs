@@ -26,8 +26,9 @@ use manifests::Manifests;
 const STATE_KEY: &str = "lakemirror.state";
 /// The key of the source's version in each snapshot's summary.
 pub const POSITION_KEY: &str = "lakemirror.position";
-/// The key of the default spec's id in each snapshot's summary, which shows if another writer changes it.
-pub const SPEC_KEY: &str = "lakemirror.spec-id";
+/// The key, in each snapshot's summary, of [`TableMetadata::shape`]. It shows if another writer has
+/// changed the schema or the spec since.
+pub const SHAPE_KEY: &str = "lakemirror.shape";
 /// The table property that holds the number of the metadata file that we wrote it in. Another
 /// writer copies it into a file with another number.
 const NUMBER_KEY: &str = "lakemirror.metadata-version";
