@@ -10,6 +10,7 @@ import fastavro
 
 from lakebench.errors import BenchError
 from lakebench.generator.table import DeltaTable
+from lakebench.small_table import SmallTable
 
 _DATA_CONTENT = 0
 _DELETED_STATUS = 2
@@ -17,14 +18,14 @@ _STATISTICS = ("record_count", "null_value_counts", "lower_bounds", "upper_bound
 
 
 def remove_mirror(table: DeltaTable) -> None:
-    if (mirror := _mirror_of(table)).exists():
+    if (mirror := _mirror_of(table.root)).exists():
         shutil.rmtree(mirror)
 
 
-def check_complete(table: DeltaTable) -> None:
+def check_complete(table: DeltaTable | SmallTable) -> None:
     """Fails unless the mirror's manifests hold each live file once, with statistics."""
     missing = {table.root / path for path in table.live_paths()}
-    for file in _data_files(_mirror_of(table)):
+    for file in _data_files(_mirror_of(table.root)):
         path = _local(file["file_path"])
         if path not in missing:
             raise BenchError(f"the mirror lists {path} twice, or the table does not hold it")
@@ -35,16 +36,29 @@ def check_complete(table: DeltaTable) -> None:
         raise BenchError(f"the mirror lacks {len(missing)} files, such as {min(missing)}")
 
 
-def _mirror_of(table: DeltaTable) -> Path:
-    return table.root / "_iceberg"
+def next_metadata_file(root: Path) -> Path:
+    """The file whose appearance is the next commit of the mirror of the table at `root`."""
+    mirror = _mirror_of(root)
+    return _metadata_file(mirror, _head(mirror) + 1)
 
 
-def _data_files(mirror: Path) -> Iterator[dict[str, Any]]:
+def _mirror_of(root: Path) -> Path:
+    return root / "_iceberg"
+
+
+def _head(mirror: Path) -> int:
     versions = list(mirror.glob("metadata/v*.metadata.json"))
     if not versions:
         raise BenchError(f"{mirror} holds no Iceberg table")
-    head = max(versions, key=lambda path: int(path.name[1:].partition(".")[0]))
-    metadata = json.loads(head.read_text())
+    return max(int(path.name[1:].partition(".")[0]) for path in versions)
+
+
+def _metadata_file(mirror: Path, version: int) -> Path:
+    return mirror / "metadata" / f"v{version}.metadata.json"
+
+
+def _data_files(mirror: Path) -> Iterator[dict[str, Any]]:
+    metadata = json.loads(_metadata_file(mirror, _head(mirror)).read_text())
     for snapshot in metadata.get("snapshots", []):
         if snapshot["snapshot-id"] != metadata["current-snapshot-id"]:
             continue

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ class Programs:
     lakemirror: Path
     baseline: Path
 
-    def sync(self, table: Path, files: int, prepare: Callable[[], None]) -> Job:
+    def sync(self, table: Path, files: int, prepare: Callable[[], None] = lambda: None) -> Job:
         """`lakemirror sync`, which must report that it synced and that there are `files` files."""
 
         def check(stdout: str) -> None:
@@ -29,6 +30,16 @@ class Programs:
                 raise BenchError(f"expected a sync of {files} files, but got {stdout}")
 
         return Job([self.lakemirror, "sync", table, "--json"], check, prepare)
+
+    def sync_all(self, lake: Path, tables: int) -> Job:
+        """`lakemirror sync --recursive`, which must report that it synced `tables` tables."""
+
+        def check(stdout: str) -> None:
+            statuses = Counter(json.loads(line)["status"] for line in stdout.splitlines())
+            if statuses != {"synced": tables}:
+                raise BenchError(f"expected a sync of {tables} tables, but got {dict(statuses)}")
+
+        return Job([self.lakemirror, "sync", lake, "--recursive", "--json"], check)
 
     def kernel_listing(self, table: Path, files: int, *flags: str) -> Job:
         """The baseline, which must count `files` files."""

@@ -4,7 +4,9 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lakebench import delta_mirror, generator, iceberg_mirror
@@ -38,6 +40,14 @@ def keyed_table(work: Path, rows: int, files: int, deletes: int) -> Path:
     _ensure(root, lambda: create_keyed_table(root, rows, files, deletes))
     delta_mirror.remove_mirror(root)
     return root
+
+
+@contextmanager
+def scratch(work: Path) -> Iterator[Path]:
+    """A directory on the cache's file system, for tables that are not kept."""
+    work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=work) as directory:
+        yield Path(directory)
 
 
 def _ensure(root: Path, create: Callable[[], object]) -> None:
