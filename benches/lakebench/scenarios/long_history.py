@@ -12,10 +12,10 @@ from lakebench.small_table import SmallTable
 from lakebench.tables import scratch
 from lakebench.watcher import watching
 
-_BURST = 10
+_BURST = 50
 _COMMITS_PER_RUN = 5
 # One reading of the RSS may fall on a passing peak.
-_READINGS = 10
+_READINGS = 5
 
 
 def long_history(context: Context, short: int, warm: int, long: int) -> list[Figure]:
