@@ -1,5 +1,6 @@
 //! The tables that a watcher has in hand, and which of them is looked at next.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -97,11 +98,8 @@ impl Roster {
             slot.due.map(|due| tables.queue.remove(&(due, key)));
         }
         for job in jobs {
-            if !tables.slots.contains_key(&key(job)) {
-                tables.slots.insert(
-                    key(job),
-                    Slot { job: job.clone(), due: None, is_woken: true, is_done: false },
-                );
+            if let Entry::Vacant(new) = tables.slots.entry(key(job)) {
+                new.insert(Slot { job: job.clone(), due: None, is_woken: true, is_done: false });
                 tables.schedule(key(job), Instant::now());
             }
         }

@@ -58,9 +58,6 @@ fn convert(yaml: &MarkedYaml<'_>) -> Result<Node, Fault> {
                 let Node { line, data: Data::Text(key) } = convert(key)? else {
                     return Err((line, "a key must be plain text".into()));
                 };
-                if members.iter().any(|((_, known), _)| *known == key) {
-                    return Err((line, format!("{key} is given twice")));
-                }
                 members.push(((line, key), convert(value)?));
             }
             Data::Map(members)

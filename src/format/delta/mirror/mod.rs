@@ -163,6 +163,19 @@ impl Mirror for DeltaMirror {
             // After an error the commit may have happened, so its files must stay.
             vectors.keep();
             created?;
+            // If the request itself was held up, its version may have been used and tidied away since.
+            if let Some((_, own)) =
+                state.as_ref().filter(|(state, _)| state.shaping.is_long_ago(self.seen_ms))
+            {
+                let log = Listing::read(&self.storage, &self.paths.root, own.version)?;
+                if log.head() > Some(own.version) {
+                    if !log.commits.contains(&(own.version + 1)) {
+                        self.storage
+                            .delete(&super::log::commit_file(&self.paths.root, own.version))?;
+                    }
+                    return Ok(Commit::Conflict);
+                }
+            }
             self.head.version = state.as_ref().map(|(_, own)| own.version);
             self.state = state;
         }

@@ -17,6 +17,11 @@ use crate::parallel::{self, lock, take};
 use crate::storage::Storage;
 use crate::storage::location::{Resolver, parent_and_name};
 
+fn is_ours(name: &str, start: &str, end: &str) -> bool {
+    let id = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    id.is_some_and(|id| uuid::Uuid::try_parse(id).is_ok())
+}
+
 pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Result<()> {
     let (root, before_ms) = (&paths.root, now_ms() - state.shaping.grace_ms());
     let (directory, vectors) = (log::directory(root), format!("{root}/{VECTOR_PREFIX}"));
@@ -26,8 +31,9 @@ pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Re
     };
     // Vectors are listed before the log, so that the log has every commit that refers to an old one.
     let mut old_vectors = storage.list_dated(&vectors)?;
-    old_vectors
-        .retain(|(name, modified)| *modified < before_ms && name.starts_with("deletion_vector_"));
+    old_vectors.retain(|(name, modified)| {
+        *modified < before_ms && is_ours(name, "deletion_vector_", ".bin")
+    });
     let log = Listing::read(storage, root, 0)?;
     let Some(head) = log.head() else { return Ok(()) };
 
@@ -88,7 +94,7 @@ pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Re
         .map(|(name, _)| format!("{vectors}/{name}"));
     let abandoned = dated
         .iter()
-        .filter(|(name, modified)| name.starts_with(".lakemirror-") && **modified < before_ms);
+        .filter(|(name, modified)| is_ours(name, ".lakemirror-", ".tmp") && **modified < before_ms);
     let files = unused.chain(abandoned.map(|(name, _)| format!("{directory}/{name}")));
     parallel::map(files, Storage::width(root), |file| storage.delete(&file)).map(drop)
 }

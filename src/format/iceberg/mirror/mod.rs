@@ -189,6 +189,15 @@ impl Mirror for IcebergMirror {
             // After an error the commit may have happened, so its files must stay.
             self.files.staged.keep();
             created?;
+            // If the request itself was held up, its number may have been used and tidied away since.
+            if state.shaping.is_long_ago(self.seen_ms)
+                && head::highest(&self.storage, &self.root, None)? > Some(number)
+            {
+                if !self.storage.exists(&metadata::numbered_file(&self.root, number + 1))? {
+                    self.storage.delete(&metadata::numbered_file(&self.root, number))?;
+                }
+                return Ok(Commit::Conflict);
+            }
             self.head.advance(number, metadata.last_updated_ms);
             self.staged = 0;
         }
