@@ -1,0 +1,58 @@
+"""A table's directory, on local disk or on MinIO, behind one interface."""
+
+import uuid
+
+from harness.cli import repeated
+from harness.files import contents, writer_into
+from harness.minio import BUCKET
+
+
+class Directory:
+    store = None
+
+    def __init__(self, path):
+        self.path = path
+        self.uri = str(path)
+        self.put = writer_into(path)
+
+    def flags(self):
+        return []
+
+    def names(self):
+        return set(contents(self.path))
+
+    def get(self, name):
+        return (self.path / name).read_bytes()
+
+    def contents(self):
+        return contents(self.path)
+
+
+class Prefix:
+    def __init__(self, store):
+        self.store = store
+        self._prefix = f"{uuid.uuid4().hex}/"
+        self.uri = store.uri(self._prefix[:-1])
+
+    def flags(self, proxy=None):
+        endpoint = {"aws_endpoint": proxy.url} if proxy else {}
+        return repeated("--storage-option", self.store.storage_options() | endpoint)
+
+    def names(self):
+        pages = self.store.client.get_paginator("list_objects_v2").paginate(
+            Bucket=BUCKET, Prefix=self._prefix
+        )
+        keys = (item["Key"] for page in pages for item in page.get("Contents", []))
+        return {key.removeprefix(self._prefix) for key in keys}
+
+    def put(self, name, content):
+        self.store.put(self._prefix + name, content)
+
+    def get(self, name):
+        return self.store.client.get_object(Bucket=BUCKET, Key=self._prefix + name)["Body"].read()
+
+    def contents(self):
+        return {name: self.get(name) for name in self.names()}
+
+    def delete(self, name):
+        self.store.client.delete_object(Bucket=BUCKET, Key=self._prefix + name)

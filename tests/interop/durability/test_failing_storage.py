@@ -1,0 +1,70 @@
+"""Each storage request of a sync fails in turn, and loses its reply in turn."""
+
+import random
+import re
+from collections import Counter
+
+import pytest
+
+from durability.storage_proxy import FORBIDDEN
+
+SEED = 20240229
+RANDOM_PART = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=snap-)\d{6,}")
+
+
+def step(request):
+    """What a request is, whichever run makes it. Some go in parallel, so their order varies."""
+    return request.method, RANDOM_PART.sub("*", request.path)
+
+
+def restore(table, files):
+    for name in table.mirror_files() - set(files):
+        table.place.delete(name)
+    for name, content in files.items():
+        if name.endswith("version-hint.text"):
+            table.place.put(name, content)
+
+
+@pytest.mark.parametrize("fault", ["refused", "reply-lost"])
+def test_each_request_in_turn(on_minio, storage_proxy, fault):
+    """A lost reply is a 403 or a closed connection: both for a write, and by lot for a read."""
+    table, proxy, lots = on_minio, storage_proxy, random.Random(SEED)
+    table.append()
+    table.sync()
+    table.delete_a_row()
+    before = table.place.contents()
+    assert table.try_sync(*table.place.flags(proxy)) == "synced"
+    steps = Counter(map(step, proxy.requests))
+    for written in (table.DELETES, table.COMMIT):
+        assert any(method == "PUT" and re.search(written, path) for method, path in steps)
+
+    def replies(method):
+        if fault == "refused":
+            return [FORBIDDEN]
+        return [FORBIDDEN, None] if method == "PUT" else [lots.choice([FORBIDDEN, None])]
+
+    def trial(chosen, turn, reply):
+        def misbehave(request):
+            if fault == "reply-lost":
+                proxy.forward(request)
+            return reply
+
+        restore(table, before)
+        arrived = proxy.inject(lambda request: step(request) == chosen, misbehave, skip=turn)
+        status = table.try_sync(*table.place.flags(proxy))
+        assert arrived.is_set()
+        held = table.held()
+        assert status == "failed" or held == table.newest
+        table.assert_next_sync_completes()
+        assert len(table.numbers()) == 2, "a version was committed twice"
+        return status
+
+    statuses = set()
+    for chosen, count in sorted(steps.items()):
+        for turn in range(count):
+            for reply in replies(chosen[0]):
+                print(*chosen, f"number {turn + 1}:", "403" if reply else "closed")
+                statuses.add(trial(chosen, turn, reply))
+
+    assert "failed" in statuses
+    table.assert_source_is_intact()
