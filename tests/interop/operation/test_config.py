@@ -85,7 +85,7 @@ FAULTS = {
     ),
     "bad-value": ("tables: [TABLE]\nkeep-for: soon\n", 2, "soon"),
     "unset-variable": ("tables:\n  - TABLE\n  - ${LAKEMIRROR_TEST_UNSET}\n", 3, "TEST_UNSET"),
-    "repeated-key": ("jobs: 1\ntables: [TABLE]\njobs: 2\n", 3, "jobs"),
+    "repeated-key": ("jobs: 1\ntables: [TABLE]\njobs: 2\n", 3, "duplicated key"),
     "no-source": ("tables:\n  - TABLE\n  - history: all\n", 3, "source"),
     "xtable-unknown-key": (
         "sourceFormat: DELTA\ntargetFormats: [ICEBERG]\ndatasets:\n  - tableBasepath: TABLE\n",
