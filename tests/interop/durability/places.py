@@ -24,9 +24,6 @@ class Directory:
     def get(self, name):
         return (self.path / name).read_bytes()
 
-    def contents(self):
-        return contents(self.path)
-
 
 class Prefix:
     def __init__(self, store):
@@ -39,11 +36,14 @@ class Prefix:
         return repeated("--storage-option", self.store.storage_options() | endpoint)
 
     def names(self):
+        return set(self.etags())
+
+    def etags(self):
         pages = self.store.client.get_paginator("list_objects_v2").paginate(
             Bucket=BUCKET, Prefix=self._prefix
         )
-        keys = (item["Key"] for page in pages for item in page.get("Contents", []))
-        return {key.removeprefix(self._prefix) for key in keys}
+        items = (item for page in pages for item in page.get("Contents", []))
+        return {item["Key"].removeprefix(self._prefix): item["ETag"] for item in items}
 
     def put(self, name, content):
         self.store.put(self._prefix + name, content)

@@ -17,12 +17,13 @@ def step(request):
     return request.method, RANDOM_PART.sub("*", request.path)
 
 
-def restore(table, files):
-    for name in table.mirror_files() - set(files):
-        table.place.delete(name)
-    for name, content in files.items():
-        if name.endswith("version-hint.text"):
-            table.place.put(name, content)
+def restore(place, files, etags):
+    for name, etag in place.etags().items():
+        if name not in files:
+            place.delete(name)
+        elif etag != etags[name]:
+            place.put(name, files[name])
+    assert place.etags() == etags
 
 
 @pytest.mark.parametrize("fault", ["refused", "reply-lost"])
@@ -32,9 +33,12 @@ def test_each_request_in_turn(on_minio, storage_proxy, fault):
     table.append()
     table.sync()
     table.delete_a_row()
-    before = table.place.contents()
+    files, etags = table.place.contents(), table.place.etags()
+    assert table.held() == 0
     assert table.try_sync(*table.place.flags(proxy)) == "synced"
+    assert table.held() == 1
     steps = Counter(map(step, proxy.requests))
+    restore(table.place, files, etags)
     for written in (table.DELETES, table.COMMIT):
         assert any(method == "PUT" and re.search(written, path) for method, path in steps)
 
@@ -49,14 +53,16 @@ def test_each_request_in_turn(on_minio, storage_proxy, fault):
                 proxy.forward(request)
             return reply
 
-        restore(table, before)
         arrived = proxy.inject(lambda request: step(request) == chosen, misbehave, skip=turn)
         status = table.try_sync(*table.place.flags(proxy))
         assert arrived.is_set()
+        if status == "failed" and table.place.etags() == etags:
+            return status  # The very files that were read, and then synced, above.
         held = table.held()
         assert status == "failed" or held == table.newest
         table.assert_next_sync_completes()
         assert len(table.numbers()) == 2, "a version was committed twice"
+        restore(table.place, files, etags)
         return status
 
     statuses = set()

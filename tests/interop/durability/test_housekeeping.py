@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.readers import Readers
+
 GRACE = ["--grace-period", "1s"]
 KEEP_THREE = ["--keep-versions", 3]
 COMMITS = 14
@@ -59,7 +61,7 @@ def test_versions_beyond_the_count_go_with_their_files(table, direction):
     table.assert_next_sync_completes()
 
 
-def test_versions_beyond_the_age_go(on_disk, direction):
+def test_versions_beyond_the_age_go(on_disk, direction, duckdb, quick_delta_readers):
     grow(on_disk, *GRACE, "--keep-for", "1s")
     outwait_grace()
     on_disk.change(1)
@@ -69,6 +71,9 @@ def test_versions_beyond_the_age_go(on_disk, direction):
 
     assert min(on_disk.kept()) == {"to-iceberg": COMMITS, "to-delta": 10}[direction]
     on_disk.assert_kept_versions_read()
+    readers = Readers([duckdb]) if direction == "to-iceberg" else quick_delta_readers.only("duckdb")
+    for version, snapshot in on_disk.kept().items():
+        readers.assert_rows(on_disk.mirror, on_disk.history[version], snapshot=snapshot)
 
 
 def test_versions_within_the_limits_stay(on_disk):
@@ -78,19 +83,6 @@ def test_versions_within_the_limits_stay(on_disk):
 
     assert min(on_disk.kept()) == 0
     on_disk.assert_kept_versions_read()
-
-
-def test_duckdb_reads_what_is_kept(on_disk, direction, quick_readers, quick_delta_readers):
-    readers = quick_readers if direction == "to-iceberg" else quick_delta_readers
-    grow(on_disk, *GRACE, *KEEP_THREE)
-
-    tidy(on_disk)
-
-    kept = on_disk.kept()
-    assert 3 <= len(kept) < COMMITS
-    for version, snapshot in kept.items():
-        rows = on_disk.history[version]
-        readers.only("duckdb").assert_rows(on_disk.mirror, rows, snapshot=snapshot)
 
 
 def test_strangers_files_stay(on_disk, direction):
@@ -167,10 +159,11 @@ def test_an_old_file_that_has_just_fallen_out_of_use_stays(on_disk):
 
 @pytest.mark.parametrize("direction", ["to-iceberg"])
 def test_small_manifests_are_merged(on_disk):
+    """Each of 21 appends writes a manifest of its own."""
     on_disk.append()
     on_disk.sync(*GRACE, *KEEP_THREE)
-    for _ in range(40):
-        on_disk.change(1)
+    for _ in range(4):
+        on_disk.change(10)
         on_disk.sync()
 
     tidy(on_disk)

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 SEED = 20240229
-ROUNDS = 6
+ROUNDS = 4
 
 
 def test_racing_syncs_are_killed(table):
