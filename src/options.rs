@@ -212,7 +212,11 @@ impl FromStr for Setting {
     type Err = &'static str;
 
     fn from_str(pair: &str) -> Result<Self, Self::Err> {
-        let (key, value) = pair.split_once('=').ok_or("expected KEY=VALUE")?;
+        // A key with such a character has swallowed part of its value.
+        let is_key =
+            |key: &str| !key.is_empty() && !key.contains(|c: char| c == ':' || c.is_whitespace());
+        let (key, value) =
+            pair.split_once('=').filter(|(key, _)| is_key(key)).ok_or("expected KEY=VALUE")?;
         Ok(Self::new(key, value))
     }
 }

@@ -135,7 +135,7 @@ impl Auth {
         let given = ["username", "password", "audience", "resource"].map(|key| (key, get(key)));
         let form: Vec<_> =
             form.into_iter().chain(given).filter_map(|(key, value)| Some((key, value?))).collect();
-        let request = http.0.post(url.clone()).form(&form).build();
+        let request = http.client.post(url.clone()).form(&form).build();
         let mut request =
             request.map_err(|_| Error::Failed(format!("cannot make a request to {url}")))?;
         // Extra headers are for the catalog, which another token server need not be told.

@@ -86,7 +86,8 @@ impl Client {
         let prefix = properties.get("prefix").map_or("", |prefix| prefix.trim_matches('/'));
         let slash = if prefix.is_empty() { "" } else { "/" };
         let has_key = method == Method::POST && properties.contains_key(IDEMPOTENCY);
-        let request = self.http.0.request(method, format!("{}/v1/{prefix}{slash}{path}", self.url));
+        let request =
+            self.http.client.request(method, format!("{}/v1/{prefix}{slash}{path}", self.url));
         Ok(if has_key {
             request.header("Idempotency-Key", uuid::Uuid::now_v7().to_string())
         } else {
@@ -101,7 +102,9 @@ impl Client {
 
     /// The same, for a whole URL on the catalog's host.
     pub(super) fn call(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Reply> {
-        self.execute(body.into_iter().fold(self.http.0.request(method, url), RequestBuilder::json))
+        self.execute(
+            body.into_iter().fold(self.http.client.request(method, url), RequestBuilder::json),
+        )
     }
 
     pub(super) fn execute(&self, request: RequestBuilder) -> Result<Reply> {

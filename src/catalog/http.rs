@@ -1,6 +1,7 @@
 //! HTTP exchanges with a catalog or a token server, and their replies.
 
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
@@ -11,6 +12,7 @@ use url::Url;
 
 use super::Properties;
 use crate::error::{Error, Result, with_causes};
+use crate::parallel::lock;
 use crate::runtime;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,7 +22,16 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 /// The most that a reply may hold.
 const MAX_REPLY: usize = 512 << 20;
 
-pub struct Http(pub reqwest::Client);
+/// After a timeout, how long a read is waited for, and after another, how long none is sent.
+const PROBE: Duration = Duration::from_secs(3);
+const REST: Duration = Duration::from_secs(10);
+
+pub struct Http {
+    pub client: reqwest::Client,
+    /// The timeouts since the last reply, and when the last was. Requests hold their table's turn,
+    /// so a server that hangs must not be waited for in full again and again.
+    hangs: Mutex<Option<(u32, Instant)>>,
+}
 
 pub struct Reply {
     pub status: StatusCode,
@@ -84,7 +95,7 @@ impl Http {
         }
         builder
             .build()
-            .map(Self)
+            .map(|client| Self { client, hangs: Mutex::default() })
             .map_err(|e| Error::Failed(format!("cannot set up HTTP: {}", with_causes(&e))))
     }
 
@@ -102,7 +113,24 @@ impl Http {
                 .try_clone()
                 .ok_or_else(|| Error::Failed("a request cannot be repeated".into()))?;
             let secrets = prepare(&mut copy)?;
+            let hangs = *lock(&self.hangs);
+            match hangs {
+                Some((2.., last)) if last.elapsed() < REST => {
+                    return Err(Error::Failed(format!(
+                        "{} has stopped answering",
+                        request.url().origin().ascii_serialization()
+                    )));
+                }
+                // A server that is merely slow gets its full time now and then.
+                Some((count, _)) if count % 8 != 0 && copy.method() == reqwest::Method::GET => {
+                    *copy.timeout_mut() = Some(PROBE)
+                }
+                _ => {}
+            }
             let outcome = self.exchange(copy, secrets);
+            let timed_out = matches!(outcome, Err(Silence { timed_out: true, .. }));
+            *lock(&self.hangs) = timed_out
+                .then(|| (hangs.map_or(1, |(count, _)| count.saturating_add(1)), Instant::now()));
             let pause = match &outcome {
                 Ok(reply) if matches!(reply.status.as_u16(), 429 | 500 | 502..=504) => {
                     Some(reply.retry_after().unwrap_or_default().max(backoff(tries)))
@@ -120,7 +148,8 @@ impl Http {
     }
 
     fn exchange(&self, request: Request, secrets: Vec<String>) -> Result<Reply, Silence> {
-        let (label, client) = (format!("{} {}", request.method(), request.url()), self.0.clone());
+        let (label, client) =
+            (format!("{} {}", request.method(), request.url()), self.client.clone());
         let exchange = runtime::spawn(async move {
             let (mut response, mut body) = (client.execute(request).await?, Vec::new());
             while let Some(chunk) = response.chunk().await?.filter(|_| body.len() <= MAX_REPLY) {

@@ -1,7 +1,7 @@
 //! Brings a catalog's table into step with a mirror.
 //!
 //! Each round loads the table, compares, and sends what it lacks. Whatever goes wrong (a lost race,
-//! a lost reply), the next round finds out what happened by loading again. Nothing is deleted.
+//! a lost reply), the next round finds out what happened by loading again.
 
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
@@ -48,7 +48,21 @@ pub fn publish(
             let Loaded { metadata: theirs } = loaded.json()?;
             match updates::needed(name, ours, &theirs, quirks)? {
                 Some(commit) => client.send(Method::POST, &path, Some(&commit)),
-                None => return Ok(()),
+                None => {
+                    // Ahead of the mirror, it follows either a later commit or a copy that is gone.
+                    let ahead = theirs
+                        .current_snapshot()
+                        .filter(|head| head.sequence_number > ours.last_sequence_number);
+                    return match ahead
+                        .map(|head| storage.exists(&head.manifest_list))
+                        .transpose()?
+                    {
+                        Some(false) => {
+                            Err(updates::conflict(name, "follows another copy of the mirror"))
+                        }
+                        _ => Ok(()),
+                    };
+                }
             }
         };
         match sent {
@@ -113,5 +127,14 @@ fn register(
     let file = format!("{}/metadata/00000-{}.metadata.json", ours.location, uuid::Uuid::new_v4());
     storage.put(&file, json!(copy).to_string().into())?;
     let path = format!("{}/register", client.namespace_path(&name.namespace)?);
-    client.send(Method::POST, &path, Some(&json!({"name": name.table, "metadata-location": file})))
+    let reply = client.send(
+        Method::POST,
+        &path,
+        Some(&json!({"name": name.table, "metadata-location": file})),
+    )?;
+    // A conflict may be with our own first try, whose reply was lost.
+    if reply.status.is_client_error() && reply.status != StatusCode::CONFLICT {
+        storage.delete(&file)?;
+    }
+    Ok(reply)
 }

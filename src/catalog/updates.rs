@@ -25,6 +25,14 @@ pub fn public_properties(ours: &TableMetadata) -> BTreeMap<String, String> {
     properties
 }
 
+/// `why` continues "the table in the catalog ...".
+pub fn conflict(name: &TableName, why: &str) -> Error {
+    Error::Failed(format!(
+        "{name} in the catalog {why}, so it was left alone. Give another --name, or drop it from \
+         the catalog without purging, and the next sync registers the mirror again"
+    ))
+}
+
 /// The body of the commit that `theirs` needs, if any. Fails if someone else has written to it.
 pub fn needed(
     name: &TableName,
@@ -32,12 +40,7 @@ pub fn needed(
     theirs: &TableMetadata,
     quirks: Quirks,
 ) -> Result<Option<Value>> {
-    let stop = |why: &str| {
-        Error::Failed(format!(
-            "{name} in the catalog {why}, so it was left alone. Give another --name, or drop it from \
-             the catalog without purging, and the next sync registers the mirror again"
-        ))
-    };
+    let stop = |why: &str| conflict(name, why);
     if theirs.table_uuid != ours.table_uuid {
         return Err(stop(&format!("is another table (at {})", theirs.location)));
     }

@@ -229,6 +229,9 @@ rules! {
         NOTHING;
     NOT_MIRRORED "not-mirrored" Note []
         "Something that changes no row, such as clustering, is left out" NOTHING;
+    OLD_MIRROR_REMAINS "old-mirror-remains" Note []
+        "A takeover has left the old Iceberg mirror in the table's root, where it goes stale and a catalog's DROP of it deletes the source"
+        "Point its readers and catalogs at the new mirror, then delete the old metadata directory.";
     MIRROR_IN_TABLE_ROOT "mirror-in-table-root" Note []
         "The Iceberg mirror shares the source's directory: VACUUM deletes it, and a catalog's DROP deletes the source"
         "Leave --target out, so that the mirror goes in _iceberg.";

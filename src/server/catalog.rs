@@ -44,10 +44,19 @@ pub fn routes(roster: Arc<Roster>) -> Router {
         .with_state(roster)
 }
 
+/// Until every search has succeeded, no answer may say that a table is not there.
 async fn when_known(State(roster): Shared, request: Request, next: Next) -> Answer<Response> {
-    match roster.is_known() || request.uri().path() == "/v1/config" {
-        true => Ok(next.run(request).await),
-        false => Err(Problem::unavailable("The tables are still being found")),
+    let is_known = roster.is_known();
+    let is_listing = matches!(
+        request.uri().path().split('/').collect::<Vec<_>>()[..],
+        [_, _, "namespaces"] | [_, _, _, _, "tables"]
+    );
+    let response = next.run(request).await;
+    match is_known || !(is_listing || response.status() == StatusCode::NOT_FOUND) {
+        true => Ok(response),
+        false => Err(Problem::unavailable(
+            "Not all tables have been found yet. The server's log says why",
+        )),
     }
 }
 

@@ -147,10 +147,14 @@ impl Job {
 
     /// The local directories in which the source's commits may appear.
     pub fn commit_directories(&self) -> Vec<PathBuf> {
+        // A mirror in the source's own directory has the files in `metadata`.
+        let is_in_place = self.target.as_deref() == self.origin.directory()
+            && self.context.options.to != Some(Format::Delta);
         let root = self.origin.directory().into_iter();
         let directories =
             root.flat_map(|root| [delta::log_directory(root), format!("{root}/metadata")]);
         directories
+            .take(if is_in_place { 1 } else { 2 })
             .filter_map(|directory| location::local_path(&directory).map(PathBuf::from))
             .collect()
     }

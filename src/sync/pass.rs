@@ -55,6 +55,10 @@ impl<'a> Pass<'a> {
             let message = format!("{file} was not written by lakemirror");
             return Err(rules::FOREIGN_COMMIT.finding(message).into());
         }
+        if mirror.inherited().is_some() && !self.route.is_in_place() {
+            let message = format!("{}/metadata is no longer kept up to date", self.route.root);
+            self.notes.push(rules::OLD_MIRROR_REMAINS.finding(message));
+        }
         let outcome = self.advance(mirror, between);
         if self.context.options.dry_run || matches!(outcome, Ok(Commit::Conflict)) {
             return outcome;

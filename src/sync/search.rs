@@ -8,8 +8,11 @@ use super::context::{Connections, Context};
 use super::route::has_iceberg_metadata;
 use super::{Job, Origin};
 use crate::catalog::TableName;
+use crate::check::rules;
 use crate::error::{Error, Result};
-use crate::format::delta;
+use crate::format::Mirror;
+use crate::format::delta::{self, DeltaMirror};
+use crate::format::iceberg::IcebergMirror;
 use crate::format::iceberg::metadata::is_metadata_file;
 use crate::options::{Options, Shard};
 use crate::parallel;
@@ -132,19 +135,20 @@ impl Search {
         let known: HashMap<_, _> = known.iter().map(|job| (job.source(), job)).collect();
         let mut found = Found { jobs: self.named.clone(), failures: Vec::new(), is_complete: true };
         let mut sources: HashSet<_> = self.named.iter().map(|job| job.source()).collect();
+        let is_sound = |report: Report| {
+            report.status != Status::Failed
+                && report.findings.iter().all(|f| f.code != rules::SOURCE_IS_MIRROR.code)
+        };
+        let sound = known.iter().filter(|(_, job)| job.last_report().is_none_or(is_sound));
+        let sound: HashSet<_> = sound.map(|(source, _)| source.as_str()).collect();
         let mut candidates = Vec::new();
         for (context, pattern) in &self.patterns {
-            let is_sound = |source: &str| {
-                known.get(source).is_some_and(|job| {
-                    job.last_report().is_none_or(|report| report.status != Status::Failed)
-                })
-            };
             let job =
                 |(origin, below): (Origin, Option<String>)| match known.get(&origin.to_string()) {
                     Some(job) => Ok(Arc::clone(job)),
                     None => Job::new(context, origin, below.as_deref()).map(Arc::new),
                 };
-            let tables = pattern.tables(context, &is_sound);
+            let tables = pattern.tables(context, &sound);
             match tables.and_then(|tables| tables.into_iter().map(job).collect::<Result<Vec<_>>>())
             {
                 Ok(jobs) if jobs.is_empty() => tracing::warn!("{pattern} holds no table"),
@@ -181,7 +185,7 @@ impl Pattern {
     fn tables(
         &self,
         context: &Context,
-        is_known: &(dyn Fn(&str) -> bool + Sync),
+        known: &HashSet<&str>,
     ) -> Result<Vec<(Origin, Option<String>)>> {
         match (self, &context.source_catalog) {
             (Self::Namespace(namespace), Some(catalog)) => {
@@ -193,7 +197,7 @@ impl Pattern {
             }
             (Self::Below(root), _) => {
                 let tables =
-                    tables_below(&context.storage, root, context.target.as_deref(), is_known)?
+                    tables_below(&context.storage, root, context.target.as_deref(), known)?
                         .into_iter();
                 let below = |table: &String| location::below(root, table).map(str::to_owned);
                 Ok(tables
@@ -220,7 +224,7 @@ fn tables_below(
     storage: &Storage,
     root: &str,
     target: Option<&str>,
-    is_known: &(dyn Fn(&str) -> bool + Sync),
+    known: &HashSet<&str>,
 ) -> Result<Vec<String>> {
     if location::local_path(root).is_some_and(|path| !path.is_dir()) {
         return Err(Error::Failed(format!("{root} is no directory. Give one that holds tables")));
@@ -228,10 +232,21 @@ fn tables_below(
     let (mut tables, mut level) = (Vec::new(), vec![root.to_owned()]);
     for _ in 0..=MAX_DEPTH {
         let look = |directory: &String| {
-            let is_table = is_known(directory)
-                || storage.holds_files(&delta::log_directory(directory))?
-                || has_iceberg_metadata(storage, directory)?;
-            (!is_table).then(|| storage.directories(directory)).transpose()
+            if known.contains(directory.as_str()) {
+                return Ok(None);
+            }
+            let is_mirror = match (
+                storage.holds_files(&delta::log_directory(directory))?,
+                has_iceberg_metadata(storage, directory)?,
+            ) {
+                (false, false) => return storage.directories(directory).map(Some),
+                (true, false) => DeltaMirror::exists(storage, directory),
+                (false, true) => IcebergMirror::open(storage, directory)
+                    .is_ok_and(|mirror| mirror.state().is_some()),
+                (true, true) => false,
+            };
+            // A mirror without its source is no table to mirror, and holds none.
+            Ok(is_mirror.then(Vec::new))
         };
         let looks = parallel::map(level, Storage::width(root), |directory| {
             Ok((look(&directory), directory))
@@ -248,8 +263,14 @@ fn tables_below(
                     );
                 }
                 Err(error) if directory == root => return Err(error),
-                // What cannot be looked into is reported as a table that fails, and stops no other.
-                Ok(None) | Err(_) => tables.push(directory),
+                Ok(None) => tables.push(directory),
+                // What cannot be looked into keeps the tables that it had, or else fails as a table.
+                Err(_) => {
+                    let below =
+                        known.iter().filter(|table| location::below(&directory, table).is_some());
+                    let below: Vec<_> = below.map(|table| (*table).to_owned()).collect();
+                    tables.extend(if below.is_empty() { vec![directory] } else { below });
+                }
             }
         }
     }

@@ -65,7 +65,7 @@ impl<'a> Watcher<'a> {
             .filter(|report| !told.contains(&identity(report)))
             .for_each(self.progress);
         *told = found.failures.iter().map(identity).collect();
-        if self.serves && !self.roster.is_known() {
+        if self.serves && self.roster.jobs().is_empty() {
             // A client that saw a listing without the mirrors that exist might drop its tables.
             let _ = parallel::map(&found.jobs, self.search.width(), |job| Ok(job.look().is_ok()));
         }

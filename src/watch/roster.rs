@@ -41,7 +41,8 @@ struct Tables {
     slots: BTreeMap<usize, Slot>,
     /// The slots that have a `due`, by it.
     queue: BTreeSet<(Instant, usize)>,
-    /// Whether the first search has ended.
+    /// Whether a search has ended, and whether one has without a failure.
+    is_searched: bool,
     is_known: bool,
     /// Whether every table of that search has had a turn.
     is_ready: bool,
@@ -83,7 +84,7 @@ impl Roster {
     pub fn is_ready(&self) -> bool {
         let tables = &mut *lock(&self.tables);
         tables.is_ready = tables.is_ready
-            || (tables.is_known
+            || (tables.is_searched
                 && tables.slots.values().all(|slot| slot.job.last_report().is_some()));
         tables.is_ready
     }
@@ -103,7 +104,7 @@ impl Roster {
                 tables.schedule(key(job), Instant::now());
             }
         }
-        tables.is_known |= is_complete;
+        (tables.is_searched, tables.is_known) = (true, tables.is_known || is_complete);
         self.changed.notify_all();
     }
 

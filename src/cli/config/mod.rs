@@ -6,7 +6,7 @@ mod xtable;
 mod yaml;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
@@ -100,9 +100,7 @@ pub fn settings(
 
     // Sources on the command line choose among the file's tables, or stand in for them.
     let own = |source: &String| {
-        let is_it = |(known, _): &&(String, Flags)| {
-            known.trim_end_matches('/') == source.trim_end_matches('/')
-        };
+        let is_it = |(known, _): &&(String, Flags)| spelled_out(known) == spelled_out(source);
         (
             source.clone(),
             file.tables.iter().find(is_it).map(|(_, flags)| flags.clone()).unwrap_or_default(),
@@ -120,7 +118,7 @@ pub fn settings(
     for (source, flags) in &tables {
         let mut flags = layered(&layered(&file.defaults, flags), &typed);
         // A target that several tables inherit is their parent, even for one in a group of its own.
-        if tables.len() > 1 && flags.get("target") == shared.get("target") {
+        if tables.len().max(file.tables.len()) > 1 && flags.get("target") == shared.get("target") {
             flags.insert("target-is-parent".into(), vec!["true".into()]);
         }
         match groups.last_mut().filter(|(_, known)| *known == flags) {
@@ -135,6 +133,12 @@ pub fn settings(
         server: parse(&shared).map_err(usage)?,
         output: parse(&shared).map_err(usage)?,
     })
+}
+
+/// A source in a form that is the same however a local path was typed.
+fn spelled_out(source: &str) -> PathBuf {
+    let path = source.strip_prefix("file:").unwrap_or(source);
+    Path::new(path).canonicalize().unwrap_or_else(|_| path.into())
 }
 
 fn read(path: &Path) -> Result<File, Error> {
@@ -188,7 +192,9 @@ fn flag(key: &str, node: &Node) -> Result<Flags, Fault> {
     let mut values = match &node.data {
         Data::Map(pairs) => pairs
             .iter()
-            .map(|((_, name), value)| Ok(format!("{name}={}", value.text(name)?)))
+            .map(|((_, name), value)| {
+                Ok(format!("{name}={}", value.text(&format!("each entry of {key}"))?))
+            })
             .collect(),
         _ => node
             .items()

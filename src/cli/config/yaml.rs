@@ -1,7 +1,10 @@
 //! A YAML file as a tree of text that remembers its lines.
 
 use saphyr::{MarkedYaml, YamlData, YamlLoader};
-use saphyr_parser::Parser;
+use saphyr_parser::{Event, Parser};
+
+/// The loader recurses. No valid config comes near this.
+const MAX_DEPTH: usize = 16;
 
 /// A cause, and the line that it is on.
 pub type Fault = (usize, String);
@@ -23,9 +26,21 @@ pub enum Data {
 }
 
 pub fn parse(text: &str) -> Result<Node, Fault> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut depth = 0;
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        match event {
+            Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
+                return Err((span.start.line(), format!("it nests over {MAX_DEPTH} levels deep")));
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
+            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
+            _ => {}
+        }
+    }
     let mut loader = YamlLoader::<MarkedYaml<'_>>::default();
     loader.early_parse(false);
-    let parsed = Parser::new_from_str(text.trim_start_matches('\u{feff}')).load(&mut loader, true);
+    let parsed = Parser::new_from_str(text).load(&mut loader, true);
     if let Some(error) = parsed.as_ref().err().or(loader.error()) {
         return Err((error.marker().line(), error.info().to_owned()));
     }

@@ -56,7 +56,7 @@ impl Head {
 }
 
 /// The state on the last line of a commit, if we wrote that commit.
-fn state(storage: &Storage, root: &str, version: u64) -> Result<Option<(State, Own)>> {
+pub fn state(storage: &Storage, root: &str, version: u64) -> Result<Option<(State, Own)>> {
     let (file, mut length) = (log::commit_file(root, version), 64 << 10);
     let line = loop {
         let end = storage.end(&file, length)?;

@@ -81,6 +81,12 @@ impl DeltaMirror {
         })
     }
 
+    /// Whether the newest commit at `root` can be read, and is one of ours.
+    pub fn exists(storage: &Storage, root: &str) -> bool {
+        let head = Listing::read(storage, root, 0).ok().and_then(|log| log.head());
+        head.is_some_and(|version| matches!(head::state(storage, root, version), Ok(Some(_))))
+    }
+
     /// A mirror whose first commit continues the log at `root`, which must be one of XTable's.
     pub fn taking_over(storage: &Storage, root: &str) -> Result<Self> {
         let (seen_ms, paths) = (now_ms(), Resolver::new(root, &Default::default()));
