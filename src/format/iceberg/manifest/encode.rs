@@ -92,7 +92,7 @@ impl Shape {
         let content = ("content", if blank.holds_deletes { "deletes" } else { "data" });
         let header = self.header.iter().map(|(key, value)| (*key, value.as_str()));
         let header: Vec<_> = header.chain([content]).collect();
-        // Compression halves a manifest and adds a third to a sync, which pays only over a network.
+        // Compression halves a manifest and is the costliest step of a sync, which pays only over a network.
         let deflate = location::local_path(&blank.path).is_none();
         let bytes = avro::container(&header, entries.iter().map(|entry| &*entry.bytes), deflate);
         let statuses = [Status::Existing, Status::Added, Status::Deleted];
