@@ -88,6 +88,11 @@ impl Storage {
         if location::local_path(location).is_some() { cores() } else { 32 }
     }
 
+    /// The same, for tasks that each hold much in memory, such as a manifest.
+    pub fn bulk_width(location: &str) -> usize {
+        Self::width(location).min(8)
+    }
+
     /// How many threads should decode large files near `location`: one more than can compute, since
     /// one is often waiting, and a few more if that is for the network.
     pub fn stream_width(location: &str) -> usize {

@@ -117,7 +117,7 @@ impl<'a> SnapshotDraft<'a> {
         let Manifests { list, index } = &self.manifests;
         let may_hold = |at: &usize| wanted.as_ref().is_none_or(|w| index.may_hold(&list[*at], w));
         let held = Mutex::new(PathMap::<Held>::default());
-        let width = Storage::width(&self.directory).min(8);
+        let width = Storage::bulk_width(&self.directory);
         let scanned = parallel::map((0..list.len()).filter(may_hold), width, |at| {
             let (mut hashes, mut is_open) = (Vec::new(), false);
             for entries in self.read(&list[at], &Leaves::default())? {
@@ -243,7 +243,7 @@ impl Draft for SnapshotDraft<'_> {
     }
 
     fn finish(&mut self) -> Result<u64> {
-        let width = Storage::width(&self.directory).min(8);
+        let width = Storage::bulk_width(&self.directory);
         parallel::map(&self.open, width, |manifest| self.close(manifest))?;
         let mut written = Vec::new();
         for (shape, writers) in [&self.shape].into_iter().chain(&self.old_shape).zip(&self.writers)

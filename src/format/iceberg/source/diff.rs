@@ -178,7 +178,7 @@ fn each_entry(
     visit: impl FnMut(&ManifestFile, String, Entry) + Send,
 ) -> Result<()> {
     let (source, visit) = (version.source, Mutex::new(visit));
-    let visited = parallel::map(manifests, Storage::width(&source.paths.root).min(8), |manifest| {
+    let visited = parallel::map(manifests, Storage::bulk_width(&source.paths.root), |manifest| {
         for entries in source.entries(manifest, &Leaves::default())? {
             let (entries, visit) = (entries?, &mut *lock(&visit));
             entries

@@ -135,7 +135,7 @@ impl KeyGroup {
         targets: &[&Target],
     ) -> Result<Vec<RoaringTreemap>> {
         let mut all = vec![RoaringTreemap::new(); targets.len()];
-        let width = targets.first().map_or(1, |target| Storage::width(&target.location).min(8));
+        let width = targets.first().map_or(1, |target| Storage::bulk_width(&target.location));
         for slice in 0..self.slices {
             let set = self.set(storage, cache, slice)?;
             parallel::map(targets.iter().zip(&mut all), width, |(target, rows)| {
