@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from harness.fault_server import serving
 from publishing.proxy import Reply
 
 FORBIDDEN = Reply(403, b"<Error><Code>AccessDenied</Code></Error>")
@@ -88,11 +89,6 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def start_storage_proxy(store):
-    with StorageProxy(store) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
-        try:
-            yield proxy
-        finally:
-            proxy.shutdown()
-    if proxy.errors:
-        raise ExceptionGroup("a fault raised inside the proxy", proxy.errors)
+    proxy = StorageProxy(store)
+    with serving(proxy, proxy.errors):
+        yield proxy

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import boto3
 
@@ -20,8 +21,12 @@ class Minio:
     def __init__(self, address: str) -> None:
         self.address = address
         self.url = f"http://{address}"
-        self.client = boto3.client(
-            "s3",
+        self.client = self.connect("s3")
+
+    def connect(self, service: str) -> Any:
+        """A client of one of its AWS services, signed in as the root user."""
+        return boto3.client(
+            service,
             endpoint_url=self.url,
             region_name=REGION,
             aws_access_key_id=USER,

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import requests
 
+from harness.fault_server import serving
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -106,13 +108,8 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def start_proxy(upstream):
     proxy = Proxy(upstream)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.proxy, proxy.url = proxy, f"http://127.0.0.1:{server.server_port}"
-        server.handle_error = lambda *_: proxy.errors.append(sys.exception())
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield proxy
-        finally:
-            server.shutdown()
-    if proxy.errors:
-        raise ExceptionGroup("a fault raised inside the proxy", proxy.errors)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.proxy, proxy.url = proxy, f"http://127.0.0.1:{server.server_port}"
+    server.handle_error = lambda *_: proxy.errors.append(sys.exception())
+    with serving(server, proxy.errors):
+        yield proxy

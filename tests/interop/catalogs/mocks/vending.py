@@ -7,10 +7,8 @@ import json
 import re
 import time
 
-import boto3
-
 from catalogs.mocks.server import Mock, Reply, Request, forward
-from harness.minio import BUCKET, PASSWORD, REGION, USER, Minio
+from harness.minio import BUCKET, REGION, Minio
 
 EXPIRED = b"<Error><Code>ExpiredToken</Code><Message>The token has expired.</Message></Error>"
 
@@ -22,13 +20,7 @@ class Vendor(Mock):
         """If set, the first credentials last this long, and a reply to them takes as long."""
         self.expiries: dict[str, float] = {}
         self.secrets: list[str] = []
-        self._sts = boto3.client(
-            "sts",
-            endpoint_url=store.url,
-            region_name=REGION,
-            aws_access_key_id=USER,
-            aws_secret_access_key=PASSWORD,
-        )
+        self._sts = store.connect("sts")
 
     def grant(self, location: str) -> dict[str, object]:
         """The members that a catalog adds to a loaded table."""
