@@ -129,6 +129,15 @@ class HandwrittenTable:
         commit_file(self.path, self.version).write_text(lines)
 
 
+def with_column(
+    table: HandwrittenTable, kind: str | Json, values: object, *features: str, **file_options: Any
+) -> Path:
+    """Commit one file in which the column `c`, of the Delta type `kind`, holds `values`."""
+    add = table.file(pa.table({"c": values}), **file_options)
+    table.commit(protocol(*features), table.metadata(column("c", kind)), add)
+    return table.path
+
+
 def _z85(data: bytes) -> str:
     words = struct.iter_unpack(">I", data + bytes(-len(data) % 4))
     return "".join(_Z85[word // 85**place % 85] for (word,) in words for place in range(4, -1, -1))

@@ -1,0 +1,50 @@
+"""Tie the tests of reader rules to the rules that they show."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pytest
+
+from harness.cli import Report
+from harness.readers import Readers
+
+Claim = tuple[str, str]
+"""A rule's code, and one reader that fails or misreads as the rule says."""
+
+
+def shows(code: str, *readers: str) -> pytest.MarkDecorator:
+    """Mark a test, or one of its cases. It then fails unless its `Trial` bears this out."""
+    return pytest.mark.shows(code, *readers)
+
+
+def claims(marks: Iterable[pytest.Mark | pytest.MarkDecorator]) -> set[Claim]:
+    return {(m.args[0], reader) for m in marks if m.name == "shows" for reader in m.args[1:]}
+
+
+@dataclass
+class Trial:
+    """What one test claims of readers, and what they have been seen to do."""
+
+    claimed: set[Claim]
+    shown: set[Claim] = field(default_factory=set)
+
+    def run(
+        self,
+        readers: Readers,
+        report: Report,
+        table: Any,
+        expected: pa.Table,
+        where: str = "true",
+        others: Iterable[str] = (),
+    ) -> None:
+        """The findings are the claimed ones and `others`, and every reader does as they say."""
+        assert report.codes == {code for code, _ in self.claimed} | set(others)
+        readers.assert_as_reported(report, table, expected, where)
+        for reader in readers:
+            about = [f for f in report["findings"] if reader.name in f["readers"]]
+            worst = [f for f in about if f["effect"] == "wrong-rows"] or about
+            # Where two rules predict the same of a reader, either could be obsolete.
+            if len({finding["code"] for finding in worst}) == 1:
+                self.shown.add((worst[0]["code"], reader.name))

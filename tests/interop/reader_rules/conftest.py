@@ -1,0 +1,44 @@
+"""Each reader rule, against the real reader.
+
+A test here that fails after a reader's upgrade marks a rule to narrow or retire.
+"""
+
+import pytest
+
+from harness.iceberg_readers import DuckDB
+from harness.trial import Trial, claims
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "shows(code, *readers): they behave as this rule says")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    trial = item.funcargs["trial"]
+    if unshown := trial.claimed - trial.shown:
+        pytest.fail(f"the test is marked with, but does not show, {sorted(unshown)}")
+    return result
+
+
+@pytest.fixture(autouse=True)
+def trial(request):
+    return Trial(claims(request.node.iter_markers()))
+
+
+@pytest.fixture
+def duckdb():
+    """One of its own for each test: an internal error invalidates the database."""
+    return DuckDB()
+
+
+@pytest.fixture
+def assert_findings(lakemirror, trial, readers):
+    """Sync a Delta table, and put its Iceberg mirror on trial."""
+
+    def check(source, expected, *, where="true", others=(), flags=("--readers", "spec"), read=None):
+        report = lakemirror.sync(source, *flags)
+        trial.run(readers, report, read or report.mirror, expected, where, others)
+
+    return check
