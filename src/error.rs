@@ -6,6 +6,8 @@ use crate::check::Finding;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const CORRUPT: &str = "is corrupt:";
+
 /// Why something could not be done.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -33,7 +35,18 @@ impl Error {
 
     pub(crate) fn corrupt(file: &str, cause: impl fmt::Display) -> Self {
         Self::Failed(format!(
-            "{file} is corrupt: {cause}. Restore it from a backup or an earlier object version"
+            "{file} {CORRUPT} {cause}. Restore it from a backup or an earlier object version"
+        ))
+    }
+
+    /// Whether a file is missing or corrupt, as opposed to out of reach.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Missing(_)) || matches!(self, Self::Failed(t) if t.contains(CORRUPT))
+    }
+
+    pub(crate) fn expired(source: &str, version: &str) -> Self {
+        Self::Failed(format!(
+            "{source} no longer has version {version}, which the mirror holds. Run lakemirror sync first"
         ))
     }
 }

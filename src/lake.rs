@@ -9,6 +9,7 @@ use crate::report::Report;
 use crate::server::{Listener, ServerOptions};
 use crate::sql::Engine;
 use crate::sync::{Job, Search};
+use crate::verify::{self, VerifyOptions};
 use crate::watch::{Roster, Stop, Watcher};
 
 /// Tables to mirror, each with its options. One table's failure does not stop the others.
@@ -70,6 +71,24 @@ impl Lake {
     /// Each mirror's position, lag and findings. Nothing is written.
     pub fn status(&self) -> Vec<Report> {
         self.each(|report| report, Job::status)
+    }
+
+    /// Checks each mirror against its source, and writes nothing. `progress` gets each report as
+    /// soon as it is ready.
+    ///
+    /// # Errors
+    /// If the options make no sense. A difference or a failure is in its table's report.
+    pub fn verify(
+        &self,
+        options: &VerifyOptions,
+        progress: impl Fn(&Report) + Sync,
+    ) -> Result<Vec<Report>> {
+        options.check()?;
+        let tell = |report| {
+            progress(&report);
+            report
+        };
+        Ok(self.each(tell, |job| tell(verify::table(job, options))))
     }
 
     /// For each source, the statements that let `engine` read its mirror.

@@ -32,6 +32,7 @@ mod server;
 mod sql;
 mod storage;
 mod sync;
+mod verify;
 mod watch;
 
 pub use check::{Effect, Finding, Reader, Readers};
@@ -42,6 +43,7 @@ pub use options::{Footers, Options, Setting, Shard};
 pub use report::{Lag, Report, Status};
 pub use server::ServerOptions;
 pub use sql::Engine;
+pub use verify::{Aspect, Difference, FilterTrial, Verification, Verifier, VerifyOptions};
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

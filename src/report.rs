@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::check::Finding;
 use crate::error::Error;
 use crate::model::{Format, State};
+use crate::verify::Verification;
 
 /// How a sync of one table ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -21,6 +22,12 @@ pub enum Status {
     Refused,
     /// Storage, a catalog or a corrupt file stopped it. The mirror is at its last good version.
     Failed,
+    /// A verification found the mirror to hold the source's newest version.
+    Verified,
+    /// A verification found the mirror to hold an earlier version of the source, exactly.
+    Behind,
+    /// A verification found a difference.
+    Differs,
 }
 
 impl std::fmt::Display for Status {
@@ -64,12 +71,15 @@ pub struct Report {
     /// The mirror's name in the catalog, once the catalog is in step with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<String>,
-    /// In a status: how far the mirror is behind.
+    /// In a status or a verification: how far the mirror is behind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<Lag>,
     /// In a status: the source's version that an Iceberg catalog has, if it has the mirror.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalog_position: Option<String>,
+    /// What a verification found.
+    #[serde(flatten)]
+    pub verification: Option<Verification>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -93,6 +103,7 @@ impl Report {
             published: None,
             lag: None,
             catalog_position: None,
+            verification: None,
             error: None,
             is_only_unpublished: false,
         }
@@ -125,8 +136,8 @@ impl Report {
         }
     }
 
-    /// Whether the sync got to its end.
+    /// Whether the work got to its end, and found no difference.
     pub fn is_success(&self) -> bool {
-        !matches!(self.status, Status::Refused | Status::Failed)
+        !matches!(self.status, Status::Refused | Status::Failed | Status::Differs)
     }
 }

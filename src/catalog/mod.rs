@@ -14,7 +14,7 @@ mod vended;
 
 pub use client::Client;
 pub use name::TableName;
-pub use publish::{position, publish};
+pub use publish::{disagreement, position, publish};
 pub use updates::public_properties;
 pub use vended::with_vended;
 

@@ -11,8 +11,8 @@ use super::http::{Reply, backoff};
 use super::updates::{self, Quirks};
 use super::{Client, TableName};
 use crate::error::{Error, Result};
-use crate::format::iceberg::POSITION_KEY;
 use crate::format::iceberg::metadata::TableMetadata;
+use crate::format::iceberg::{NAME_MAPPING_KEY, POSITION_KEY};
 use crate::storage::Storage;
 
 const ROUNDS: u32 = 8;
@@ -97,12 +97,46 @@ pub fn publish(
     Err(trouble)
 }
 
-/// The source's version that the catalog has under this name, if it has a mirror there.
-pub fn position(client: &Client, name: &TableName) -> Result<Option<String>> {
+fn load(client: &Client, name: &TableName) -> Result<Option<TableMetadata>> {
     let loaded = client.send(Method::GET, &client.table_path(name)?, None)?;
     let loaded = (!loaded.is_no_such_table()).then(|| loaded.json::<Loaded>()).transpose()?;
-    Ok(loaded
-        .and_then(|loaded| loaded.metadata.current_snapshot()?.summary.get(POSITION_KEY).cloned()))
+    Ok(loaded.map(|loaded| loaded.metadata))
+}
+
+/// The source's version that the catalog has under this name, if it has a mirror there.
+pub fn position(client: &Client, name: &TableName) -> Result<Option<String>> {
+    Ok(load(client, name)?.as_ref().and_then(position_of).map(str::to_owned))
+}
+
+fn position_of(metadata: &TableMetadata) -> Option<&str> {
+    metadata.current_snapshot()?.summary.get(POSITION_KEY).map(String::as_str)
+}
+
+/// How the catalog's table differs from the mirror, if it does.
+pub fn disagreement(
+    client: &Client,
+    name: &TableName,
+    ours: &TableMetadata,
+) -> Result<Option<String>> {
+    let Some(theirs) = load(client, name)? else {
+        return Ok(Some(format!("the catalog has no table {name}. Run lakemirror sync")));
+    };
+    let list = |of: &TableMetadata| of.current_snapshot().map(|head| head.manifest_list.clone());
+    let mapping = |of: &TableMetadata| {
+        serde_json::from_str::<serde_json::Value>(of.properties.get(NAME_MAPPING_KEY)?).ok()
+    };
+    Ok(match updates::needed(name, ours, &theirs, Quirks::default()) {
+        Err(conflict) => Some(conflict.to_string()),
+        Ok(Some(_)) => Some(format!(
+            "{name} in the catalog is at version {}, behind the mirror. Run lakemirror sync",
+            position_of(&theirs).unwrap_or_default()
+        )),
+        // A sync that ran meanwhile has published a later head.
+        Ok(None) if theirs.last_sequence_number > ours.last_sequence_number => None,
+        Ok(None) => (list(&theirs) != list(ours) || mapping(&theirs) != mapping(ours)).then(|| {
+            updates::conflict(name, "has another manifest list or name mapping").to_string()
+        }),
+    })
 }
 
 /// A catalog takes ownership of the file that it registers, and of all in its log, and may delete

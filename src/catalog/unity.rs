@@ -17,8 +17,15 @@ const ROUNDS: u32 = 5;
 /// The table property that marks an entry as ours, and holds the mirror's id.
 const MARK: &str = "lakemirror.table-id";
 
+/// A mirror's entry as it should be, and where it is.
+struct Entry {
+    base: String,
+    url: String,
+    wanted: Value,
+}
+
 /// `metadata` is the mirror's `metaData` action, and `root` its directory.
-pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<()> {
+fn entry(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<Entry> {
     let (catalog, schema) = match (&name.namespace[..], client.own.get("warehouse")) {
         ([catalog, schema], _) | ([schema], Some(catalog)) => (catalog, schema),
         _ => {
@@ -29,7 +36,7 @@ pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value)
     };
     let base = format!("{}{API}", client.url.split(API).next().unwrap_or_default());
     let url = format!("{base}/tables/{}", escape(&format!("{catalog}.{schema}.{}", name.table)));
-    let mut wanted = json!({
+    let wanted = json!({
         "name": name.table,
         "catalog_name": catalog,
         "schema_name": schema,
@@ -39,6 +46,44 @@ pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value)
         "columns": columns(metadata),
         "properties": {MARK: metadata["id"]},
     });
+    Ok(Entry { base, url, wanted })
+}
+
+/// Whether an entry is one that we made for the mirror at `root`.
+fn is_ours(entry: &Value, root: &str) -> bool {
+    let place = entry["storage_location"].as_str().and_then(|text| location::from_user(text).ok());
+    let decoded = |place: &String| {
+        percent_encoding::percent_decode_str(place).decode_utf8_lossy().into_owned()
+    };
+    let mut spellings = place.iter().flat_map(|place| [place.clone(), decoded(place)]);
+    spellings.any(|place| location::is_same_place(&place, root))
+        && entry["table_type"] == "EXTERNAL"
+        && !entry["properties"][MARK].is_null()
+}
+
+/// How the catalog's entry differs from the mirror, if it does.
+pub fn disagreement(
+    client: &Client,
+    name: &TableName,
+    root: &str,
+    metadata: &Value,
+) -> Result<Option<String>> {
+    let Entry { url, wanted, .. } = entry(client, name, root, metadata)?;
+    let found = client.call(Method::GET, &url, None)?;
+    let theirs = (found.status != StatusCode::NOT_FOUND).then(|| found.json()).transpose()?;
+    let how = match theirs {
+        None => "is missing. Run lakemirror sync",
+        Some(theirs) if !is_ours(&theirs, root) => "is another table. Give another --name",
+        Some(theirs) if shape(&theirs) != shape(&wanted) => {
+            "has other columns. Run lakemirror sync"
+        }
+        Some(_) => return Ok(None),
+    };
+    Ok(Some(format!("{name} in Unity Catalog {how}")))
+}
+
+pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<()> {
+    let Entry { base, url, mut wanted } = entry(client, name, root, metadata)?;
     let mut trouble = Error::Failed(format!("Unity Catalog does not keep what is sent for {name}"));
     for round in 0..ROUNDS {
         let found = client.call(Method::GET, &url, None)?;
@@ -53,24 +98,14 @@ pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value)
             client.call(
                 Method::POST,
                 &format!("{base}/schemas"),
-                Some(&json!({"name": schema, "catalog_name": catalog})),
+                Some(
+                    &json!({"name": wanted["schema_name"], "catalog_name": wanted["catalog_name"]}),
+                ),
             )?;
             client.call(Method::POST, &format!("{base}/tables"), Some(&wanted))?
         } else {
             let theirs: Value = found.json()?;
-            let place =
-                theirs["storage_location"].as_str().and_then(|text| location::from_user(text).ok());
-            let decoded = |place: &String| {
-                percent_encoding::percent_decode_str(place).decode_utf8_lossy().into_owned()
-            };
-            let is_here = place
-                .iter()
-                .flat_map(|p| [p.clone(), decoded(p)])
-                .any(|p| location::is_same_place(&p, root));
-            if !is_here
-                || theirs["table_type"] != "EXTERNAL"
-                || theirs["properties"][MARK].is_null()
-            {
+            if !is_ours(&theirs, root) {
                 return Err(Error::Failed(format!(
                     "{name} in Unity Catalog is another table, so it was left alone. Give another --name"
                 )));

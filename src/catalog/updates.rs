@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::format::iceberg::metadata::{Schema, TableMetadata};
 use crate::format::iceberg::{POSITION_KEY, SHAPE_KEY};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Quirks {
     /// Nessie shows only the head, removes no snapshot, schema or spec, and lacks version 3.
     pub is_nessie: bool,

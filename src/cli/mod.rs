@@ -1,11 +1,13 @@
 //! The command line: a thin layer over the library, with a file for each verb.
 
 mod config;
+mod junit;
 mod output;
 mod signals;
 mod sql;
 mod status;
 mod sync;
+mod verify;
 mod watch;
 
 use std::io::IsTerminal;
@@ -25,7 +27,8 @@ struct Command {
     verb: Verb,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 usage, 3 refused.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 failed, 2 usage, 3 refused, 4 verify found a difference.";
 
 #[derive(Subcommand)]
 enum Verb {
@@ -45,6 +48,16 @@ enum Verb {
     /// Show each mirror's position, lag and findings
     #[command(after_help = "Example:\n  lakemirror status --config lake.yaml")]
     Status(Tables),
+    /// Check each mirror against its source
+    #[command(
+        after_help = "Example:\n  lakemirror verify /lake/orders --reader duckdb --junit verify.xml"
+    )]
+    Verify {
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        flags: verify::Flags,
+    },
     /// Print the statements that let an engine read the mirror
     #[command(after_help = "Example:\n  lakemirror sql s3://lake/orders --for snowflake")]
     Sql {
@@ -118,6 +131,7 @@ fn run() -> Result<ExitCode, Error> {
     let Command { verb } = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let tables = match &verb {
         Verb::Sync(tables) | Verb::Status(tables) | Verb::Sql { tables, .. } => tables,
+        Verb::Verify { tables, .. } => tables,
         Verb::Watch(service) | Verb::Serve(service) => &service.tables,
     };
     let (name, given) = matches.subcommand().unwrap_or(("", &matches));
@@ -135,6 +149,7 @@ fn run() -> Result<ExitCode, Error> {
         Verb::Watch(_) => watch::run(output, |stop, progress| lake.watch(server, stop, progress)),
         Verb::Serve(_) => watch::run(output, |stop, progress| lake.serve(server, stop, progress)),
         Verb::Status(_) => Ok(status::run(&lake, output)),
+        Verb::Verify { .. } => verify::run(&lake, output, &settings.verify),
         Verb::Sql { engine, .. } => Ok(sql::run(&lake, output, engine)),
     }
 }

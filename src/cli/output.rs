@@ -75,9 +75,6 @@ pub fn table(reports: &[Report]) {
 
 pub fn exit_status(reports: &[Report]) -> std::process::ExitCode {
     let any = |status| reports.iter().any(|report| report.status == status);
-    std::process::ExitCode::from(match (any(Status::Failed), any(Status::Refused)) {
-        (true, _) => 1,
-        (false, true) => 3,
-        (false, false) => 0,
-    })
+    let codes = [(Status::Failed, 1), (Status::Differs, 4), (Status::Refused, 3)];
+    codes.into_iter().find(|(status, _)| any(*status)).map_or(0, |(_, code)| code).into()
 }

@@ -6,7 +6,7 @@ pub mod iceberg;
 
 use crate::error::Result;
 use crate::model::{
-    DataFile, Encoding, History, PathKey, Position, Shaping, State, Table, Touched,
+    DataFile, Encoding, Format, History, PathKey, Position, Shaping, State, Table, Touched,
 };
 
 /// A table that is being mirrored.
@@ -20,6 +20,9 @@ pub trait Source: Send {
 
     /// Opens one of the pending versions, which are numbered from 0, oldest first.
     fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>>;
+
+    /// Opens the version that a mirror holds, with its table.
+    fn at(&self, held: &Position) -> Result<Box<dyn Version + '_>>;
 }
 
 /// A source is unchanged while its head's file is the same, and its next has not appeared.
@@ -45,6 +48,22 @@ pub trait Version: Sync {
 
     /// Yields files in batches, from several threads and in no order.
     fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()>;
+
+    fn address(&self) -> Address;
+
+    /// Whether it deletes rows by their keys from single partitions.
+    fn has_partitioned_key_deletes(&self) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// How an engine is told to read one version.
+pub struct Address {
+    pub format: Format,
+    /// A Delta table's directory, or an Iceberg metadata file.
+    pub place: String,
+    /// A Delta version, or the id of a snapshot that is not the file's current one.
+    pub version: Option<String>,
 }
 
 pub type Sink<'a> = dyn Fn(Vec<DataFile>) -> Result<()> + Sync + 'a;
@@ -95,6 +114,14 @@ pub trait Mirror: Send {
 
     /// Deletes the files of its own that have been unused for the grace period.
     fn tidy(&self) -> Result<()>;
+
+    /// The head as any reader finds it, without our state: a source with that one pending version.
+    fn reread(&self) -> Result<Box<dyn Source>>;
+
+    /// The files of its own that contradict the rest, each with how: "FILE ...".
+    fn flaws(&self) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -14,6 +14,6 @@ pub use evidence::{Evidence, Fact, Sighting};
 pub use evolution::Evolution;
 pub use file::{ColumnStats, DataFile, Deleted, PathKey, PathMap, Touch, Touched};
 pub use layout::{Column, Layout, Match, Stored, TimeUnit};
-pub use schema::{Binding, Field, FieldId, Kind, Quirk, Table};
+pub use schema::{Binding, Field, FieldId, Kind, Quirk, Role, Table};
 pub use state::{Encoding, Format, History, Position, Shaping, State};
 pub use value::Value;

@@ -3,14 +3,25 @@
 use super::{Attachment, CATALOG, Login, login, quote};
 use crate::model::Format;
 
-pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
-    let (string, identifier) = (|text: &str| quote(text, '\''), |name: &str| quote(name, '"'));
+pub fn string(text: &str) -> String {
+    quote(text, '\'')
+}
+
+pub fn identifier(name: &str) -> String {
+    quote(name, '"')
+}
+
+/// The function call that reads a table, with any further `arguments`.
+pub fn scan(format: Format, place: &str, arguments: &str) -> String {
+    let function = if format == Format::Delta { "delta_scan" } else { "iceberg_scan" };
+    format!("{function}({}{arguments})", string(place.strip_prefix("file://").unwrap_or(place)))
+}
+
+pub(super) fn statements(mirror: &Attachment<'_>) -> Vec<String> {
     let view =
         format!("CREATE OR REPLACE VIEW {} AS SELECT * FROM", identifier(&mirror.name.table));
     let Some(catalog) = mirror.catalog else {
-        let scan = if mirror.format == Format::Delta { "delta_scan" } else { "iceberg_scan" };
-        let path = mirror.mirror.strip_prefix("file://").unwrap_or(mirror.mirror);
-        return vec![format!("{view} {scan}({});", string(path))];
+        return vec![format!("{view} {};", scan(mirror.format, mirror.mirror, ""))];
     };
     let login = match login(catalog) {
         Login::None => "AUTHORIZATION_TYPE 'none'".to_owned(),

@@ -1,7 +1,7 @@
 //! The statements that let an engine read a mirror. Names and strings are always quoted, and
 //! secrets are `<placeholders>`.
 
-mod duckdb;
+pub mod duckdb;
 mod snowflake;
 mod spark;
 

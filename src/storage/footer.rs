@@ -52,7 +52,7 @@ impl ParquetFile {
             let found = match (counted, chunk.statistics().and_then(Statistics::null_count_opt)) {
                 (Some(count), _) => count > 0,
                 (None, Some(0)) => false,
-                (None, _) => self.has_definition_level(group, column.leaf, level)?,
+                (None, _) => self.any_cell(group, column.leaf, |defined, _| defined == level)?,
             };
             if found {
                 return Ok(true);

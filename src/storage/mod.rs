@@ -9,6 +9,7 @@ mod parquet;
 mod spool;
 mod stores;
 mod uploads;
+mod values;
 
 use std::collections::{HashMap, HashSet};
 use std::future::Future;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use object_store::aws::AmazonS3ConfigKey;
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
@@ -24,6 +26,7 @@ pub use grant::{Grant, Lease};
 pub use spool::Spool;
 pub use stores::StoreOptions;
 pub use uploads::Uploads;
+pub use values::Profile;
 
 use crate::error::{Error, Optional, Result, with_causes};
 use crate::parallel::{cores, lock};
@@ -81,6 +84,11 @@ impl Storage {
     /// in a table's metadata reaches no other, so it cannot draw credentials to another host.
     pub fn trust(&self, location: &str) {
         lock(&self.trusted).insert(location::realm(location));
+    }
+
+    /// The S3 setting that the options or the environment give, for another program to use.
+    pub fn s3_setting(&self, key: AmazonS3ConfigKey) -> Option<String> {
+        stores::s3([None, Some(&self.options)]).get_config_value(&key)
     }
 
     /// How many threads should wait on files near `location` at once.

@@ -10,11 +10,8 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
-use parquet::data_type::DataType as ParquetType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::Storage;
@@ -106,49 +103,6 @@ impl ParquetFile {
         })
     }
 
-    /// Whether any value of a leaf in one row group has this definition level.
-    pub(super) fn has_definition_level(
-        &self,
-        group: usize,
-        leaf: usize,
-        level: i16,
-    ) -> Result<bool> {
-        fn search<T: ParquetType>(
-            mut column: ColumnReaderImpl<T>,
-            level: i16,
-        ) -> Result<bool, ParquetError> {
-            loop {
-                let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
-                column.read_records(4096, Some(&mut defined), Some(&mut repeated), &mut values)?;
-                if defined.is_empty() || defined.contains(&level) {
-                    return Ok(!defined.is_empty());
-                }
-            }
-        }
-        let chunks = decoding(&self.location, || Ok(Chunks::new(self, group, &[leaf])))?;
-        let found = decoding(&self.location, || {
-            let about = self.metadata.row_group(group);
-            let rows = about.num_rows() as usize;
-            let pages = SerializedPageReader::new(
-                Arc::new(chunks.clone()),
-                about.column(leaf),
-                rows,
-                None,
-            )?;
-            match get_column_reader(self.leaves()[leaf].clone(), Box::new(pages)) {
-                ColumnReader::BoolColumnReader(column) => search(column, level),
-                ColumnReader::Int32ColumnReader(column) => search(column, level),
-                ColumnReader::Int64ColumnReader(column) => search(column, level),
-                ColumnReader::Int96ColumnReader(column) => search(column, level),
-                ColumnReader::FloatColumnReader(column) => search(column, level),
-                ColumnReader::DoubleColumnReader(column) => search(column, level),
-                ColumnReader::ByteArrayColumnReader(column) => search(column, level),
-                ColumnReader::FixedLenByteArrayColumnReader(column) => search(column, level),
-            }
-        });
-        found.map_err(|error| chunks.cause(error))
-    }
-
     /// Arrow types that follow from the Parquet schema alone. INT96 is read as microseconds:
     /// as nanoseconds it would wrap round outside the years 1677 to 2262.
     fn arrow(&self) -> Result<ArrowReaderMetadata, ParquetError> {
@@ -179,6 +133,9 @@ impl ParquetFile {
 }
 
 /// Runs a step of the Parquet decoder, which panics on some damaged files.
-fn decoding<T>(location: &str, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+pub(super) fn decoding<T>(
+    location: &str,
+    step: impl FnOnce() -> Result<T, ParquetError>,
+) -> Result<T> {
     contain(|| Ok(step())).in_file(location)?.in_file(location)
 }

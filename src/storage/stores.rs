@@ -58,6 +58,10 @@ fn configured<B, K: FromStr>(
     known.fold(builder, |builder, (key, value)| set(builder, key, value.clone()))
 }
 
+pub fn s3(options: [Option<&StoreOptions>; 2]) -> AmazonS3Builder {
+    configured(AmazonS3Builder::from_env(), options, AmazonS3Builder::with_config)
+}
+
 pub fn build(
     scheme: &str,
     authority: &str,
@@ -78,11 +82,9 @@ pub fn build(
     Ok(match family(scheme) {
         "file" => Arc::new(LocalFileSystem::new().with_fsync(true)),
         "s3" if is_name(authority) => {
-            let builder =
-                configured(AmazonS3Builder::from_env(), options, AmazonS3Builder::with_config);
             let builder = grant
                 .into_iter()
-                .fold(builder, |builder, grant| builder.with_credentials(grant.for_aws()));
+                .fold(s3(options), |builder, grant| builder.with_credentials(grant.for_aws()));
             let builder = builder
                 .with_bucket_name(authority)
                 .with_copy_if_not_exists(S3CopyIfNotExists::Multipart);

@@ -95,11 +95,12 @@ impl<'a> Footers<'a> {
     }
 
     pub fn of(&self, file: &DataFile) -> Result<Footer> {
-        let key = PathKey::of(&file.path);
-        if let Some(known) = lock(&self.files).get(&key) {
-            return Ok(known.clone());
-        }
-        let parquet = ParquetFile::open(self.storage, &file.path)?;
+        let known = lock(&self.files).get(&PathKey::of(&file.path)).cloned();
+        known.map_or_else(|| self.learn(file, &ParquetFile::open(self.storage, &file.path)?), Ok)
+    }
+
+    /// Takes in the footer of a file that is open.
+    pub fn learn(&self, file: &DataFile, parquet: &ParquetFile) -> Result<Footer> {
         self.read.fetch_add(1, Relaxed);
         let mut readings = lock(&self.readings);
         let reading =
@@ -107,11 +108,11 @@ impl<'a> Footers<'a> {
         drop(readings);
         let mut facts = Vec::from_iter(parquet.has_arrow_views().then_some(Fact::ArrowViews));
         for (id, column) in &reading.risky {
-            facts.extend(value_fact(&parquet, file, *id, column)?);
+            facts.extend(value_fact(parquet, file, *id, column)?);
         }
         let footer =
             Footer { reading, rows: parquet.rows(), size: parquet.size, facts: facts.into() };
-        lock(&self.files).insert(key, footer.clone());
+        lock(&self.files).insert(PathKey::of(&file.path), footer.clone());
         Ok(footer)
     }
 

@@ -9,11 +9,11 @@ use super::pass::Pass;
 use super::published::{Published, Served};
 use super::route::Route;
 use super::{Context, Origin, Record, status};
-use crate::catalog::TableName;
+use crate::catalog::{Client, TableName};
 use crate::error::{Error, Result};
 use crate::format::delta::{self, DeltaMirror};
 use crate::format::iceberg::IcebergMirror;
-use crate::format::{Commit, Mirror, Next, Sentinel};
+use crate::format::{Commit, Next, Sentinel};
 use crate::model::Format;
 use crate::parallel::{contain, lock};
 use crate::report::{Report, Status};
@@ -181,48 +181,56 @@ impl Job {
         report
     }
 
-    /// The mirror's position, lag and findings, and the catalog's position.
-    pub fn status(&self) -> Report {
+    /// Opens the mirror without syncing.
+    pub fn look(&self) -> Result<(Route<'_>, Box<dyn Published>)> {
+        let mut route = Route::find(&self.context, &self.origin, self.target.as_deref())?;
+        let mirror: Box<dyn Published> = match route.format {
+            Format::Iceberg => Box::new(self.open::<IcebergMirror>(&route)?),
+            Format::Delta => Box::new(self.open::<DeltaMirror>(&route)?),
+        };
+        route.respell(mirror.state());
+        Ok((route, mirror))
+    }
+
+    /// The report that `describe` makes of the mirror as it is.
+    pub fn inspect(
+        &self,
+        describe: impl FnOnce(&Route<'_>, &dyn Published, &mut Report) -> Result<()>,
+    ) -> Report {
         let mut report = Report::new(&self.source());
         let outcome = contain(|| {
-            let mut route = Route::find(&self.context, &self.origin, self.target.as_deref())?;
-            let mirror: Box<dyn Mirror> = match route.format {
-                Format::Iceberg => Box::new(self.open::<IcebergMirror>(&route)?),
-                Format::Delta => Box::new(self.open::<DeltaMirror>(&route)?),
-            };
-            route.respell(mirror.state());
+            let (route, mirror) = self.look()?;
             (report.format, report.mirror) = (Some(route.format), Some(route.mirror.clone()));
-            if let Err(error) = status::describe(&self.context, &route, &*mirror, &mut report) {
-                report.stop(error);
-            }
-            if let Some(catalog) =
-                self.context.catalog.as_ref().filter(|_| route.format == Format::Iceberg)
-            {
-                report.catalog_position = crate::catalog::position(catalog, &self.name)?;
-            }
-            Ok(())
+            describe(&route, &*mirror, &mut report)
         });
         outcome.err().into_iter().for_each(|error| report.stop(error));
         report
     }
 
-    /// Finds the mirror's head without syncing.
-    pub fn look(&self) -> Result<Route<'_>> {
-        let route = Route::find(&self.context, &self.origin, self.target.as_deref())?;
-        let exists = match route.format {
-            Format::Iceberg => self.open::<IcebergMirror>(&route)?.state().is_some(),
-            Format::Delta => self.open::<DeltaMirror>(&route)?.state().is_some(),
-        };
-        let absent = || {
-            Error::Failed(format!("{} has no mirror yet. Run lakemirror sync first", self.origin))
-        };
-        if exists { Ok(route) } else { Err(absent()) }
+    /// The mirror's position, lag and findings, and the catalog's position.
+    pub fn status(&self) -> Report {
+        self.inspect(|route, mirror, report| {
+            if let Err(error) = status::describe(route, mirror, report) {
+                report.stop(error);
+            }
+            if let Some(catalog) = self.catalog().filter(|_| route.format == Format::Iceberg) {
+                report.catalog_position = crate::catalog::position(catalog, &self.name)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The catalog that it is published to.
+    pub fn catalog(&self) -> Option<&Client> {
+        self.context.catalog.as_deref()
     }
 
     pub fn sql(&self, engine: Engine) -> Result<Vec<String>> {
-        let Route { format, root: source, mirror, .. } = &self.look()?;
+        let (route, opened) = self.look()?;
+        route.held(&*opened)?;
+        let Route { format, root: source, mirror, .. } = &route;
         let head = &self.served().map(|served| served.file).unwrap_or_default();
-        let catalog = self.context.catalog.as_deref().filter(|_| *format == Format::Iceberg);
+        let catalog = self.catalog().filter(|_| *format == Format::Iceberg);
         Ok(sql::statements(
             engine,
             &Attachment { format: *format, source, mirror, head, name: &self.name, catalog },

@@ -16,8 +16,12 @@ mod takeover;
 mod translate;
 
 use context::Context;
+pub use footers::Footers;
 pub use job::Job;
 use origin::Origin;
-pub use published::Served;
+pub use published::{Published, Served};
 pub use record::Record;
+pub use route::Route;
 pub use search::Search;
+pub use status::seconds_behind;
+pub use survey::Survey;

@@ -18,15 +18,22 @@ pub struct Served {
     pub tag: String,
 }
 
-pub trait Published: Mirror + Sized {
-    fn open(storage: &Storage, root: &str) -> Result<Self>;
+pub trait Published: Mirror {
+    fn open(storage: &Storage, root: &str) -> Result<Self>
+    where
+        Self: Sized;
 
     /// A mirror that continues another tool's, if there is one to continue. `is_occupied` says
     /// whether the mirror's own directory holds a table.
-    fn taking_over(route: &Route<'_>, is_occupied: bool) -> Result<Option<Self>>;
+    fn taking_over(route: &Route<'_>, is_occupied: bool) -> Result<Option<Self>>
+    where
+        Self: Sized;
 
     /// Brings the catalog into step with what is committed. False if nothing is.
     fn publish(&self, client: &Client, name: &TableName, storage: &Storage) -> Result<bool>;
+
+    /// How the catalog differs from what is committed, if it does.
+    fn disagreement(&self, client: &Client, name: &TableName) -> Result<Option<String>>;
 
     /// What a REST catalog would answer with.
     fn served(&self, _: &Storage) -> Option<Served> {
@@ -54,6 +61,10 @@ impl Published for IcebergMirror {
         Ok(published.transpose()?.is_some())
     }
 
+    fn disagreement(&self, client: &Client, name: &TableName) -> Result<Option<String>> {
+        self.committed().map_or(Ok(None), |metadata| catalog::disagreement(client, name, metadata))
+    }
+
     fn served(&self, storage: &Storage) -> Option<Served> {
         let tag = format!("{:x}", self.committed()?.current_snapshot_id?);
         Some(Served { file: self.head_file(), storage: storage.clone(), tag })
@@ -74,5 +85,11 @@ impl Published for DeltaMirror {
         let registered =
             head.map(|(metadata, state)| unity::register(client, name, &state.mirror, &metadata));
         Ok(registered.transpose()?.is_some())
+    }
+
+    fn disagreement(&self, client: &Client, name: &TableName) -> Result<Option<String>> {
+        self.committed().zip(self.state()).map_or(Ok(None), |(metadata, state)| {
+            unity::disagreement(client, name, &state.mirror, &metadata)
+        })
     }
 }

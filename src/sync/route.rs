@@ -108,6 +108,18 @@ impl<'a> Route<'a> {
         Ok((Box::new(IcebergSource::new(storage, root, shaping, head)?), note))
     }
 
+    /// The state of a mirror that must exist.
+    pub fn held<'m>(&self, mirror: &'m dyn Mirror) -> Result<&'m State> {
+        mirror.state().ok_or_else(|| {
+            Error::Failed(format!("{} has no mirror yet. Run lakemirror sync first", self.origin))
+        })
+    }
+
+    /// The options that hold for a run that changes nothing.
+    pub fn shaping(&self, held: Option<&State>) -> Result<Shaping> {
+        self.context.wishes.apply(held.map(|state| &state.shaping), false)
+    }
+
     pub fn mirror_storage(&self) -> &Storage {
         self.context.target_storage.as_ref().unwrap_or(&self.storage)
     }

@@ -12,7 +12,7 @@ use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use lakemirror::{Error, Options, ServerOptions};
 
-use super::Output;
+use super::{Output, verify};
 use yaml::{Data, Fault, Node};
 
 /// The values of some flags, by their long names. A switch has `true` or `false`.
@@ -29,6 +29,7 @@ pub struct Settings {
     /// Sources, with the options that they share.
     pub tables: Vec<(Vec<String>, Options)>,
     pub server: ServerOptions,
+    pub verify: verify::Flags,
     pub output: Output,
 }
 
@@ -131,6 +132,7 @@ pub fn settings(
     Ok(Settings {
         tables: tables.collect::<Result<_, Error>>()?,
         server: parse(&shared).map_err(usage)?,
+        verify: parse(&shared).map_err(usage)?,
         output: parse(&shared).map_err(usage)?,
     })
 }
@@ -152,7 +154,12 @@ fn read(path: &Path) -> Result<File, Error> {
 }
 
 fn own_file(root: &Node) -> Result<File, Fault> {
-    let commands = [command::<Options>(), command::<ServerOptions>(), command::<Output>()];
+    let commands = [
+        command::<Options>(),
+        command::<ServerOptions>(),
+        command::<verify::Flags>(),
+        command::<Output>(),
+    ];
     fn names(command: &Command) -> impl Iterator<Item = &str> {
         command
             .get_arguments()
@@ -215,6 +222,7 @@ fn flag(key: &str, node: &Node) -> Result<Flags, Fault> {
     let faults = [
         parse::<Options>(&flags).err(),
         parse::<ServerOptions>(&flags).err(),
+        parse::<verify::Flags>(&flags).err(),
         parse::<Output>(&flags).err(),
     ];
     match faults.into_iter().flatten().next() {

@@ -41,13 +41,14 @@ impl<'a> Translator<'a> {
         paths: &'a Resolver,
         zone: Option<Tz>,
         scan: &Scan<'a>,
+        stats: StatsReader,
     ) -> Self {
         Self {
             storage,
             paths,
             zone,
             partition_columns: scan.table.partition_columns().collect(),
-            stats: StatsReader::new(scan.table),
+            stats,
             wants_deletes: scan.deletes,
         }
     }

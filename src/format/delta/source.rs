@@ -14,11 +14,12 @@ use super::files::Translator;
 use super::log::{self, Listing};
 use super::schema;
 use super::snapshot::{Replay, Snapshot};
+use super::stats::{StatsReader, Trust};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Header, Next, Scan, Sentinel, Sink, Source, Version};
+use crate::format::{Address, Header, Next, Scan, Sentinel, Sink, Source, Version};
 use crate::model::text::now_ms;
-use crate::model::{History, Position, Shaping, Touched};
+use crate::model::{Format, History, Position, Shaping, Touched};
 use crate::storage::Storage;
 use crate::storage::location::Resolver;
 
@@ -32,6 +33,8 @@ pub struct DeltaSource {
     /// The log from the held version on, which is all that most syncs need.
     tail: Listing,
     whole: OnceLock<Listing>,
+    /// Whether it is one of our mirrors, read in order to verify it.
+    is_mirror: bool,
 }
 
 /// What a position holds besides the version.
@@ -56,7 +59,13 @@ impl DeltaSource {
             continues: false,
             tail: Listing::default(),
             whole: OnceLock::new(),
+            is_mirror: false,
         }
+    }
+
+    pub(super) fn of_mirror(storage: &Storage, root: &str, version: u64) -> Self {
+        let source = Self::new(storage, root, &Shaping::default());
+        Self { pending: version..version + 1, is_mirror: true, ..source }
     }
 
     fn whole_log(&self) -> Result<&Listing> {
@@ -138,6 +147,24 @@ impl DeltaSource {
         let header = Header { table, ..self.header(number, table_id, protocol, Some(&commit))? };
         let step = Some((touched(&commit.summary), Replay::of_commit(commit)));
         Ok(Some(DeltaVersion { source: self, number, header, step, whole: OnceLock::new() }))
+    }
+
+    /// A version as the whole log up to it gives it.
+    fn replayed(&self, number: u64, after_gap: bool) -> Result<DeltaVersion<'_>> {
+        let Snapshot { protocol, metadata, metadata_file, replay } = self.snapshot(number)?;
+        if !self.is_mirror {
+            protocol.check(&self.paths.root)?;
+        }
+        let table = Some(schema::table(&metadata, &protocol).in_file(&metadata_file)?);
+        let file = log::commit_file(&self.paths.root, number);
+        let header =
+            |commit: Option<&JsonFile>| self.header(number, &metadata.id, protocol, commit);
+        let header = match replay.last_commit().filter(|commit| commit.location == file) {
+            Some(commit) => header(Some(commit))?,
+            None => header(self.commit(number).optional()?.as_ref())?,
+        };
+        let header = Header { table, after_gap, ..header };
+        Ok(DeltaVersion { source: self, number, header, step: None, whole: replay.into() })
     }
 
     fn header(
@@ -234,24 +261,14 @@ impl Source for DeltaSource {
         {
             return Ok(Box::new(version));
         }
-        let Snapshot { protocol, metadata, metadata_file, replay } = self.snapshot(number)?;
-        protocol.check(&self.paths.root)?;
-        let table = Some(schema::table(&metadata, &protocol).in_file(&metadata_file)?);
-        let file = log::commit_file(&self.paths.root, number);
-        let header =
-            |commit: Option<&JsonFile>| self.header(number, &metadata.id, protocol, commit);
-        let header = match replay.last_commit().filter(|commit| commit.location == file) {
-            Some(commit) => header(Some(commit))?,
-            None => header(self.commit(number).optional()?.as_ref())?,
-        };
-        let header = Header { table, after_gap, ..header };
-        Ok(Box::new(DeltaVersion {
-            source: self,
-            number,
-            header,
-            step: None,
-            whole: replay.into(),
-        }))
+        Ok(Box::new(self.replayed(number, after_gap)?))
+    }
+
+    fn at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
+        let is_kept = |number: &u64| self.whole_log().is_ok_and(|log| log.segment(*number).is_ok());
+        let number = held.version.parse().ok().filter(is_kept);
+        let number = number.ok_or_else(|| Error::expired(&self.paths.root, &held.version))?;
+        Ok(Box::new(self.replayed(number, false)?))
     }
 }
 
@@ -274,7 +291,7 @@ impl Version for DeltaVersion<'_> {
     }
 
     fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
-        let DeltaSource { storage, paths, zone, .. } = self.source;
+        let DeltaSource { storage, paths, zone, is_mirror, .. } = self.source;
         let replay = match (&self.step, self.whole.get()) {
             (Some((_, commit)), _) if !scan.whole => commit,
             (_, Some(whole)) => whole,
@@ -283,7 +300,14 @@ impl Version for DeltaVersion<'_> {
                 self.whole.get_or_init(|| whole)
             }
         };
-        let translator = Translator::new(storage, paths, *zone, scan);
+        let stats =
+            StatsReader::new(scan.table, if *is_mirror { Trust::Full } else { Trust::Wary });
+        let translator = Translator::new(storage, paths, *zone, scan, stats);
         replay.scan(storage, paths, Detail::All, &|adds, log| sink(translator.files(adds, log)?))
+    }
+
+    fn address(&self) -> Address {
+        let (place, version) = (self.source.paths.root.clone(), Some(self.number.to_string()));
+        Address { format: Format::Delta, place, version }
     }
 }

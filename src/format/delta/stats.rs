@@ -10,6 +10,16 @@ use crate::model::{ColumnStats, Field, FieldId, Kind, Table, Value};
 pub struct StatsReader {
     root: Level,
     leaves: Vec<FieldId>,
+    trust: Trust,
+}
+
+/// How far statistics are believed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trust {
+    /// Only as far as every known writer can be.
+    Wary,
+    /// As far as readers do, in order to check them.
+    Full,
 }
 
 /// The fields of one struct.
@@ -23,7 +33,7 @@ struct Level {
 
 enum Node {
     /// With its place in [`StatsReader::leaves`].
-    Leaf(usize, Kind),
+    Leaf(usize, Kind, Trust),
     Struct(Level),
 }
 
@@ -35,10 +45,10 @@ enum Statistic {
 }
 
 impl StatsReader {
-    pub fn new(table: &Table) -> Self {
+    pub fn new(table: &Table, trust: Trust) -> Self {
         let mut leaves = Vec::new();
         let columns = table.columns().filter(|field| !table.partition_by.contains(&field.name));
-        Self { root: Level::new(columns.collect(), &mut leaves), leaves }
+        Self { root: Level::new(columns.collect(), &mut leaves, trust), leaves, trust }
     }
 
     /// The file's row count and statistics, unless the text does not parse.
@@ -55,6 +65,9 @@ impl StatsReader {
             _ => json.value().map(drop),
         })?;
         columns.retain_mut(|column| {
+            if self.trust == Trust::Full {
+                return true;
+            }
             // With deleted rows, a null count may be of the live rows or of all.
             let is_sure = |nulls: &u64| is_tight || *nulls == 0 || Some(*nulls) == rows;
             column.nulls = column.nulls.filter(|nulls| is_sure(nulls) && Some(*nulls) <= rows);
@@ -71,15 +84,17 @@ impl StatsReader {
 }
 
 impl Level {
-    fn new(fields: Vec<&Field>, leaves: &mut Vec<FieldId>) -> Self {
+    fn new(fields: Vec<&Field>, leaves: &mut Vec<FieldId>, trust: Trust) -> Self {
         let mut level = Self::default();
         for field in fields {
             let node = match &field.kind {
-                Kind::Struct => Node::Struct(Self::new(field.shown_children().collect(), leaves)),
+                Kind::Struct => {
+                    Node::Struct(Self::new(field.shown_children().collect(), leaves, trust))
+                }
                 Kind::Variant | Kind::Void | Kind::Other(_) => continue,
                 kind => {
                     leaves.push(field.id);
-                    Node::Leaf(leaves.len() - 1, kind.clone())
+                    Node::Leaf(leaves.len() - 1, kind.clone(), trust)
                 }
             };
             level.places.insert(field.stored_name().to_owned(), level.nodes.len());
@@ -110,14 +125,14 @@ impl Level {
             next += 1;
             match (&self.nodes[next - 1].1, statistic) {
                 (Node::Struct(level), _) => level.read(json, statistic, columns)?,
-                (Node::Leaf(at, _), Statistic::Nulls) => {
+                (Node::Leaf(at, ..), Statistic::Nulls) => {
                     columns[*at].nulls = json.value()?.parse().ok()
                 }
-                (Node::Leaf(at, kind), Statistic::Lower) => {
-                    columns[*at].lower = bound(kind, json.value()?, false)
+                (Node::Leaf(at, kind, trust), Statistic::Lower) => {
+                    columns[*at].lower = bound(kind, json.value()?, false, *trust)
                 }
-                (Node::Leaf(at, kind), Statistic::Upper) => {
-                    columns[*at].upper = bound(kind, json.value()?, true)
+                (Node::Leaf(at, kind, trust), Statistic::Upper) => {
+                    columns[*at].upper = bound(kind, json.value()?, true, *trust)
                 }
             }
             Some(())
@@ -126,7 +141,7 @@ impl Level {
 }
 
 #[inline]
-fn bound(kind: &Kind, json: &str, is_upper: bool) -> Option<Value> {
+fn bound(kind: &Kind, json: &str, is_upper: bool, trust: Trust) -> Option<Value> {
     let text = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
     // Writers do not tell the zeros apart, and Iceberg's readers do.
     let float = |value: f64| match value == 0.0 {
@@ -140,12 +155,12 @@ fn bound(kind: &Kind, json: &str, is_upper: bool) -> Option<Value> {
         Kind::Float => float(text.parse::<f32>().ok()?.into()),
         Kind::Double => float(text.parse().ok()?),
         // Some writers pass decimals through a double, which keeps 15 digits.
-        Kind::Decimal { precision: precision @ ..=15, scale } => {
+        Kind::Decimal { precision, scale } if *precision <= 15 || trust == Trust::Full => {
             Value::Decimal(text::parse_decimal(text, *precision, *scale)?)
         }
         Kind::Date => Value::Int(text::parse_date(text)?),
         Kind::Timestamp | Kind::LocalTimestamp => Value::Int(timestamp(kind, text, is_upper)?),
-        Kind::String if is_upper => Value::Text(above(&unquote(json)?)?),
+        Kind::String if is_upper && trust == Trust::Wary => Value::Text(above(&unquote(json)?)?),
         Kind::String => Value::Text(unquote(json)?.into_owned()),
         _ => return None,
     })
@@ -197,7 +212,8 @@ mod tests {
         let json = format!(
             r#"{{"numRecords":5,"minValues":{{"c":{min}}},"maxValues":{{"x":[1],"c":{max}}}{rest}}}"#
         );
-        let (rows, mut columns) = StatsReader::new(&table).read(&json, has_vector).unwrap();
+        let (rows, mut columns) =
+            StatsReader::new(&table, Trust::Wary).read(&json, has_vector).unwrap();
         assert_eq!(rows, Some(5));
         columns.pop().unwrap_or_default()
     }

@@ -15,4 +15,5 @@ mod single_value;
 mod source;
 
 pub use mirror::{IcebergMirror, POSITION_KEY, SHAPE_KEY};
+pub use name_mapping::PROPERTY as NAME_MAPPING_KEY;
 pub use source::{Head, IcebergSource};

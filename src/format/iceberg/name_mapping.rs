@@ -29,6 +29,19 @@ pub fn apply(mapping: &[Mapped], fields: &mut [Field]) {
     }
 }
 
+/// Adds, as spare fields, the entries of a mapping that are for no field of the schema.
+pub fn add_spares(mapping: &[Mapped], fields: &mut Vec<Field>) {
+    for Mapped { id, names, fields: inner } in mapping {
+        match (*id, fields.iter_mut().find(|field| Some(field.id) == *id)) {
+            (_, Some(field)) => add_spares(inner, &mut field.children),
+            (Some(id), None) => {
+                fields.push(Field { id, stored: names.clone(), ..Field::spare("", Kind::Void) });
+            }
+            (None, None) => {}
+        }
+    }
+}
+
 /// The mapping of every field that a data file may hold, whether or not readers see it.
 pub fn of(table: &Table, encoding: &Encoding) -> Vec<Mapped> {
     members(&table.fields, encoding)

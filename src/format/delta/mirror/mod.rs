@@ -17,7 +17,7 @@ use super::actions::Protocol;
 use super::log::Listing;
 use crate::check::rules;
 use crate::error::Result;
-use crate::format::{Commit, Draft, Mirror, Plan};
+use crate::format::{Commit, Draft, Mirror, Plan, Source};
 use crate::model::State;
 use crate::model::text::now_ms;
 use crate::storage::location::Resolver;
@@ -140,6 +140,11 @@ impl Mirror for DeltaMirror {
         self.state
             .iter()
             .try_for_each(|(state, own)| tidy::tidy(&self.storage, &self.paths, state, own))
+    }
+
+    fn reread(&self) -> Result<Box<dyn Source>> {
+        let head = self.head.version.unwrap_or(0);
+        Ok(Box::new(super::DeltaSource::of_mirror(&self.storage, &self.paths.root, head)))
     }
 
     fn is_due(&self) -> bool {

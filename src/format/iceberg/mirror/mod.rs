@@ -1,5 +1,6 @@
 //! An Iceberg table as a [`Mirror`]: numbered metadata files, each created only if it is absent.
 
+mod audit;
 mod draft;
 mod evolve;
 mod files;
@@ -13,7 +14,7 @@ use serde_json::json;
 
 use super::metadata::{self, MetadataLogEntry, TableMetadata};
 use crate::error::{Error, InFile, Result};
-use crate::format::{Commit, Draft, Mirror, Plan};
+use crate::format::{Commit, Draft, Mirror, Plan, Source};
 use crate::model::text::now_ms;
 use crate::model::{State, Table};
 use crate::storage::Storage;
@@ -145,6 +146,15 @@ impl Mirror for IcebergMirror {
 
     fn inherited(&self) -> Option<&Table> {
         self.inherited.as_ref()
+    }
+
+    fn reread(&self) -> Result<Box<dyn Source>> {
+        let head = super::Head::of_file(&self.storage, &self.head_file())?;
+        Ok(Box::new(super::IcebergSource::of_mirror(&self.storage, &self.root, head)))
+    }
+
+    fn flaws(&self) -> Result<Vec<(String, String)>> {
+        audit::flaws(self)
     }
 
     fn tidy(&self) -> Result<()> {

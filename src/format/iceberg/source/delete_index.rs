@@ -121,6 +121,10 @@ impl<'a> DeleteIndex<'a> {
             || self.by_partition.values().any(|shared| !shared.positions.is_empty())
     }
 
+    pub fn has_partitioned_keys(&self) -> bool {
+        self.by_partition.values().any(|shared| !shared.keys.is_empty())
+    }
+
     /// Whether any delete may apply to a file in a data manifest.
     pub fn may_reach(&self, manifest: &ManifestFile) -> bool {
         let may_hold = |(spec_id, values): &Partition| match *spec_id == manifest.spec_id {

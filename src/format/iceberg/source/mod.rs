@@ -19,18 +19,19 @@ use serde::{Deserialize, Serialize};
 pub use head::Head;
 pub(super) use table::fields;
 
-use super::POSITION_KEY;
 use super::avro::Container;
-use super::manifest::{Leaves, ManifestReader};
+use super::manifest::{Content, Entry, Leaves, ManifestReader};
 use super::manifest_list::{self, ManifestFile};
 use super::metadata::{Snapshot, Spec, TableMetadata};
+use super::{POSITION_KEY, name_mapping};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Header, Next, Scan, Sentinel, Sink, Source, Version};
-use crate::model::{History, Position, Shaping, Table, Touched};
+use crate::format::{Address, Header, Next, Scan, Sentinel, Sink, Source, Version};
+use crate::model::{Format, History, Position, Shaping, Table, Touched};
 use crate::parallel;
 use crate::storage::Storage;
 use crate::storage::location::{self, Resolver};
+use delete_index::DeleteIndex;
 use diff::Diff;
 
 /// The version of a table that has no snapshot.
@@ -44,6 +45,8 @@ pub struct IcebergSource {
     metadata: TableMetadata,
     /// The snapshots to mirror, oldest first. The last one is mirrored under the current schema.
     pending: Vec<i64>,
+    /// Whether it is one of our mirrors, read in order to verify it.
+    is_mirror: bool,
 }
 
 /// What a position holds besides the snapshot's id.
@@ -75,7 +78,15 @@ impl IcebergSource {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
         let paths = Resolver::new(root, &shaping.relocations);
-        Ok(Self { storage: storage.clone(), paths, file, metadata, pending: Vec::new() })
+        let (storage, pending) = (storage.clone(), Vec::new());
+        Ok(Self { storage, paths, file, metadata, pending, is_mirror: false })
+    }
+
+    pub(super) fn of_mirror(storage: &Storage, root: &str, head: Head) -> Self {
+        let Head { file, metadata, .. } = head;
+        let pending = vec![metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT)];
+        let (storage, paths) = (storage.clone(), Resolver::new(root, &Default::default()));
+        Self { storage, paths, file, metadata, pending, is_mirror: true }
     }
 
     /// The main branch, from its head back as far as it is kept.
@@ -110,7 +121,13 @@ impl IcebergSource {
         let file = self.paths.locate(recorded);
         let mut manifests = manifest_list::read(self.storage.get(&file)?, &file)?.manifests;
         manifests.retain(|manifest| manifest.live_files() != Some(0));
-        manifests.iter_mut().for_each(|manifest| manifest.path = self.paths.locate(&manifest.path));
+        for manifest in &mut manifests {
+            manifest.path = self.paths.locate(&manifest.path);
+            if self.is_mirror {
+                // A wrong count must not hide which file is missing. `Mirror::flaws` checks them.
+                manifest.files = Default::default();
+            }
+        }
         Ok(manifests)
     }
 
@@ -201,17 +218,44 @@ impl Source for IcebergSource {
 
     fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {
         let (id, is_head) = (self.pending[index], index + 1 == self.pending.len());
-        let (metadata, held) = (&self.metadata, held.and_then(decode));
-        let snapshot = metadata.snapshot(id);
+        let snapshot = self.metadata.snapshot(id);
         let own_schema = snapshot
             .and_then(|s| s.schema_id)
-            .filter(|id| !is_head && metadata.schema(*id).is_some());
-        let schema_id = own_schema.unwrap_or(metadata.current_schema_id);
+            .filter(|id| !is_head && self.metadata.schema(*id).is_some());
+        let schema_id = own_schema.unwrap_or(self.metadata.current_schema_id);
+        Ok(Box::new(self.open(id, schema_id, held.and_then(decode))?))
+    }
+
+    fn at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
+        let kept = decode(held).and_then(|(id, cursor)| {
+            let schema = self.metadata.schema(table::schema_id(&cursor.shape)?)?;
+            let is_kept = id == NO_SNAPSHOT || self.metadata.snapshot(id).is_some();
+            is_kept.then_some((id, schema.schema_id))
+        });
+        let (id, schema_id) =
+            kept.ok_or_else(|| Error::expired(&self.paths.root, &held.version))?;
+        Ok(Box::new(self.open(id, schema_id, None)?))
+    }
+}
+
+impl IcebergSource {
+    /// The snapshot `id` under one schema.
+    fn open(
+        &self,
+        id: i64,
+        schema_id: i32,
+        held: Option<(i64, Cursor)>,
+    ) -> Result<IcebergVersion<'_>> {
+        let (metadata, snapshot) = (&self.metadata, self.metadata.snapshot(id));
         let manifests =
             snapshot.map(|snapshot| self.manifests(snapshot)).transpose()?.unwrap_or_default();
         let data = manifests.iter().filter(|manifest| !manifest.holds_deletes);
         let specs = data.map(|manifest| self.spec(manifest)).collect::<Result<Vec<_>>>()?;
-        let table = table::table(metadata, schema_id, specs).in_file(&self.file)?;
+        let mut table = table::table(metadata, schema_id, specs).in_file(&self.file)?;
+        if self.is_mirror {
+            let mapping = table::mapping(metadata).in_file(&self.file)?.unwrap_or_default();
+            name_mapping::add_spares(&mapping, &mut table.fields);
+        }
 
         let is_held = held.as_ref().is_some_and(|(held, _)| *held == id);
         let logged = metadata.snapshot_log.iter().rev().find(|entry| entry.snapshot_id == id);
@@ -236,16 +280,7 @@ impl Source for IcebergSource {
         let same_rows = follows && operation.is_some_and(|operation| operation == "replace");
         let leaves = Leaves::of(&table);
         let diff = OnceLock::new();
-        Ok(Box::new(IcebergVersion {
-            source: self,
-            header,
-            table,
-            leaves,
-            manifests,
-            held,
-            same_rows,
-            diff,
-        }))
+        Ok(IcebergVersion { source: self, header, table, leaves, manifests, held, same_rows, diff })
     }
 }
 
@@ -292,5 +327,18 @@ impl Version for IcebergVersion<'_> {
 
     fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
         scan::scan(self, if scan.whole { None } else { self.diff()? }, scan, sink)
+    }
+
+    fn address(&self) -> Address {
+        let IcebergSource { file, metadata, .. } = self.source;
+        let current = metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT).to_string();
+        let version = Some(self.header.position.version.clone()).filter(|id| *id != current);
+        Address { format: Format::Iceberg, place: file.clone(), version }
+    }
+
+    fn has_partitioned_key_deletes(&self) -> Result<bool> {
+        let deletes = self.manifests.iter().filter(|manifest| manifest.holds_deletes);
+        let is_by_key = |entry: &Entry| entry.content == Content::EqualityDeletes;
+        Ok(DeleteIndex::load(self, deletes.collect(), is_by_key)?.has_partitioned_keys())
     }
 }

@@ -12,6 +12,18 @@ pub fn shape(metadata: &TableMetadata, schema_id: i32) -> String {
     format!("{schema_id}-{:x}", twox_hash::XxHash3_64::oneshot(mapping.as_bytes()))
 }
 
+/// The schema that a [`shape`] is of.
+pub fn schema_id(shape: &str) -> Option<i32> {
+    shape.rsplit_once('-')?.0.parse().ok()
+}
+
+pub fn mapping(metadata: &TableMetadata) -> Result<Option<Vec<name_mapping::Mapped>>, String> {
+    let json = metadata.properties.get(name_mapping::PROPERTY);
+    json.map(|json| serde_json::from_str(json))
+        .transpose()
+        .map_err(|e| format!("its name mapping: {e}"))
+}
+
 /// The columns of one schema, and nothing else about the table.
 pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Table, String> {
     let schema = metadata.schema(schema_id).ok_or("a schema is missing")?;
@@ -19,9 +31,7 @@ pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Table, String>
     if let Some(id) = table.repeated_id() {
         return Err(format!("two columns have the id {id}"));
     }
-    if let Some(json) = metadata.properties.get(name_mapping::PROPERTY) {
-        let mapping: Vec<_> =
-            serde_json::from_str(json).map_err(|e| format!("its name mapping: {e}"))?;
+    if let Some(mapping) = mapping(metadata)? {
         name_mapping::apply(&mapping, &mut table.fields);
         table.binding = Binding::IdThenName;
     }

@@ -1,0 +1,221 @@
+//! Compares what the mirror says of one data file with what the source says, and with the file.
+
+use super::schema::Tables;
+use super::{Aspect, Difference};
+use crate::error::Result;
+use crate::model::{Column, ColumnStats, DataFile, Field, Format, Kind, Value, text};
+use crate::storage::{ParquetFile, Profile};
+
+/// Whether Spark answers MIN and MAX of this type from a Delta table's bounds.
+pub fn must_be_exact(kind: &Kind, mirror: Format) -> bool {
+    mirror == Format::Delta
+        && matches!(kind, Kind::Int | Kind::Long | Kind::Date | Kind::Float | Kind::Double)
+}
+
+pub struct Comparison<'a> {
+    pub tables: &'a Tables,
+    /// The file by the source's word, by the mirror's, and as it is.
+    pub theirs: &'a DataFile,
+    pub ours: &'a DataFile,
+    pub parquet: &'a ParquetFile,
+}
+
+impl Comparison<'_> {
+    pub fn differences(&self) -> Result<Vec<Difference>> {
+        let Self { tables, ours, parquet, .. } = *self;
+        let mut found = Vec::from_iter(self.counts().into_iter().chain(self.deleted_rows()));
+        let layout = parquet.layout();
+        let mut columns = std::collections::HashMap::new();
+        layout.bind(&tables.mirror, |bound| {
+            columns.extend(bound.column.map(|c| (bound.field.id, c)))
+        });
+        let mut leaves = Vec::new();
+        tables.mirror.walk(|field, path| {
+            let is_leaf = !field.kind.is_nested() && field.kind != Kind::Variant;
+            if is_leaf && path.iter().all(|parent| !parent.kind.is_collection()) {
+                leaves.push((field, Field::dotted(path)));
+            }
+        });
+        for (field, path) in leaves {
+            let column =
+                columns.get(&field.id).copied().filter(|column| column.children.is_empty());
+            let mut faults = vec![(Aspect::PartitionValue, self.partition_value(field, column)?)];
+            if let Some(stats) = ours.stats.iter().find(|stats| stats.id == field.id) {
+                faults.push((Aspect::Statistics, self.statistics(field, column, stats)?));
+            }
+            let described = faults
+                .into_iter()
+                .filter_map(|(aspect, what)| Some(aspect.of_column(&path, &what?)));
+            found.extend(described.map(|difference| difference.in_file(&ours.path)));
+        }
+        Ok(found)
+    }
+
+    fn counts(&self) -> Option<Difference> {
+        let Self { theirs, ours, parquet, .. } = *self;
+        let (stated, real) = ((ours.rows, ours.size), (Some(parquet.rows()), parquet.size));
+        let rows = ours.rows.map_or("no count of".into(), |rows| rows.to_string());
+        let origin = if stated == (theirs.rows, theirs.size) { ", as the source does" } else { "" };
+        let what = format!(
+            "has {} rows in {} bytes, and the mirror says {rows} rows in {} bytes{origin}",
+            parquet.rows(),
+            parquet.size,
+            ours.size
+        );
+        (stated != real).then(|| Aspect::RowCount.of_file(&ours.path, &what))
+    }
+
+    fn deleted_rows(&self) -> Option<Difference> {
+        let (theirs, ours) = (&self.theirs.deleted.rows, &self.ours.deleted.rows);
+        let first = (theirs ^ ours).min().filter(|row| *row < self.parquet.rows())?;
+        let side = if theirs.contains(first) { "source" } else { "mirror" };
+        let what = format!(
+            "has {} deleted rows in the source, and {} in the mirror. Only the {side} deletes row {first}",
+            theirs.len(),
+            ours.len()
+        );
+        Some(Aspect::DeletedRows.of_file(&self.ours.path, &what))
+    }
+
+    /// Where only one side has a partition value, the other's readers take the file's own values.
+    fn partition_value(&self, field: &Field, column: Option<&Column>) -> Result<Option<String>> {
+        let show = |value: &Option<Value>| show(value.as_ref(), &field.kind);
+        let (side, value) = match (constant(self.theirs, field), constant(self.ours, field)) {
+            (Some(theirs), Some(ours)) if theirs != ours => {
+                return Ok(Some(format!(
+                    "is {} in the source, and {} in the mirror",
+                    show(theirs),
+                    show(ours)
+                )));
+            }
+            (Some(value), None) => ("source", value),
+            (None, Some(value)) => ("mirror", value),
+            _ => return Ok(None),
+        };
+        let is_constant = |profile: &Profile| match value {
+            Some(value) if value.is_nan() => profile.nulls == 0 && profile.range.is_none(),
+            Some(value) => {
+                profile.nulls == 0 && profile.range.iter().all(|(a, b)| a == value && b == value)
+            }
+            None => profile.range.is_none(),
+        };
+        let holds = self.stated(field, column).is_some_and(|stated| is_constant(&stated))
+            || is_constant(&self.read(field, column)?.0);
+        Ok((!holds).then(|| {
+            format!(
+                "is {} by the {side}'s partition value, which the other side lacks",
+                show(value)
+            )
+        }))
+    }
+
+    fn statistics(
+        &self,
+        field: &Field,
+        column: Option<&Column>,
+        stats: &ColumnStats,
+    ) -> Result<Option<String>> {
+        let show = |value: &Value| show(Some(value), &field.kind);
+        let exact = self.theirs.stats.iter().find(|theirs| theirs.id == field.id);
+        let pairs =
+            exact.into_iter().flat_map(|e| [(&e.lower, &stats.lower), (&e.upper, &stats.upper)]);
+        for (theirs, ours) in pairs.filter_map(|(theirs, ours)| theirs.as_ref().zip(ours.as_ref()))
+        {
+            let is_zero = |value: &Value| matches!(value, Value::Float(0.0));
+            if theirs != ours && !(is_zero(theirs) && is_zero(ours)) {
+                return Ok(Some(format!(
+                    "has the bound {} in the mirror, and {} in the source",
+                    show(ours),
+                    show(theirs)
+                )));
+            }
+        }
+        // Such a column's value is not the file's, so no footer can contradict its statistics.
+        if constant(self.ours, field).is_some() || (column.is_none() && field.default.is_some()) {
+            return Ok(None);
+        }
+        let outside = |profile: &Profile| {
+            let (least, greatest) = profile.range.as_ref()?;
+            let below =
+                stats.lower.as_ref().filter(|lower| least < lower).map(|b| (least, "lower", b));
+            let (value, end, bound) = below.or(stats
+                .upper
+                .as_ref()
+                .filter(|upper| greatest > upper)
+                .map(|b| (greatest, "upper", b)))?;
+            Some(format!("holds {}, beyond the mirror's {end} bound {}", show(value), show(bound)))
+        };
+        // Java does not count the values under a null struct, so it is the rest that must agree.
+        let rows = self.parquet.rows();
+        let counts_right = |nulls: u64| {
+            stats.nulls.is_none_or(|stated| {
+                stats.values.unwrap_or(rows).checked_sub(stated) == rows.checked_sub(nulls)
+            })
+        };
+        if self
+            .stated(field, column)
+            .is_some_and(|p| outside(&p).is_none() && counts_right(p.nulls))
+        {
+            return Ok(None);
+        }
+        // Statistics may be of the live rows alone, and a footer's may be cut or absent.
+        let (live, all_nulls) = self.read(field, column)?;
+        let is_of_live_rows = match stats.nulls {
+            Some(0) => live.nulls == 0,
+            stated => stated == Some(rows) && live.range.is_none(),
+        };
+        let stated = stats.nulls.unwrap_or(0);
+        let miscount = (!counts_right(all_nulls) && !is_of_live_rows).then(|| {
+            format!(
+                "has {all_nulls} nulls in {rows} rows, and the mirror says {stated} in {}",
+                stats.values.unwrap_or(rows)
+            )
+        });
+        Ok(outside(&live).or(miscount))
+    }
+
+    fn stated(&self, field: &Field, column: Option<&Column>) -> Option<Profile> {
+        self.parquet.stated_profile(column?, &field.kind)
+    }
+
+    /// The profile of the live rows, and the nulls in all.
+    fn read(&self, field: &Field, column: Option<&Column>) -> Result<(Profile, u64)> {
+        let (deleted, rows) = (&self.theirs.deleted.rows, self.parquet.rows());
+        let Some(column) = column else {
+            return Ok((Profile { nulls: rows.saturating_sub(deleted.len()), range: None }, rows));
+        };
+        let (mut live, mut nulls) = (Profile::default(), 0);
+        self.parquet.values(column, &field.kind, |row, value| {
+            nulls += u64::from(value.is_none());
+            if !deleted.contains(row) {
+                live.include(value);
+            }
+        })?;
+        Ok((live, nulls))
+    }
+}
+
+fn constant<'a>(file: &'a DataFile, field: &Field) -> Option<&'a Option<Value>> {
+    file.partition.iter().find(|(id, _)| *id == field.id).map(|(_, value)| value)
+}
+
+/// A value for a message.
+pub fn show(value: Option<&Value>, kind: &Kind) -> String {
+    match (value, kind) {
+        (None, _) => "null".into(),
+        (Some(Value::Int(days)), Kind::Date) => text::date(*days).unwrap_or(format!("day {days}")),
+        (Some(Value::Int(number)), _) => text::timestamp(*number, ' ')
+            .filter(|_| kind.is_timestamp())
+            .unwrap_or(number.to_string()),
+        (Some(Value::Decimal(number)), Kind::Decimal { scale, .. }) => {
+            text::decimal(*number, *scale)
+        }
+        (Some(Value::Decimal(number)), _) => number.to_string(),
+        (Some(Value::Bool(value)), _) => value.to_string(),
+        (Some(Value::Float(value)), _) => format!("{value:?}"),
+        (Some(Value::Text(text)), _) => format!("{:?}", String::from_iter(text.chars().take(80))),
+        (Some(Value::Bytes(bytes)), _) => {
+            format!("b\"{}\"", bytes[..bytes.len().min(40)].escape_ascii())
+        }
+    }
+}

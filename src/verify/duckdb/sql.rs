@@ -1,0 +1,48 @@
+//! Tables and columns in DuckDB's SQL.
+
+use crate::format::Address;
+use crate::model::{Field, Format, Kind};
+use crate::sql::duckdb::{self, identifier};
+
+/// Always one version, so that a commit meanwhile changes nothing.
+pub fn scan(table: &Address) -> String {
+    let parameter = if table.format == Format::Delta { "version" } else { "snapshot_from_id" };
+    let version = table.version.as_ref().map(|version| format!(", {parameter} = {version}"));
+    duckdb::scan(table.format, &table.place, &version.unwrap_or_default())
+}
+
+/// The type that a field has on both sides. Casting to it drops excluded fields, and evens out
+/// what the formats spell differently, such as a uuid and its bytes.
+pub fn common_type(field: &Field) -> String {
+    let inner = || Vec::from_iter(field.shown_children().map(common_type)).join(", ");
+    let member = |child: &Field| format!("{} {}", identifier(&child.name), common_type(child));
+    match &field.kind {
+        Kind::Struct => {
+            format!("STRUCT({})", Vec::from_iter(field.shown_children().map(member)).join(", "))
+        }
+        Kind::List => format!("{}[]", inner()),
+        Kind::Map => format!("MAP({})", inner()),
+        Kind::Timestamp | Kind::TimestampNanos => "TIMESTAMPTZ".into(),
+        Kind::LocalTimestamp => "TIMESTAMP".into(),
+        Kind::LocalTimestampNanos => "TIMESTAMP_NS".into(),
+        Kind::Binary | Kind::Fixed(_) | Kind::Uuid => "BLOB".into(),
+        Kind::Variant | Kind::Void | Kind::Geometry(_) | Kind::Geography(_) | Kind::Other(_) => {
+            "VARCHAR".into()
+        }
+        // DuckDB knows the rest by the names that we print.
+        plain => plain.to_string(),
+    }
+}
+
+/// A column's value in a form that compares and hashes exactly. DuckDB hashes an empty list as it
+/// does a null one, so nested values become text.
+pub fn comparable(column: &Field) -> String {
+    let value = format!("CAST({} AS {})", identifier(&column.name), common_type(column));
+    if column.kind.is_nested() { format!("CAST({value} AS VARCHAR)") } else { value }
+}
+
+/// A number that depends on which rows there are and how often, and not on their order.
+pub fn digest(columns: &[&Field]) -> String {
+    let values = columns.iter().map(|column| format!(", {}", comparable(column)));
+    format!("sum(hash(hash(0{})))", String::from_iter(values))
+}
