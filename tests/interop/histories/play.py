@@ -1,0 +1,89 @@
+"""Write a history, sync it where it says, and have every reader judged."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from typing import Protocol
+
+from harness.cli import EXIT_CODES, Lakemirror, Report
+from harness.readers import Reader
+from histories import model
+from histories.filters import at_bounds
+from histories.generator import WIDER_IN_DELTA_ONLY, History
+from histories.judge import Outcome, judge
+from histories.model import Step
+
+FILTERS = 4
+SPARK_FILTERS = 2
+
+
+class Writer(Protocol):
+    path: Path
+
+    def write(self, step: Step) -> None: ...
+
+
+def play(
+    history: History, writer: Writer, lakemirror: Lakemirror, readers: Sequence[Reader]
+) -> Outcome:
+    """Stops at the first step with a fault. Spark, which is slow, reads only the last mirror."""
+    outcome = Outcome()
+    outcome.counts[f"histories: {history.created.format}"] += 1
+    for number, step in enumerate(history.steps):
+        writer.write(step)
+        outcome.counts[f"{history.created.format} operations: {label(step.operation)}"] += 1
+        if not step.is_synced:
+            continue
+        if report := _sync(history, number, writer.path, lakemirror, outcome):
+            filters = at_bounds(Random(f"{history.seed}.{number}"), step.table, FILTERS)
+            for reader in readers:
+                if reader.name != "spark":
+                    judge(reader, report, step.table, filters, outcome)
+                elif step is history.steps[-1]:
+                    judge(reader, report, step.table, filters[:SPARK_FILTERS], outcome)
+        if outcome.faults:
+            outcome.faults = [f"step {number}: {fault}" for fault in outcome.faults]
+            break
+    return outcome
+
+
+def label(operation: model.Operation) -> str:
+    words = re.sub("(?<=.)(?=[A-Z])", "-", type(operation).__name__).lower()
+    has_means = isinstance(operation, model.Delete | model.Update)
+    return f"{words}-by-{vars(operation)['by']}" if has_means else words
+
+
+def _sync(
+    history: History, number: int, source: Path, lakemirror: Lakemirror, outcome: Outcome
+) -> Report | None:
+    """The report, if the mirror is now to be read."""
+    done = lakemirror.run("sync", source, "--json", *history.flags)
+    report = Report(json.loads(done.stdout or "{}"))
+    status = report.get("status", "crashed")
+    outcome.counts[f"syncs: {status}"] += 1
+    if status in ("failed", "planned") or EXIT_CODES.get(status) != done.returncode:
+        outcome.faults.append(f"sync exited with {done.returncode}: {done.stdout}{done.stderr}")
+        return None
+    if status == "refused":
+        codes = {f["code"] for f in report["findings"] if f["effect"] == "untranslatable"}
+        outcome.counts.update(f"refusals: {code}" for code in codes)
+        if not codes or not codes <= _grounds_to_refuse(history.steps[: number + 1]):
+            outcome.faults.append(f"refused without grounds: {done.stdout}")
+        return None
+    done = lakemirror.run("verify", source, "--json", *history.flags)
+    outcome.counts[f"verifications: exit {done.returncode}"] += 1
+    if done.returncode:
+        outcome.faults.append(f"verify exited with {done.returncode}: {done.stdout}{done.stderr}")
+    return report
+
+
+def _grounds_to_refuse(steps: Sequence[Step]) -> set[str]:
+    """The codes that a refusal may carry after these steps."""
+    widenings = [step.operation for step in steps if isinstance(step.operation, model.WidenField)]
+    return {
+        "needs-format-version-3" if each.kind == "timestamp_ntz" else "incompatible-file-type"
+        for each in widenings
+        if WIDER_IN_DELTA_ONLY.get(str(each.lineage[-1].kind)) == each.kind
+    }
