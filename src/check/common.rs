@@ -1,7 +1,7 @@
 //! Rules that hold whatever the mirror's format.
 
 use super::{Found, Subject, rules};
-use crate::model::{Binding, Column, Fact, Kind, Quirk, Sighting, Stored, Table};
+use crate::model::{Binding, Column, Fact, Field, Kind, Quirk, Sighting, Stored, Table};
 
 pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
     let Subject { table, evidence, .. } = *subject;
@@ -59,6 +59,13 @@ fn has_sure_columns(table: &Table, sighting: &Sighting) -> bool {
             same && column.children.is_empty()
         }),
     }
+}
+
+/// Whether filters on this field are pushed into a scan, under a name that some readers split at its dots.
+pub(super) fn has_dot_for_filters(path: &[&Field]) -> bool {
+    path.last().is_some_and(|field| !field.kind.is_nested())
+        && path.iter().all(|field| !field.kind.is_collection())
+        && path.iter().any(|field| field.name.contains('.'))
 }
 
 /// Whether readers of either format read this column's values as a `kind`.

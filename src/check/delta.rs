@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::common::{is_readable_as, mismatch};
+use super::common::{has_dot_for_filters, is_readable_as, mismatch};
 use super::delta_encoding::{follows_mapped_column, usage};
 use super::{Found, Subject, rules};
 use crate::model::{Binding, Fact, Field, Kind, Match, Stored, TimeUnit};
@@ -77,6 +77,9 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
 
 fn declaration(field: &Field, path: &[&Field], found: &mut Found) {
     use Kind::*;
+    if has_dot_for_filters(path) {
+        found.column(&rules::DOT_IN_DELTA, path, "has a dot in its name");
+    }
     let rule = match field.kind {
         Time | TimestampNanos | LocalTimestampNanos | Geometry(_) | Geography(_) => {
             &rules::UNSUPPORTED_TYPE

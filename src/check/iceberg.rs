@@ -1,6 +1,6 @@
 //! Rules for Iceberg mirrors.
 
-use super::common::{is_readable_as, mismatch};
+use super::common::{has_dot_for_filters, is_readable_as, mismatch};
 use super::{Found, Reader, Subject, rules};
 use crate::model::{Binding, Column, Encoding, Fact, Field, Kind, Match, Quirk, Stored, TimeUnit};
 
@@ -24,11 +24,14 @@ pub(super) fn encoding(subject: &Subject<'_>) -> Encoding {
 }
 
 pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
-    let mut names = std::collections::HashSet::new();
+    let mut names = std::collections::HashMap::<_, usize>::new();
+    subject.table.walk(|_, path| *names.entry(Field::dotted(path)).or_default() += 1);
     subject.table.walk(|field, path| {
         declaration(subject, field, path, found);
-        if !names.insert(Field::dotted(path)) {
+        if names[&Field::dotted(path)] > 1 {
             found.column(&rules::DOTTED_NAME, path, "is the path of two fields");
+        } else if has_dot_for_filters(path) {
+            found.column(&rules::DOT_IN_ICEBERG, path, "has a dot in its name");
         }
     });
     for sighting in &subject.evidence.sightings {

@@ -53,6 +53,7 @@ const EXCLUDE: &str = "Leave the column out with --exclude-column.";
 const REWRITE: &str = "Rewrite the table's files, or leave the column out with --exclude-column.";
 const GIVE_IDS: &str = "Leave the column out with --exclude-column; or set \
     delta.enableIcebergCompatV2=true and rewrite every file; or set delta.columnMapping.mode=none.";
+const RENAME: &str = "Rename the column, or leave it out with --exclude-column.";
 const RENAME_FILES: &str = "Rewrite these files under paths without that character.";
 const NOTHING: &str = "Nothing needs doing.";
 
@@ -158,6 +159,8 @@ rules! {
     DOTTED_NAME "ambiguous-dotted-name" ReadError [Pyiceberg, Spark]
         "A column's name, such as a.b, is also the path of a nested field"
         "Rename one of them, or leave one out with --exclude-column.";
+    DOT_IN_ICEBERG "dot-in-iceberg-name" ReadError [Pyiceberg]
+        "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
     FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
@@ -207,6 +210,8 @@ rules! {
         REWRITE;
     STRUCT_FIELDS_DIFFER "struct-fields-differ" ReadError [DeltaRs]
         "A struct has none of its fields in a file, or is in a map and has more or fewer there" REWRITE;
+    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb]
+        "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
     ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
         "A data file in an object store lies outside the mirror's directory"
         "Put the mirror in a directory that holds all of the table's files.";

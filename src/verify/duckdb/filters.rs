@@ -1,7 +1,7 @@
 //! Filters at each column's least and greatest value, where a bound that is too tight loses rows.
 
 use super::program::{Program, select};
-use super::{Sides, sql};
+use super::{Sides, predictions, sql};
 use crate::error::Result;
 use crate::model::{Field, Kind};
 use crate::sql::duckdb::{identifier, string};
@@ -38,7 +38,15 @@ pub fn try_all(
         let query = count(&sides.mirror, filter);
         script += &format!("{query}EXPLAIN (ANALYZE, FORMAT JSON) {query}");
     }
-    let rows = program.rows(&script, filters.len() + 1)?;
+    let rows = match program.run(&script)? {
+        Ok(rows) if rows.len() == filters.len() + 1 => rows,
+        answer => {
+            let (predicted, complaint) = (predictions(trial), answer.err().unwrap_or_default());
+            let message = format!("DuckDB fails on a filter{predicted}: {complaint}");
+            verdict.differences.push(Aspect::Filter.differs(message));
+            return Ok(());
+        }
+    };
     for ((at, filter), row) in filters.iter().enumerate().zip(&rows[1..]) {
         let (wanted, got) = (rows[0].count(at), row.count(0));
         let files_skipped = (trial.files.len() as u64).saturating_sub(row.files_read);

@@ -29,8 +29,10 @@ pub fn common_type(field: &Field) -> String {
         Kind::Variant | Kind::Void | Kind::Geometry(_) | Kind::Geography(_) | Kind::Other(_) => {
             "VARCHAR".into()
         }
+        Kind::String => "VARCHAR".into(),
+        Kind::Long => "BIGINT".into(),
         // DuckDB knows the rest by the names that we print.
-        plain => plain.to_string(),
+        plain => plain.to_string().to_uppercase(),
     }
 }
 

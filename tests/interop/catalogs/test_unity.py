@@ -125,3 +125,14 @@ def test_a_location_with_a_space(sync, catalog, unity, namespace, tmp_path):
 def test_a_wrong_name(sync, unity, source, name, said):
     assert said in sync(source, name, expect="failed")["error"]
     assert not unity.tables
+
+
+def test_verify_compares_the_entry(lakemirror, sync, unity, source):
+    flags = ["--catalog", unity.url, "--catalog-option", f"token={TOKEN}", "--name", NAME]
+    sync(source)
+    lakemirror.verify(source.metadata_location, *flags)
+    unity.tables[NAME]["columns"].pop()
+
+    report = lakemirror.verify(source.metadata_location, *flags, expect="differs")
+
+    assert "has other columns" in report.difference("catalog")["message"]

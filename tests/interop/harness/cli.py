@@ -14,6 +14,7 @@ from harness.environment import ROOT
 from harness.process import wait_until
 
 EXIT_CODES = {"synced": 0, "up-to-date": 0, "planned": 0, "failed": 1, "refused": 3}
+EXIT_CODES |= {"verified": 0, "behind": 0, "differs": 4}
 
 
 class Report(dict[str, Any]):
@@ -31,6 +32,11 @@ class Report(dict[str, Any]):
     def finding(self, code: str) -> dict[str, Any]:
         found: list[dict[str, Any]] = [f for f in self["findings"] if f["code"] == code]
         assert found, f"no finding {code} in {self}"
+        return found[0]
+
+    def difference(self, aspect: str) -> dict[str, Any]:
+        found: list[dict[str, Any]] = [d for d in self["differences"] if d["aspect"] == aspect]
+        assert found, f"no difference in {aspect} in {self}"
         return found[0]
 
     def refusal(self) -> str:
@@ -90,7 +96,14 @@ class Lakemirror:
 
     def sync(self, source: Path | str, *flags: object, expect: str = "synced") -> Report:
         """Sync one table, and assert that the status and the exit code are those of `expect`."""
-        done = self.run("sync", source, "--json", *flags)
+        return self._report("sync", source, flags, expect)
+
+    def verify(self, source: Path | str, *flags: object, expect: str = "verified") -> Report:
+        """The same, for a verification."""
+        return self._report("verify", source, flags, expect)
+
+    def _report(self, verb: str, source: object, flags: tuple[object, ...], expect: str) -> Report:
+        done = self.run(verb, source, "--json", *flags)
         output = f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
         assert done.stdout, output
         report = Report(json.loads(done.stdout))

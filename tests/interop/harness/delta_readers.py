@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 from harness.delta_rs import DeltaRsTable
 from harness.duckdb_session import DuckDBSession
 from harness.minio import Minio
-from harness.spark import SparkTable
+from harness.spark import SparkTable, spark_sql
 
 
 class DuckDBDelta(DuckDBSession):
@@ -39,4 +39,4 @@ class SparkDelta:
         self.session = session
 
     def read(self, table: Path, where: str = "true", snapshot: int | None = None) -> pa.Table:
-        return SparkTable(self.session, table).rows(snapshot, where)
+        return SparkTable(self.session, table).rows(snapshot, spark_sql(where))

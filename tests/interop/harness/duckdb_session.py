@@ -6,6 +6,11 @@ import duckdb
 import pyarrow as pa
 
 
+def extension_file(name: str) -> str:
+    file = f"duckdb_extension_{name}/extensions/v{duckdb.__version__}/{name}.duckdb_extension"
+    return str(distribution(f"duckdb-extension-{name}").locate_file(file))
+
+
 class DuckDBSession:
     name = "duckdb"
 
@@ -20,11 +25,7 @@ class DuckDBSession:
             }
         )
         for name in extensions:
-            file = (
-                f"duckdb_extension_{name}/extensions/v{duckdb.__version__}/{name}.duckdb_extension"
-            )
-            package = distribution(f"duckdb-extension-{name}")
-            self.connection.load_extension(str(package.locate_file(file)))
+            self.connection.load_extension(extension_file(name))
         self.connection.execute("SET TimeZone = 'UTC'")
 
     def query(self, sql: str, *parameters: object) -> pa.Table:

@@ -50,7 +50,7 @@ class Spark:
         reader = self.session.read.format("iceberg")
         if snapshot is not None:
             reader = reader.option("versionAsOf", snapshot)
-        return reader.load(self._identifier(table)).where(where).toArrow()
+        return reader.load(self._identifier(table)).where(spark_sql(where)).toArrow()
 
     def _identifier(self, table: Location) -> str:
         if isinstance(table, Path):

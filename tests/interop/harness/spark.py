@@ -65,6 +65,11 @@ def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[Non
             spark.conf.unset(key)
 
 
+def spark_sql(where: str) -> str:
+    """A filter with standard SQL's quoted names, as Spark spells it."""
+    return where.replace('"', "`")
+
+
 class SparkTable:
     """A Delta table that Spark writes and reads."""
 

@@ -40,6 +40,14 @@ def test_column_name_differs(assert_finding, iceberg):
     assert_finding(renamed)
 
 
+@shows("dot-in-delta-name", "duckdb")
+def test_dot_in_name(assert_finding, iceberg):
+    iceberg.create("`a.b` int")
+    iceberg.sql("INSERT INTO $t VALUES (1), (2)")
+
+    assert_finding(iceberg.rows(), '"a.b" = 1')
+
+
 @shows("float-as-double", "duckdb")
 def test_float_as_double(assert_finding, iceberg):
     """The float nearest to 0.1 is above the double nearest to it."""

@@ -125,3 +125,12 @@ def test_a_name_that_is_also_a_path(assert_findings, handwritten):
     handwritten.commit(protocol(), schema, handwritten.file(rows))
 
     assert_findings(handwritten.path, rows)
+
+
+@shows("dot-in-iceberg-name", "pyiceberg")
+def test_a_filter_on_a_name_with_a_dot(assert_findings, handwritten):
+    rows = pa.table({"a.b": [1, 2]})
+    schema = handwritten.metadata(column("a.b", "long"))
+    handwritten.commit(protocol(), schema, handwritten.file(rows))
+
+    assert_findings(handwritten.path, rows, where='"a.b" = 1')

@@ -138,7 +138,8 @@ impl IcebergSource {
             let manifests = self.manifest_list(&snapshot.manifest_list)?;
             // A list that is cut between two blocks is still valid Avro.
             for (key, deletes) in [("total-data-files", false), ("total-delete-files", true)] {
-                let stated = snapshot.summary.get(key).and_then(|files| files.parse::<u64>().ok());
+                let stated = snapshot.summary.get(key).filter(|_| !self.is_mirror);
+                let stated = stated.and_then(|files| files.parse::<u64>().ok());
                 if let Some((listed, stated)) =
                     live_files(&manifests, deletes).zip(stated).filter(|(l, s)| l < s)
                 {
