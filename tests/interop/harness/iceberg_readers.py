@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 
 from harness.catalog import CatalogTable
 from harness.duckdb_session import DuckDBSession
+from harness.spark import spark_sql
 
 Location = Path | CatalogTable
 
