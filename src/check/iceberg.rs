@@ -188,6 +188,12 @@ fn storage(
         Stored::Timestamp(TimeUnit::Nanos) if kind.is_timestamp() => {
             raise(&rules::NANOSECONDS, "is stored as nanoseconds");
         }
+        Stored::Decimal { precision: stored, .. }
+            if matches!(kind, Kind::Decimal { precision, .. } if i32::from(*precision) > *stored)
+                && bound.path.iter().all(|field| !field.kind.is_collection()) =>
+        {
+            raise(&rules::NARROW_DECIMAL, &mismatch(column, kind));
+        }
         Stored::Unsigned { .. } => raise(&rules::UNSIGNED, "is stored unsigned"),
         Stored::Map { group }
             if column.is_oddly_named_map()

@@ -180,6 +180,9 @@ rules! {
         "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
     DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
         "A file stores dates for a column that was widened to a timestamp" REWRITE;
+    NARROW_DECIMAL "narrow-decimal" ReadError [Pyiceberg]
+        "A file stores a decimal with fewer digits than its column now has: a filter with a longer number fails"
+        REWRITE;
     SPARK_DEFAULT "exists-default" WrongRows [Spark]
         "A file lacks a column with EXISTS_DEFAULT, which only Spark's Delta reader fills in"
         REWRITE;

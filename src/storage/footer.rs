@@ -1,18 +1,14 @@
 //! What a data file's footer tells about it.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
-use arrow_array::types::{Date32Type, TimestampMicrosecondType, TimestampMillisecondType};
-use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, Field, TimeUnit as ArrowUnit};
+use arrow_schema::{DataType, Field};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::{Type, TypePtr};
 
-use super::ParquetFile;
+use super::{ParquetFile, Profile};
 use crate::error::Result;
-use crate::model::{Column, Layout, Stored, TimeUnit};
+use crate::model::{Column, Kind, Layout, Stored, TimeUnit};
 
 impl ParquetFile {
     pub fn layout(&self) -> Layout {
@@ -67,58 +63,16 @@ impl ParquetFile {
         groups.fold(0, |sum, group| sum.saturating_add(group.column(leaf).compressed_size()))
     }
 
-    /// The least and greatest value of a date, timestamp or unsigned leaf, as it is stored (INT96
-    /// as microseconds). The leaf is read unless the footer has them. `None` if all are null.
+    /// The least and greatest value of a date, timestamp or unsigned leaf, in days, microseconds or
+    /// units. The leaf is read unless the footer has them. `None` if all are null.
     pub fn extremes(&self, column: &Column) -> Result<Option<(i64, i64)>> {
-        let int = |value: &i32| match column.stored {
-            Stored::Unsigned { .. } => i64::from(value.cast_unsigned()),
-            _ => i64::from(*value),
-        };
-        let of_group = |group: &parquet::file::metadata::RowGroupMetaData| match group
-            .column(column.leaf)
-            .statistics()?
-        {
-            Statistics::Int32(s) => Some([int(s.min_opt()?), int(s.max_opt()?)]),
-            Statistics::Int64(s) => Some([*s.min_opt()?, *s.max_opt()?]),
-            _ => None,
-        };
-        let mut extremes: Option<(i64, i64)> = None;
-        let mut include = |value: i64| {
-            let (least, greatest) = extremes.unwrap_or((value, value));
-            extremes = Some((least.min(value), greatest.max(value)));
-        };
-        match self.metadata.row_groups().iter().map(of_group).collect::<Option<Vec<_>>>() {
-            Some(groups) => groups.into_iter().flatten().for_each(include),
-            None => {
-                for batch in self.read(&[column.leaf], 8192) {
-                    batch?.columns().iter().for_each(|array| integers(array, &mut include));
-                }
-            }
+        let kind = if column.stored == Stored::Date { Kind::Date } else { Kind::Long };
+        let mut profile = Profile::default();
+        match self.stated_profile(column, &kind) {
+            Some(stated) => profile = stated,
+            None => self.values(column, &kind, |_, value| profile.include(value))?,
         }
-        Ok(extremes)
-    }
-}
-
-fn integers(array: &ArrayRef, visit: &mut impl FnMut(i64)) {
-    match array.data_type() {
-        DataType::Struct(_) => array.as_struct().columns().iter().for_each(|a| integers(a, visit)),
-        DataType::List(_) => integers(array.as_list::<i32>().values(), visit),
-        DataType::Map(..) => {
-            array.as_map().entries().columns().iter().for_each(|a| integers(a, visit));
-        }
-        DataType::Date32 => {
-            array.as_primitive::<Date32Type>().iter().flatten().for_each(|v| visit(v.into()));
-        }
-        DataType::UInt32 => {
-            array.as_primitive::<UInt32Type>().iter().flatten().for_each(|v| visit(v.into()));
-        }
-        DataType::Timestamp(ArrowUnit::Millisecond, _) => {
-            array.as_primitive::<TimestampMillisecondType>().iter().flatten().for_each(visit);
-        }
-        DataType::Timestamp(ArrowUnit::Microsecond, _) => {
-            array.as_primitive::<TimestampMicrosecondType>().iter().flatten().for_each(visit);
-        }
-        _ => {}
+        Ok(profile.range.and_then(|(least, greatest)| least.as_int().zip(greatest.as_int())))
     }
 }
 

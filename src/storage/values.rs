@@ -82,7 +82,8 @@ impl Cell<'_> {
 }
 
 impl ParquetFile {
-    /// Calls `visit` with each row's position and value in a primitive column that is in no list or map.
+    /// Calls `visit` with each value of a primitive column and its position, which outside lists
+    /// and maps is its row's.
     pub fn values(
         &self,
         column: &Column,
@@ -110,13 +111,14 @@ impl ParquetFile {
         }
         let mut profile = Profile::default();
         for group in self.metadata.row_groups() {
-            let stats = group.columns().get(column.leaf)?.statistics()?;
+            let chunk = group.columns().get(column.leaf)?;
+            let stats = chunk.statistics()?;
             let nulls = stats.null_count_opt()?;
             profile.nulls = profile.nulls.checked_add(nulls)?;
             // Old writers ordered bytes and unsigned numbers as if they were signed.
             let is_ordered = !stats.is_min_max_deprecated();
             let cells = match stats {
-                _ if Ok(nulls) == u64::try_from(group.num_rows()) => continue,
+                _ if Ok(nulls) == u64::try_from(chunk.num_values()) => continue,
                 Statistics::Boolean(of) => ends(of, |value| Cell::Bool(*value)),
                 Statistics::Float(of) => ends(of, |value| Cell::Float((*value).into())),
                 Statistics::Double(of) => ends(of, |value| Cell::Float(*value)),

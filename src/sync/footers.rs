@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex};
 use crate::error::Result;
 use crate::model::text::MICROS_PER_DAY;
 use crate::model::{
-    Column, DataFile, Fact, FieldId, Format, Kind, Layout, PathKey, PathMap, Stored, Table,
-    TimeUnit, Value,
+    Column, DataFile, Fact, FieldId, Format, Kind, Layout, PathKey, PathMap, Stored, Table, Value,
 };
 use crate::parallel::lock;
 use crate::storage::{ParquetFile, Storage};
@@ -185,12 +184,7 @@ fn value_fact(
         _ => None,
     };
     let Some((least, greatest)) = extremes else { return Ok(None) };
-    let modern = match column.stored {
-        Stored::Date => GREGORIAN_DAY,
-        Stored::Timestamp(TimeUnit::Millis) => MODERN_MICROS / 1000,
-        Stored::Timestamp(TimeUnit::Nanos) => i64::MIN,
-        _ => MODERN_MICROS,
-    };
+    let modern = if column.stored == Stored::Date { GREGORIAN_DAY } else { MODERN_MICROS };
     Ok(match column.stored {
         Stored::Unsigned { .. } => (greatest > i32::MAX.into()).then_some(Fact::LargeUnsigned(id)),
         _ if is_legacy && least < modern => Some(Fact::LegacyCalendar(id)),

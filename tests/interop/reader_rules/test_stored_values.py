@@ -1,6 +1,7 @@
 """Rules about how the files of an Iceberg mirror store plain values, and under which paths."""
 
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -20,6 +21,28 @@ def test_int96_out_of_range(assert_findings, spark_table):
 
     expected = pa.table({"c": [datetime(9999, 12, 31, tzinfo=UTC)]})
     assert_findings(spark_table.path, expected)
+
+
+def test_int96_in_a_map_is_read_for_its_range(lakemirror, handwritten):
+    kind = {"type": "map", "keyType": "string", "valueType": "timestamp", "valueContainsNull": True}
+    far = [[("k", datetime(9999, 12, 31, tzinfo=UTC))]]
+    rows = pa.table({"m": pa.array(far, pa.map_(pa.string(), pa.timestamp("us", "UTC")))})
+    add = handwritten.file(rows, use_deprecated_int96_timestamps=True)
+    handwritten.commit(protocol(), handwritten.metadata(column("m", kind)), add)
+
+    report = lakemirror.sync(handwritten.path, expect="refused")
+
+    assert report.finding("int96-out-of-range")["column"] == "m.value"
+
+
+@shows("narrow-decimal", "pyiceberg")
+def test_a_filter_beyond_a_narrow_decimal(assert_findings, handwritten):
+    rows = pa.table({"c": pa.array([Decimal("1.50")], pa.decimal128(5, 2))})
+    schema = handwritten.metadata(column("c", "decimal(22,2)"))
+    handwritten.commit(protocol(), schema, handwritten.file(rows))
+
+    expected = rows.cast(pa.schema({"c": pa.decimal128(22, 2)}))
+    assert_findings(handwritten.path, expected, where="c < 99999999.99")
 
 
 @shows("int96-in-version-3", "pyiceberg")
