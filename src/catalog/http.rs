@@ -220,7 +220,7 @@ impl Reply {
     }
 
     /// How long the server asks us to wait.
-    fn retry_after(&self) -> Option<Duration> {
+    pub fn retry_after(&self) -> Option<Duration> {
         let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
         let until =
             || Some(chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now());

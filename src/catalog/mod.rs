@@ -3,7 +3,7 @@
 
 mod auth;
 mod client;
-mod http;
+pub mod http;
 mod name;
 mod publish;
 mod shapes;

@@ -81,7 +81,10 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
             Fact::ArrowViews => {
                 found.file(&rules::ARROW_VIEWS, file, "asks for Arrow's view types")
             }
-            Fact::LegacyCalendar(_) | Fact::OutsideMirror | Fact::UnwritablePartitionValue(_) => {}
+            Fact::LegacyCalendar(_)
+            | Fact::OutsideMirror
+            | Fact::OtherBucket
+            | Fact::UnwritablePartitionValue(_) => {}
         }
     }
 }

@@ -6,6 +6,7 @@ mod delta_encoding;
 mod finding;
 mod iceberg;
 pub mod rules;
+mod snowflake;
 
 pub use finding::{Effect, Finding, Reader, Readers};
 
@@ -29,6 +30,9 @@ pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     match subject.format {
         Format::Iceberg => iceberg::check(subject, &mut found),
         Format::Delta => delta::check(subject, &mut found),
+    }
+    if subject.shaping.readers.names(Reader::Snowflake) {
+        snowflake::check(subject, &mut found);
     }
     found.0
 }

@@ -2,7 +2,7 @@
 
 use super::Effect::{self, Note, ReadError, Untranslatable, WrongRows};
 use super::Finding;
-use super::Reader::{self, DeltaRs, Duckdb, Pyiceberg, Spark};
+use super::Reader::{self, DeltaRs, Duckdb, Pyiceberg, Snowflake, Spark};
 
 pub struct Rule {
     pub code: &'static str,
@@ -223,6 +223,31 @@ rules! {
         "Leave the column out with --exclude-column, in a new mirror.";
     NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
         "A file stores a microsecond column as nanoseconds" REWRITE;
+
+    // Snowflake, by its documentation. Reported only if `--readers` names it.
+    SNOWFLAKE_UNSIGNED "snowflake-unsigned-integers" ReadError [Snowflake]
+        "A file stores unsigned integers" REWRITE;
+    SNOWFLAKE_LIST "snowflake-list-layout" ReadError [Snowflake]
+        "A file stores a list in another layout than the three levels that end in list.element"
+        REWRITE;
+    SNOWFLAKE_SUB_COLUMNS "snowflake-sub-columns" ReadError [Snowflake]
+        "A struct, list or map holds over 1,000 sub-columns"
+        "Leave the column, or some of its fields, out with --exclude-column.";
+    SNOWFLAKE_MAP_KEY "snowflake-map-key" ReadError [Snowflake]
+        "A map's keys are neither strings nor whole numbers" EXCLUDE;
+    SNOWFLAKE_SCALE "snowflake-decimal-scale" ReadError [Snowflake]
+        "A decimal has 38 digits after the point" EXCLUDE;
+    SNOWFLAKE_CASE "snowflake-names-differ-in-case" ReadError [Snowflake]
+        "Two columns have the same name but for case, which a catalog-linked database ignores by default"
+        "Rename one of them, or leave one out with --exclude-column.";
+    SNOWFLAKE_BUCKETS "snowflake-several-buckets" ReadError [Snowflake]
+        "A data file is not in the mirror's bucket, and a volume or vended credentials reach only one"
+        "Keep the mirror and all data files in one bucket.";
+    SNOWFLAKE_FIELD_IDS "snowflake-delta-field-ids" ReadError [Snowflake]
+        "The files of a Delta mirror have field ids, which Snowflake lists as unsupported in Delta tables"
+        "Attach the Iceberg source itself or, if it has equality deletes, a mirror made with --to iceberg.";
+    SNOWFLAKE_INT96 "snowflake-delta-int96" ReadError [Snowflake]
+        "A file of a Delta mirror stores timestamps without a time zone as INT96" REWRITE;
 
     // Notes.
     AS_BINARY "binary-column" Note []

@@ -33,6 +33,8 @@ pub enum Fact {
     PathHasHash,
     /// No path relative to the mirror's directory reaches the file.
     OutsideMirror,
+    /// The file is in another store or bucket than the mirror.
+    OtherBucket,
     EmptyPartitionValue(FieldId),
     /// A partition value that has no text: bytes that are not UTF-8, or a year outside 1-9999.
     UnwritablePartitionValue(FieldId),

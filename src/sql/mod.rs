@@ -2,7 +2,7 @@
 //! secrets are `<placeholders>`.
 
 pub mod duckdb;
-mod snowflake;
+pub mod snowflake;
 mod spark;
 
 use crate::catalog::{Client, TableName};

@@ -5,14 +5,23 @@ use crate::catalog::Client;
 use crate::model::Format;
 use crate::storage::location::{self, family};
 
-fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     quote(&text.replace('\\', "\\\\"), '\'')
 }
 
 /// A plain name is written in capitals, so that queries can use it without quotes.
-fn object(name: &str) -> String {
+pub fn folded(name: &str) -> String {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    quote(&if is_plain { name.to_uppercase() } else { name.to_owned() }, '"')
+    if is_plain { name.to_uppercase() } else { name.to_owned() }
+}
+
+/// The identifier of exactly this name.
+pub fn identifier(name: &str) -> String {
+    quote(name, '"')
+}
+
+pub fn object(name: &str) -> String {
+    identifier(&folded(name))
 }
 
 /// Some clauses name an object in a string, which is then read as an identifier.

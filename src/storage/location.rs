@@ -113,6 +113,11 @@ pub fn realm(location: &str) -> String {
     format!("{} {}", family(scheme), account.unwrap_or_default())
 }
 
+pub fn share_bucket(a: &str, b: &str) -> bool {
+    let ((scheme, authority, _), other) = (split(a), split(b));
+    authority == other.1 && family(scheme) == family(other.0)
+}
+
 /// A location, or a bare scheme, with its scheme in one spelling.
 pub fn comparable(location: &str) -> String {
     let scheme = location.split("://").next().unwrap_or_default();

@@ -102,6 +102,9 @@ impl Notes {
     fn metadata_facts(&mut self, file: &DataFile, table: &Table, mirror: &str) {
         if !location::has_relative(mirror, &file.path) {
             self.fact(Fact::OutsideMirror, file);
+            if !location::share_bucket(mirror, &file.path) {
+                self.fact(Fact::OtherBucket, file);
+            }
         }
         for at in memchr::memchr2_iter(b'?', b'#', file.path.as_bytes()) {
             let is_hash = file.path.as_bytes()[at] == b'#';

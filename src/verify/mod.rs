@@ -7,6 +7,7 @@ mod data_file;
 mod duckdb;
 mod files;
 mod schema;
+mod snowflake;
 mod trial;
 mod verification;
 
@@ -42,6 +43,8 @@ pub struct VerifyOptions {
 pub enum Verifier {
     /// The `duckdb` program
     Duckdb,
+    /// Snowflake, in which the mirror is attached, through its SQL API
+    Snowflake,
 }
 
 impl VerifyOptions {
@@ -49,6 +52,7 @@ impl VerifyOptions {
     pub(crate) fn check(&self) -> Result<()> {
         match self.reader {
             Some(Verifier::Duckdb) => duckdb::check(&self.reader_option),
+            Some(Verifier::Snowflake) => snowflake::check(&self.reader_option),
             None => Ok(()),
         }
     }
@@ -56,6 +60,7 @@ impl VerifyOptions {
     fn read(&self, trial: &Trial<'_>) -> Result<Verdict> {
         match self.reader {
             Some(Verifier::Duckdb) => duckdb::read(trial),
+            Some(Verifier::Snowflake) => snowflake::read(trial),
             None => Ok(Verdict::default()),
         }
     }

@@ -16,4 +16,5 @@ mod source;
 
 pub use mirror::{IcebergMirror, POSITION_KEY, SHAPE_KEY};
 pub use name_mapping::PROPERTY as NAME_MAPPING_KEY;
+pub use single_value::from_json as default_value;
 pub use source::{Head, IcebergSource};

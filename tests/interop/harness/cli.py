@@ -126,8 +126,9 @@ class Lakemirror:
         return [str(argument) for argument in (self.binary, *arguments)]
 
     def _env(self) -> dict[str, str]:
-        """Without the developer's own AWS settings, so that no test reaches a real account."""
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
+        """Without the developer's own cloud settings, so that no test reaches a real account."""
+        clouds = ("AWS_", "SNOWFLAKE_")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(clouds)}
         return {**inherited, "AWS_EC2_METADATA_DISABLED": "true", **self.env}
 
 

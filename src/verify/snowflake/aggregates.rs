@@ -1,0 +1,200 @@
+//! The aggregates that Snowflake is asked for, each with the answer that the source gives.
+//!
+//! Every one is a number. Snowflake's pages disagree on how the API writes a timestamp.
+
+use super::totals::Totals;
+use crate::model::{Kind, Value, text};
+
+/// The most digits of a number in Snowflake, and so of a sum.
+const DIGITS: u8 = 38;
+
+pub struct Aggregate {
+    pub name: &'static str,
+    pub sql: String,
+    expected: Expected,
+}
+
+enum Expected {
+    Exact { unscaled: Option<i128>, scale: u8 },
+    Near { value: Option<f64>, within: f64 },
+}
+
+impl Aggregate {
+    pub fn rows(count: u64) -> Self {
+        Self::count("row count", "*", count.into())
+    }
+
+    fn count(name: &'static str, of: &str, count: i128) -> Self {
+        Self::exact(name, format!("COUNT({of})"), Some(count), 0)
+    }
+
+    fn exact(name: &'static str, sql: String, unscaled: Option<i128>, scale: u8) -> Self {
+        Self { name, sql, expected: Expected::Exact { unscaled, scale } }
+    }
+
+    /// How Snowflake's answer differs from the source's, if it does.
+    pub fn difference(&self, answer: Option<&str>) -> Option<String> {
+        let (agrees, expected) = match self.expected {
+            Expected::Exact { unscaled, scale } => {
+                let read = answer.map(|answer| text::parse_decimal(answer, DIGITS, scale));
+                (read == unscaled.map(Some), unscaled.map(|value| text::decimal(value, scale)))
+            }
+            Expected::Near { value, within } => {
+                let agrees = match (answer.map(str::parse::<f64>), value) {
+                    // Rounding to fewer digits takes the greatest double to infinity.
+                    (Some(Ok(read)), Some(value)) if value.is_finite() => {
+                        (read.clamp(f64::MIN, f64::MAX) - value).abs() <= within
+                    }
+                    (read, value) => read == value.map(Ok),
+                };
+                (agrees, value.map(|value| format!("{value:?}")))
+            }
+        };
+        let (answer, expected) = (answer.unwrap_or("null"), expected.as_deref().unwrap_or("null"));
+        (!agrees).then(|| {
+            format!("the {} is {answer:.50} in Snowflake and {expected} in the source", self.name)
+        })
+    }
+}
+
+/// Whether [`of`] has anything for a column of this kind.
+pub fn covers(kind: &Kind) -> bool {
+    use Kind::*;
+    !matches!(kind, Struct | Variant | Void | Geometry(_) | Geography(_) | Other(_))
+}
+
+/// Whether Snowflake can add these values up without overflow, in whichever order.
+pub fn can_sum(totals: &Totals) -> bool {
+    totals.magnitude < 10u128.pow(DIGITS.into()) && totals.float_magnitude < f64::MAX / 2.0
+}
+
+/// The aggregates of the expression `x`. The totals of a list or map are those of its sizes.
+pub fn of(kind: &Kind, x: &str, totals: &Totals) -> Vec<Aggregate> {
+    let numbers = |names, x: &str, scale| numbers(names, x, scale, 1, totals);
+    let plain = ["minimum", "maximum", "sum"];
+    let micros = ["minimum in microseconds", "maximum in microseconds", "sum in microseconds"];
+    let sizes = ["least size", "greatest size", "sum of sizes"];
+    let checksum = |x: &str| {
+        let sql = format!("SUM(TO_NUMBER(SUBSTR(SHA2({x}), 1, 8), 'XXXXXXXX'))");
+        vec![Aggregate::exact("checksum", sql, (totals.count > 0).then_some(totals.sum), 0)]
+    };
+    let rest = match kind {
+        Kind::Int | Kind::Long => numbers(plain, x, 0),
+        Kind::Decimal { scale, .. } => numbers(plain, x, *scale),
+        // Snowflake may write a float with fewer digits than it has.
+        Kind::Float => floats(x, 1e-6, totals),
+        Kind::Double => floats(x, 1e-9, totals),
+        Kind::Boolean => {
+            vec![Aggregate::count("count of true", &format!("NULLIF({x}, FALSE)"), totals.sum)]
+        }
+        Kind::Date => {
+            let names = ["minimum in seconds", "maximum in seconds", "sum in seconds"];
+            self::numbers(names, &format!("DATE_PART('epoch_second', {x})"), 0, 86_400, totals)
+        }
+        Kind::Time => {
+            numbers(micros, &format!("DATEDIFF('microsecond', '00:00:00'::TIME, {x})"), 0)
+        }
+        Kind::Timestamp | Kind::LocalTimestamp => {
+            numbers(micros, &format!("DATE_PART('epoch_microsecond', {x})"), 0)
+        }
+        Kind::TimestampNanos | Kind::LocalTimestampNanos => {
+            let names = ["minimum in nanoseconds", "maximum in nanoseconds", "sum in nanoseconds"];
+            numbers(names, &format!("DATE_PART('epoch_nanosecond', {x})"), 0)
+        }
+        Kind::String => checksum(x),
+        Kind::Binary | Kind::Fixed(_) => checksum(&format!("HEX_ENCODE({x})")),
+        Kind::List => numbers(sizes, &format!("ARRAY_SIZE({x})"), 0),
+        Kind::Map => numbers(sizes, &format!("MAP_SIZE({x})"), 0),
+        _ => Vec::new(),
+    };
+    [Aggregate::count("count", x, totals.count.into())].into_iter().chain(rest).collect()
+}
+
+/// `x` is `factor` times the value that the totals are of.
+fn numbers(
+    names: [&'static str; 3],
+    x: &str,
+    scale: u8,
+    factor: i128,
+    totals: &Totals,
+) -> Vec<Aggregate> {
+    let unscaled = |value: &Value| match value {
+        Value::Decimal(unscaled) => Some(*unscaled),
+        other => other.as_int().map(i128::from),
+    };
+    let range = totals.profile.range.as_ref();
+    let values = [
+        ("MIN", range.and_then(|(least, _)| unscaled(least))),
+        ("MAX", range.and_then(|(_, greatest)| unscaled(greatest))),
+        ("SUM", range.map(|_| totals.sum)),
+    ];
+    let wanted = names.into_iter().zip(values).take(if can_sum(totals) { 3 } else { 2 });
+    let aggregate = |(name, (function, value)): (_, (&str, Option<i128>))| {
+        let value = value.map(|value| value.saturating_mul(factor));
+        Aggregate::exact(name, format!("{function}({x})"), value, scale)
+    };
+    wanted.map(aggregate).collect()
+}
+
+/// In Snowflake NaN equals itself, and is greater than infinity.
+fn floats(x: &str, precision: f64, totals: &Totals) -> Vec<Aggregate> {
+    let number = format!("NULLIF({x}, 'NaN'::DOUBLE)");
+    let bound = |name, function, value: Option<&Value>| {
+        let value = value.and_then(|v| if let Value::Float(v) = v { Some(*v) } else { None });
+        let within = value.unwrap_or_default().abs() * precision;
+        let sql = format!("{function}({number})");
+        Aggregate { name, sql, expected: Expected::Near { value, within } }
+    };
+    let range = totals.profile.range.as_ref();
+    let mut all = vec![
+        Aggregate::count("count without NaN", &number, (totals.count - totals.nans).into()),
+        bound("minimum", "MIN", range.map(|(least, _)| least)),
+        bound("maximum", "MAX", range.map(|(_, greatest)| greatest)),
+    ];
+    if can_sum(totals) {
+        // Each addition rounds, and Snowflake adds in another order.
+        let within = totals.float_magnitude * (precision + totals.count as f64 * f64::EPSILON);
+        all.push(Aggregate {
+            name: "sum of finite values",
+            sql: format!("COALESCE(SUM(IFF(ABS({x}) < 'inf'::DOUBLE, {x}, NULL)), 0)"),
+            expected: Expected::Near { value: Some(totals.float_sum), within },
+        });
+    }
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The names of the aggregates that differ from these answers.
+    fn differing(kind: &Kind, values: &[Value], answers: &[&str]) -> Vec<&'static str> {
+        let mut totals = Totals::default();
+        values.iter().for_each(|value| totals.add(value, 1));
+        let all = of(kind, "x", &totals);
+        assert_eq!(all.len(), answers.len());
+        let differ = all.iter().zip(answers).filter(|(a, text)| a.difference(Some(text)).is_some());
+        differ.map(|(aggregate, _)| aggregate.name).collect()
+    }
+
+    #[test]
+    fn a_sum_is_exact_past_64_bits() {
+        let (values, max) = ([Value::Int(i64::MAX), Value::Int(i64::MAX)], "9223372036854775807");
+        assert!(
+            differing(&Kind::Long, &values, &["2", max, max, "18446744073709551614"]).is_empty()
+        );
+        assert_eq!(
+            differing(&Kind::Long, &values, &["2", max, max, "18446744073709551615"]),
+            ["sum"]
+        );
+    }
+
+    #[test]
+    fn floats_may_be_rounded_but_infinity_is_not_near_anything() {
+        let values = [f64::NEG_INFINITY, std::f64::consts::PI, f64::NAN].map(Value::Float);
+        let check =
+            |min, max| differing(&Kind::Double, &values, &["3", "2", min, max, "3.141592654"]);
+        assert!(check("-inf", "3.141592654").is_empty());
+        assert_eq!(check("-1e308", "3.1415927"), ["minimum", "maximum"]);
+    }
+}

@@ -1,0 +1,206 @@
+//! Runs a statement through Snowflake's SQL API, version 2.
+
+use std::cell::Cell;
+use std::io::Read;
+use std::time::Instant;
+
+use reqwest::header::ACCEPT;
+use reqwest::{Method, Request, RequestBuilder, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::settings::Settings;
+use crate::catalog::http::{Http, Reply, backoff};
+use crate::error::{Error, Result, with_causes};
+
+/// The most that a partition may inflate to.
+const MAX_PARTITION: u64 = 512 << 20;
+
+/// Every value comes as text, whatever its type.
+pub type Row = Vec<Option<String>>;
+
+pub struct Api {
+    http: Http,
+    settings: Settings,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    /// URLs are built from this, since `statementStatusUrl` could lead the token to another host.
+    statement_handle: Uuid,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResultSet {
+    result_set_meta_data: Metadata,
+    #[serde(default)]
+    data: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    num_rows: usize,
+    #[serde(default)]
+    partition_info: Vec<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Partition {
+    data: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    code: String,
+}
+
+impl Api {
+    pub fn new(settings: Settings) -> Result<Self> {
+        Ok(Self { http: Http::new(&Default::default())?, settings })
+    }
+
+    pub fn query(&self, statement: &str) -> Result<Vec<Row>> {
+        let deadline = Instant::now() + self.settings.timeout;
+        let mut reply = self.submit(statement, deadline)?;
+        let handle = self.parse::<Status>(&reply)?.statement_handle;
+        let get = || self.request(Method::GET, &format!("/{handle}"));
+        if reply.status == StatusCode::ACCEPTED {
+            // A statement that nobody waits for would keep its warehouse running.
+            reply = self.exchange(get(), deadline).inspect_err(|_| self.cancel(handle))?;
+        }
+        let ResultSet { result_set_meta_data: about, data: mut rows } = self.parse(&reply)?;
+        for partition in 1..about.partition_info.len() {
+            let reply = self.exchange(get().query(&[("partition", partition)]), deadline)?;
+            rows.extend(self.parse::<Partition>(&reply)?.data);
+        }
+        if rows.len() != about.num_rows {
+            return Err(Error::Failed(format!(
+                "Snowflake sent {} of the {} rows of statement {handle}. Try again",
+                rows.len(),
+                about.num_rows
+            )));
+        }
+        Ok(rows)
+    }
+
+    fn submit(&self, statement: &str, deadline: Instant) -> Result<Reply> {
+        let mut body = json!({
+            "statement": statement,
+            "timeout": self.settings.timeout.as_secs(),
+            "parameters": {
+                "timezone": "UTC",
+                "query_tag": "lakemirror verify",
+                // A cached result says nothing of whether the files can be read now.
+                "use_cached_result": "false",
+            },
+        });
+        for (key, name) in &self.settings.context {
+            body[*key] = name.as_str().into();
+        }
+        // Otherwise Snowflake holds a request for 45 s, which is longer than we wait for a reply.
+        let query = [("async", "true"), ("requestId", &Uuid::new_v4().to_string())];
+        self.exchange(self.request(Method::POST, "").query(&query).json(&body), deadline)
+    }
+
+    fn cancel(&self, handle: Uuid) {
+        let request = self.request(Method::POST, &format!("/{handle}/cancel"));
+        let reply = self.exchange(request, Instant::now());
+        if !reply.is_ok_and(|reply| reply.status.is_success()) {
+            tracing::warn!("Snowflake's statement {handle} may run on until its timeout");
+        }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let base = self.settings.url.as_str().trim_end_matches('/');
+        let url = format!("{base}/api/v2/statements{path}");
+        self.http.client.request(method, url).header(ACCEPT, "application/json")
+    }
+
+    /// Repeats a request while Snowflake is busy or the statement that it asks about still runs,
+    /// and once after each expiry of the token.
+    fn exchange(&self, request: RequestBuilder, deadline: Instant) -> Result<Reply> {
+        let request = request.build().map_err(|cause| Error::Failed(with_causes(&cause)))?;
+        let is_submission = request.body().is_some();
+        let sent = Cell::new(false);
+        let prepare = |copy: &mut Request| {
+            // With this, a statement that did arrive is not run twice. It slows a first try down.
+            if sent.replace(true) && is_submission {
+                copy.url_mut().query_pairs_mut().append_pair("retry", "true");
+            }
+            self.settings.login.sign(copy)
+        };
+        let (mut tries, mut renewed) = (0u32, false);
+        loop {
+            let reply = self.http.send(&request, prepare)?;
+            match reply.status.as_u16() {
+                401 if !renewed && self.settings.login.renew()? => {
+                    renewed = true;
+                    continue;
+                }
+                202 if request.method() == Method::GET => {}
+                429 => {}
+                _ => return Ok(reply),
+            }
+            let pause = reply.retry_after().unwrap_or_default().max(backoff(tries));
+            if pause > deadline.saturating_duration_since(Instant::now()) {
+                return Err(self.timed_out(&reply));
+            }
+            std::thread::sleep(pause);
+            (tries, renewed) = (tries.saturating_add(1), false);
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+        if !reply.status.is_success() {
+            return Err(self.failure(reply));
+        }
+        // The decoder's own message may quote the reply.
+        decode(&reply.body).ok_or_else(|| {
+            let url = &self.settings.url;
+            Error::Failed(format!(
+                "{url} did not answer as Snowflake's SQL API does. Check the URL"
+            ))
+        })
+    }
+
+    fn timed_out(&self, last: &Reply) -> Error {
+        Error::Failed(format!(
+            "Snowflake gave no result within {}: it last answered {}. Raise the timeout option",
+            humantime::format_duration(self.settings.timeout),
+            last.status
+        ))
+    }
+
+    fn failure(&self, reply: &Reply) -> Error {
+        let remedy = match reply.status.as_u16() {
+            408 => return self.timed_out(reply),
+            401 => self.settings.login.remedy(),
+            403 => "Check the role's rights and the account's network policy".into(),
+            422 => "Check the table, database, schema, warehouse and role options, and that the \
+                    table is attached and refreshed"
+                .into(),
+            500.. => "Try again".into(),
+            _ => "Check the account or url".into(),
+        };
+        let code = decode(&reply.body).and_then(|Failure { code }| code.parse::<u32>().ok());
+        let code = code.map(|code| format!(" ({code:06})")).unwrap_or_default();
+        let message = Vec::from_iter(reply.details().1.split_whitespace().map(str::to_owned));
+        let text = format!("Snowflake answered {}{code}: {}", reply.status, message.join(" "));
+        Error::Failed(format!("{}. {remedy}", text.trim_end_matches([' ', ':', '.'])))
+    }
+}
+
+/// Partitions after the first are compressed, whether or not that was asked for.
+fn decode<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    if !body.starts_with(&[0x1f, 0x8b]) {
+        return serde_json::from_slice(body).ok();
+    }
+    let mut plain = Vec::new();
+    flate2::read::MultiGzDecoder::new(body).take(MAX_PARTITION).read_to_end(&mut plain).ok()?;
+    serde_json::from_slice(&plain).ok()
+}
