@@ -15,6 +15,10 @@ class DuckDBSession:
     name = "duckdb"
 
     def __init__(self, *extensions: str) -> None:
+        self.extensions = extensions
+        self._connect()
+
+    def _connect(self) -> None:
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -24,9 +28,14 @@ class DuckDBSession:
                 "enable_external_file_cache": False,
             }
         )
-        for name in extensions:
+        for name in self.extensions:
             self.connection.load_extension(extension_file(name))
         self.connection.execute("SET TimeZone = 'UTC'")
 
     def query(self, sql: str, *parameters: object) -> pa.Table:
-        return self.connection.execute(sql, parameters).to_arrow_table()
+        try:
+            return self.connection.execute(sql, parameters).to_arrow_table()
+        except (duckdb.InternalException, duckdb.FatalException):
+            # Either leaves the database unusable for every later query.
+            self._connect()
+            raise

@@ -1,6 +1,7 @@
 """A local Spark with Delta Lake and Iceberg, and the Delta tables that it writes."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -67,7 +68,7 @@ def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[Non
 
 def spark_sql(where: str) -> str:
     """A filter with standard SQL's quoted names, as Spark spells it."""
-    return where.replace('"', "`")
+    return re.sub(r"""('(?:\\.|[^'\\])*'|`[^`]*`)|\"""", lambda match: match[1] or "`", where)
 
 
 class SparkTable:

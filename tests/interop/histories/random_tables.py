@@ -75,6 +75,9 @@ class RandomTables:
 
     def partitioning(self, table: Table) -> Partitioning:
         columns = [column for column in table.schema.fields if column.partitionable]
+        if "delta.enableIcebergCompatV2" in table.properties:
+            # Delta refuses to create such a table with a decimal partition column.
+            columns = [column for column in columns if not str(column.kind).startswith("decimal")]
         chosen = self.random.sample(columns, min(len(columns), self.random.choice([0, 1, 1, 1, 2])))
         return tuple((column.id, self._transform(table, column)) for column in chosen)
 
