@@ -119,9 +119,7 @@ pub trait Mirror: Send {
     fn reread(&self) -> Result<Box<dyn Source>>;
 
     /// The files of its own that contradict the rest, each with how: "FILE ...".
-    fn flaws(&self) -> Result<Vec<(String, String)>> {
-        Ok(Vec::new())
-    }
+    fn flaws(&self) -> Result<Vec<(String, String)>>;
 }
 
 #[derive(Clone, Copy)]

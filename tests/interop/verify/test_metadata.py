@@ -120,6 +120,28 @@ def test_a_manifest_list_that_hides_a_partition(lakemirror, handwritten):
     assert "region lies outside" in report.difference("metadata")["message"]
 
 
+def test_a_protocol_that_lacks_deletion_vectors(lakemirror, handwritten, tmp_path):
+    mirror = from_iceberg(lakemirror, handwritten, tmp_path / "ice")
+    mirror.edit_commit(
+        lambda actions: next(a["protocol"] for a in actions if "protocol" in a).update(
+            readerFeatures=[]
+        )
+    )
+
+    report = lakemirror.verify(mirror.path, expect="differs")
+
+    assert "lacks the feature deletionVectors" in report.difference("metadata")["message"]
+
+
+def test_an_iceberg_mirror_of_an_iceberg_table_from_its_empty_start(lakemirror, tmp_path):
+    source = PlainIceberg(tmp_path)
+    for rows in (0, 3):
+        lakemirror.sync(tmp_path, "--to", "iceberg")
+
+        assert lakemirror.verify(tmp_path, "--to", "iceberg")["rows"] == rows
+        source.table.append(people(0, 3))
+
+
 def test_a_stale_hint(lakemirror, delta_rs_table):
     for start in (0, 3):
         delta_rs_table.append(people(start, start + 3))

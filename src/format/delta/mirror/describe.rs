@@ -8,15 +8,19 @@ use super::{DOMAIN, Own};
 use crate::format::delta::actions::Protocol;
 use crate::format::delta::protocol::GUARD;
 use crate::format::delta::schema::{ID, MAPPING_MODE, MAX_COLUMN_ID, PHYSICAL_NAME, SIMPLE_TYPES};
-use crate::model::{Binding, Encoding, Field, Kind, State};
+use crate::model::{Binding, Encoding, Field, Kind, State, Table};
 
 pub const DELETION_VECTORS: &str = "deletionVectors";
 
 /// The lowest protocol that serves, and keeps the reader features of `held`.
 ///
 /// `typeWidening` is never declared: every reader widens without it, and delta-rs rejects it.
-pub fn protocol(state: &State, has_vectors: bool, held: Option<&Protocol>) -> Protocol {
-    let State { table, encoding, .. } = state;
+pub fn protocol(
+    table: &Table,
+    encoding: &Encoding,
+    has_vectors: bool,
+    held: Option<&Protocol>,
+) -> Protocol {
     let needs = [
         ("columnMapping", encoding.mapping.is_some()),
         (DELETION_VECTORS, has_vectors),

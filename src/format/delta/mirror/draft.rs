@@ -274,7 +274,12 @@ impl Draft for CommitDraft<'_> {
             created_ms: held.map_or(timestamp_ms, |(_, own)| own.created_ms),
             version,
             timestamp_ms,
-            protocol: describe::protocol(&state, has_vectors.into_inner(), held_protocol),
+            protocol: describe::protocol(
+                &state.table,
+                &state.encoding,
+                has_vectors.into_inner(),
+                held_protocol,
+            ),
             nonce: Uuid::new_v4().simple().to_string(),
         };
         state.own = json!(own);

@@ -3,6 +3,7 @@
 //! A commit begins with its `commitInfo`, as in-commit timestamps require. The protocol and our
 //! state come last, because only then is it known what the files need.
 
+mod audit;
 mod checkpoint;
 mod describe;
 mod draft;
@@ -145,6 +146,10 @@ impl Mirror for DeltaMirror {
     fn reread(&self) -> Result<Box<dyn Source>> {
         let head = self.head.version.unwrap_or(0);
         Ok(Box::new(super::DeltaSource::of_mirror(&self.storage, &self.paths.root, head)))
+    }
+
+    fn flaws(&self) -> Result<Vec<(String, String)>> {
+        audit::flaws(self)
     }
 
     fn is_due(&self) -> bool {
