@@ -1,9 +1,11 @@
 """Runs benchmark scenarios. Exits with 1 if one fails or misses a target."""
 
 import argparse
+import shlex
 import sys
 from pathlib import Path
 
+from lakebench import chart
 from lakebench.context import Context
 from lakebench.errors import BenchError
 from lakebench.figures import render
@@ -22,6 +24,15 @@ def parse_arguments() -> argparse.Namespace:
     ]:
         parser.add_argument(flag, type=Path, metavar=metavar, help=meaning)
     parser.add_argument("--runs", type=int, default=5, metavar="N", help="timed runs (default: 5)")
+    parser.add_argument(
+        "--peer",
+        type=shlex.split,
+        default=[],
+        metavar="COMMAND",
+        help="another translator, run as COMMAND DELTA|ICEBERG DIR, "
+        "which writes DIR/metadata or DIR/_delta_log",
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw first syncs as SVG")
     args = parser.parse_args()
 
     if None in (args.binary, args.baseline, args.work):
@@ -38,18 +49,20 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
-    programs = Programs(args.binary.resolve(), args.baseline.resolve())
+    programs = Programs(args.binary.resolve(), args.baseline.resolve(), args.peer)
     context = Context(programs, args.work.resolve(), args.runs)
-    passed = True
+    passed, results = True, {}
     for name in args.scenarios or SCENARIOS:
         try:
-            figures = SCENARIOS[name](context)
+            figures = results[name] = SCENARIOS[name](context)
         except (BenchError, OSError) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             passed = False
             continue
         print(render(name, figures), end="\n\n", flush=True)
         passed &= not any(figure.missed for figure in figures)
+    if args.chart:
+        args.chart.write_text(chart.first_syncs(results))
     return 0 if passed else 1
 
 

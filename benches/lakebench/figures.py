@@ -12,10 +12,12 @@ class Figure:
     value: float
     unit: str
     at_most: float | None = None
+    at_least: float | None = None
 
     @property
     def missed(self) -> bool:
-        return self.at_most is not None and self.value > self.at_most
+        is_over = self.at_most is not None and self.value > self.at_most
+        return is_over or (self.at_least is not None and self.value < self.at_least)
 
 
 def render(title: str, figures: Sequence[Figure]) -> str:
@@ -28,9 +30,10 @@ def render(title: str, figures: Sequence[Figure]) -> str:
 
 
 def _cells(figure: Figure) -> tuple[str, str, str, str]:
-    digits = 0 if figure.value >= 100 else 2 if figure.value >= 1 else 3
+    digits = 0 if figure.value >= 100 or not figure.unit else 2 if figure.value >= 1 else 3
     name, value = f"  {figure.name}", f"{figure.value:.{digits}f} {figure.unit}"
-    if figure.at_most is None:
-        return name, value, "", ""
-    target = f"at most {figure.at_most:g} {figure.unit}"
-    return name, value, target, "NO" if figure.missed else "yes"
+    limits = {"at most": figure.at_most, "at least": figure.at_least}
+    for words, limit in limits.items():
+        if limit is not None:
+            return name, value, f"{words} {limit:g} {figure.unit}", "NO" if figure.missed else "yes"
+    return name, value, "", ""

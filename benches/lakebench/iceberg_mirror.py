@@ -8,12 +8,13 @@ from typing import Any, cast
 
 import fastavro
 
+from harness.duckdb_session import DuckDBSession
 from lakebench.errors import BenchError
 from lakebench.generator.table import DeltaTable
 from lakebench.small_table import SmallTable
 
 _DATA_CONTENT = 0
-_DELETED_STATUS = 2
+_DELETED = 2
 _STATISTICS = ("record_count", "null_value_counts", "lower_bounds", "upper_bounds")
 
 
@@ -22,18 +23,30 @@ def remove_mirror(table: DeltaTable) -> None:
         shutil.rmtree(mirror)
 
 
-def check_complete(table: DeltaTable | SmallTable) -> None:
+def check_complete(table: DeltaTable | SmallTable, mirror: Path | None = None) -> None:
     """Fails unless the mirror's manifests hold each live file once, with statistics."""
-    missing = {table.root / path for path in table.live_paths()}
-    for file in _data_files(_mirror_of(table.root)):
-        path = _local(file["file_path"])
-        if path not in missing:
-            raise BenchError(f"the mirror lists {path} twice, or the table does not hold it")
-        missing.remove(path)
-        if absent := [name for name in _STATISTICS if not file.get(name)]:
-            raise BenchError(f"the mirror lists {path} without {', '.join(absent)}")
+    missing = {f"{table.root}/{path}" for path in table.live_paths()}
+    complete = " AND ".join(f"data_file.{name} IS NOT NULL" for name in _STATISTICS)
+    query = f"SELECT data_file.file_path, {complete} FROM read_avro(?) WHERE status != {_DELETED}"
+    duckdb = DuckDBSession("avro").connection
+    for manifest in data_manifests(mirror or _mirror_of(table.root)):
+        for location, has_statistics in duckdb.execute(query, [str(manifest)]).fetchall():
+            path = location.removeprefix("file:").removeprefix("//")
+            if path not in missing:
+                raise BenchError(f"the mirror lists {path} twice, or the table does not hold it")
+            if not has_statistics:
+                raise BenchError(f"the mirror lists {path} without its statistics")
+            missing.remove(path)
     if missing:
         raise BenchError(f"the mirror lacks {len(missing)} files, such as {min(missing)}")
+
+
+def manifest_of(root: Path, path: str) -> Path:
+    """The manifest that lists a data file, whose `path` is from the table's root."""
+    manifests = [str(manifest) for manifest in data_manifests(_mirror_of(root))]
+    query = "SELECT filename FROM read_avro(?, filename = true) WHERE data_file.file_path = ?"
+    found = DuckDBSession("avro").query(query, manifests, f"file://{root}/{path}")
+    return Path(found["filename"][0].as_py())
 
 
 def next_metadata_file(root: Path) -> Path:
@@ -57,15 +70,14 @@ def _metadata_file(mirror: Path, version: int) -> Path:
     return mirror / "metadata" / f"v{version}.metadata.json"
 
 
-def _data_files(mirror: Path) -> Iterator[dict[str, Any]]:
+def data_manifests(mirror: Path) -> list[Path]:
+    """Those of the current snapshot."""
     metadata = json.loads(_metadata_file(mirror, _head(mirror)).read_text())
-    for snapshot in metadata.get("snapshots", []):
-        if snapshot["snapshot-id"] != metadata["current-snapshot-id"]:
-            continue
-        for manifest in _records(snapshot["manifest-list"]):
-            if manifest["content"] == _DATA_CONTENT:
-                entries = _records(manifest["manifest_path"])
-                yield from (e["data_file"] for e in entries if e["status"] != _DELETED_STATUS)
+    [head] = (
+        s for s in metadata["snapshots"] if s["snapshot-id"] == metadata["current-snapshot-id"]
+    )
+    listed = _records(head["manifest-list"])
+    return [_local(each["manifest_path"]) for each in listed if each["content"] == _DATA_CONTENT]
 
 
 def _records(location: str) -> Iterator[dict[str, Any]]:

@@ -5,10 +5,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lakebench.errors import BenchError
 from lakebench.measure import Job
+from lakebench.subjects import Subject
 
 _COLUMN_READER = Path(__file__).with_name("read_column.py")
 
@@ -17,8 +19,28 @@ _COLUMN_READER = Path(__file__).with_name("read_column.py")
 class Programs:
     lakemirror: Path
     baseline: Path
+    peer: Sequence[str]
 
-    def sync(self, table: Path, files: int, prepare: Callable[[], None] = lambda: None) -> Job:
+    def first_sync(self, subject: Subject) -> Job:
+        return self.sync(subject.root, subject.files, partial(subject.remove, subject.ours))
+
+    def peers_first_sync(self, subject: Subject) -> Job:
+        """Its mirror is checked afterwards, so its output means nothing here."""
+        command: list[str | Path] = [*self.peer, subject.format.upper(), subject.root]
+        return Job(command, lambda _: None, partial(subject.remove, subject.peers))
+
+    def one_append(self, subject: Subject) -> Job:
+        """A sync of one more commit at each run."""
+        sync = partial(self.sync, subject.root)
+        return Job(sync(0).command, lambda out: sync(subject.files).check(out), subject.append)
+
+    def sync(
+        self,
+        table: Path | str,
+        files: int,
+        prepare: Callable[[], None] = lambda: None,
+        flags: Sequence[str] = (),
+    ) -> Job:
         """`lakemirror sync`, which must report that it synced and that there are `files` files."""
 
         def check(stdout: str) -> None:
@@ -29,7 +51,7 @@ class Programs:
             if (report.get("status"), report.get("files")) != ("synced", files):
                 raise BenchError(f"expected a sync of {files} files, but got {stdout}")
 
-        return Job([self.lakemirror, "sync", table, "--json"], check, prepare)
+        return Job([self.lakemirror, "sync", table, "--json", *flags], check, prepare)
 
     def sync_all(self, lake: Path, tables: int) -> Job:
         """`lakemirror sync --recursive`, which must report that it synced `tables` tables."""

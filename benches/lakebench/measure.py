@@ -1,5 +1,6 @@
 """Wall time and peak memory of whole processes."""
 
+import os
 import shlex
 import statistics
 import subprocess
@@ -49,6 +50,8 @@ def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
 
 def run_once(job: Job) -> Cost:
     job.prepare()
+    # Otherwise the job's first fsync would pay for what was written or deleted before it.
+    os.sync()
     command = [str(word) for word in job.command]
     with tempfile.NamedTemporaryFile("r") as report:
         launcher = subprocess.run(

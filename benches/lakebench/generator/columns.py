@@ -75,7 +75,6 @@ def _instants(milliseconds: pa.Array) -> pa.Array:
 
 _LONG = Kind("long", lambda n: n, _bare)
 _INT = Kind("integer", lambda n: n.cast(pa.int32()), _bare)
-_SHORT = Kind("short", lambda n: n.cast(pa.int16()), _bare)
 _BOOLEAN = Kind("boolean", lambda n: n.cast(pa.bool_()), None)
 _DOUBLE = Kind("double", _thousandths, _java_float)
 _FLOAT = Kind("float", lambda n: _thousandths(n).cast(pa.float32()), _java_float)
@@ -119,7 +118,7 @@ COLUMNS = (
     Column("customer_id", _LONG, 1, 500_000_000),
     Column("product_id", _INT, 1, 2_000_000),
     Column("store_id", _INT, 1, 5_000, null_share=0.05),
-    Column("quantity", _SHORT, 1, 200),
+    Column("quantity", _INT, 1, 200),
     Column("price", _MONEY, 1, 500_000),
     Column("total", _MONEY, 1, 90_000_000),
     Column("discount", _FLOAT, 0, 900, null_share=0.4),

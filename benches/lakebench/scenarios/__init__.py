@@ -6,14 +6,37 @@ from functools import partial
 from lakebench.context import Context
 from lakebench.figures import Figure
 from lakebench.scenarios.equality_deletes import equality_deletes
-from lakebench.scenarios.first_sync import first_sync_from_delta, first_sync_from_iceberg
+from lakebench.scenarios.first_sync import beside_the_kernel, first_sync, ten_times_the_files
 from lakebench.scenarios.idle_tables import idle_tables
+from lakebench.scenarios.later_syncs import catch_up, one_append, one_delete
 from lakebench.scenarios.long_history import long_history
+from lakebench.scenarios.object_store import added_latency, append_requests
 from lakebench.scenarios.watch_latency import watch_latency
+from lakebench.subjects import FromDelta, FromIceberg, Open
 
-SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
-    "first-sync-delta-100k": partial(first_sync_from_delta, files=100_000),
-    "first-sync-iceberg-100k": partial(first_sync_from_iceberg, files=100_000),
+Scenario = Callable[[Context], list[Figure]]
+
+
+def _one_way(source: Open, speedup: float, requests: int) -> dict[str, Scenario]:
+    way, sizes = source.format, [1_000, 100_000, 1_000_000]
+    return {
+        f"first-sync-{way}-1k": partial(first_sync, source=source, files=1_000, speedup=50),
+        f"first-sync-{way}-100k": partial(
+            first_sync, source=source, files=100_000, speedup=speedup, plans=True
+        ),
+        f"first-sync-{way}-1m": partial(ten_times_the_files, source=source, files=1_000_000),
+        f"append-{way}": partial(one_append, source=source, few=1_000, many=1_000_000),
+        f"catch-up-{way}": partial(catch_up, source=source, files=1_000, commits=1_000),
+        f"s3-append-{way}": partial(append_requests, source=source, sizes=sizes, most=requests),
+        f"s3-latency-{way}": partial(added_latency, source=source, files=100_000, seconds=0.03),
+    }
+
+
+SCENARIOS: dict[str, Scenario] = {
+    **_one_way(FromDelta, speedup=20, requests=20),
+    **_one_way(FromIceberg, speedup=15, requests=20),
+    "delete-delta": partial(one_delete, files=1_000_000),
+    "beside-the-kernel": partial(beside_the_kernel, files=100_000),
     "equality-deletes": partial(equality_deletes, rows=10_000_000, files=10, deletes=100_000),
     "watch-latency": partial(watch_latency, files=10_000),
     "idle-tables": partial(idle_tables, count=1_000),

@@ -1,37 +1,100 @@
-"""The first sync of a table that has no mirror yet."""
+"""The first sync of a table that has no mirror yet, and what DuckDB makes of the result."""
 
-from lakebench import delta_mirror, iceberg_mirror
+import statistics
+import time
+from dataclasses import replace
+
+from harness.duckdb_session import DuckDBSession
 from lakebench.context import Context
+from lakebench.errors import BenchError
 from lakebench.figures import Figure
-from lakebench.measure import measure
-from lakebench.tables import delta_table, iceberg_table
+from lakebench.generator.columns import PARTITION_COLUMN, partition_value
+from lakebench.measure import measure, run_once
+from lakebench.subjects import FromDelta, Open
+
+OURS, PEERS = "sync", "the peer's sync"
+
+# No file's bounds admit this, so DuckDB only plans.
+_NOWHERE = "customer_id = -1"
+_FILTERS = {
+    "a partition and a column": f"{PARTITION_COLUMN} = '{partition_value(50)}' AND {_NOWHERE}",
+    "a column": _NOWHERE,
+}
 
 
-def first_sync_from_delta(context: Context, files: int) -> list[Figure]:
+def first_sync(
+    context: Context, source: Open, files: int, speedup: float, plans: bool = False
+) -> list[Figure]:
+    """`speedup` is the target against the peer. With `plans`, DuckDB queries each mirror."""
+    subject, programs = source(context.work, files), context.programs
+    jobs = [programs.first_sync(subject)]
+    if programs.peer:
+        # A peer would take a mirror of ours for its own, and we would take its for a rival source.
+        jobs.append(programs.peers_first_sync(subject))
+        jobs = [replace(job, prepare=subject.remove_mirrors) for job in jobs]
+    ours, *others = measure(jobs, context.runs)
+    figures = [
+        Figure(OURS, ours.seconds, "s"),
+        Figure("peak RSS of sync", ours.peak_mib, "MiB", 256),
+    ]
+    peers_plans = {}
+    for peers in others:
+        subject.check(peers=True)
+        peers_plans = _plans(subject.scan(peers=True), context.runs) if plans else {}
+        figures += [
+            Figure(PEERS, peers.seconds, "s"),
+            Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
+            Figure("the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup),
+        ]
+        run_once(jobs[0])
+    subject.check()
+    for name, seconds in (_plans(subject.scan(), context.runs) if plans else {}).items():
+        figures.append(Figure(f"DuckDB plans by {name}", seconds, "s"))
+        if name in peers_plans:
+            figures.append(Figure("  / on the peer's mirror", seconds / peers_plans[name], "x", 1))
+    return figures
+
+
+def beside_the_kernel(context: Context, files: int) -> list[Figure]:
     """Compares it with the time that `delta_kernel` takes just to list the same files."""
-    table = delta_table(context.work, files)
+    subject = FromDelta(context.work, files)
     jobs = [
-        context.programs.kernel_listing(table.root, files),
-        context.programs.kernel_listing(table.root, files, "--typed"),
-        context.programs.sync(table.root, files, lambda: iceberg_mirror.remove_mirror(table)),
+        context.programs.kernel_listing(subject.root, files),
+        context.programs.kernel_listing(subject.root, files, "--typed"),
+        context.programs.first_sync(subject),
     ]
     baseline, typed, sync = measure(jobs, context.runs)
-    iceberg_mirror.check_complete(table)
     return [
         Figure("baseline: the kernel lists the files", baseline.seconds, "s"),
         Figure("the kernel also parses their statistics", typed.seconds, "s"),
-        Figure("sync", sync.seconds, "s"),
+        Figure(OURS, sync.seconds, "s"),
         Figure("sync / baseline", sync.seconds / baseline.seconds, "x", at_most=3),
-        Figure("peak RSS of sync", sync.peak_mib, "MiB", at_most=256),
     ]
 
 
-def first_sync_from_iceberg(context: Context, files: int) -> list[Figure]:
-    root = iceberg_table(context.work, files)
-    job = context.programs.sync(root, files, lambda: delta_mirror.remove_mirror(root))
-    [sync] = measure([job], context.runs)
-    delta_mirror.check_complete(root)
+def ten_times_the_files(context: Context, source: Open, files: int) -> list[Figure]:
+    subjects = [source(context.work, count) for count in (files // 10, files)]
+    small, large = measure([context.programs.first_sync(each) for each in subjects], context.runs)
+    subjects[-1].check()
     return [
-        Figure("sync", sync.seconds, "s"),
-        Figure("peak RSS of sync", sync.peak_mib, "MiB", at_most=256),
+        Figure(f"sync of {files // 10:,} files", small.seconds, "s"),
+        Figure(f"sync of {files:,} files", large.seconds, "s"),
+        Figure("their ratio", large.seconds / small.seconds, "x", at_most=11),
+        Figure("peak RSS", large.peak_mib, "MiB", at_most=512),
     ]
+
+
+def _plans(scan: str, runs: int) -> dict[str, float]:
+    """Each query has a new database, so that nothing is cached but the files' pages."""
+
+    def seconds(where: str) -> float:
+        duckdb = DuckDBSession("avro", "iceberg", "delta")
+        began = time.perf_counter()
+        if duckdb.query(f"FROM {scan} WHERE {where}").num_rows:
+            raise BenchError(f"{scan} has rows where {where}")
+        return time.perf_counter() - began
+
+    return {
+        name: statistics.median(seconds(where) for _ in range(runs))
+        for name, where in _FILTERS.items()
+    }

@@ -18,11 +18,9 @@ _TYPE_NAMES = {
 
 
 def with_field_ids(rows: pa.Table) -> pa.Table:
-    """Numbers the columns from 1, and widens shorts, which Iceberg lacks."""
+    """Numbers the columns from 1."""
     fields = [
-        field.with_type(pa.int32() if field.type == pa.int16() else field.type).with_metadata(
-            {_FIELD_ID: str(number)}
-        )
+        field.with_metadata({_FIELD_ID: str(number)})
         for number, field in enumerate(rows.schema, start=1)
     ]
     return rows.cast(pa.schema(fields))
