@@ -12,6 +12,9 @@
 //! # Ok::<(), lakemirror::Error>(())
 //! ```
 //!
+//! [`Lake`] does the same for many tables, and has the command line's other verbs. [`Options`] are
+//! its flags, and a [`Report`] is what `--json` prints.
+//!
 //! Every call blocks. From async code, use your runtime's way of running blocking work.
 
 #![warn(missing_docs)]
@@ -22,6 +25,7 @@ mod check;
 mod damage;
 mod error;
 mod format;
+mod http;
 mod lake;
 mod model;
 mod options;
@@ -29,6 +33,7 @@ mod parallel;
 mod report;
 mod runtime;
 mod server;
+mod setting;
 mod sql;
 mod storage;
 mod sync;
@@ -39,9 +44,10 @@ pub use check::{Effect, Finding, Reader, Readers};
 pub use error::Error;
 pub use lake::Lake;
 pub use model::{Format, History};
-pub use options::{Footers, Options, Setting, Shard};
+pub use options::{Footers, Options, Shard};
 pub use report::{Lag, Report, Status};
 pub use server::ServerOptions;
+pub use setting::Setting;
 pub use sql::Engine;
 pub use verify::{Aspect, Difference, FilterTrial, Verification, Verifier, VerifyOptions};
 pub use watch::Stop;

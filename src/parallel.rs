@@ -24,6 +24,10 @@ pub fn take<T: Default>(mutex: &Mutex<T>) -> T {
     std::mem::take(&mut *lock(mutex))
 }
 
+pub fn into_inner<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A stream that is opened when its first item is wanted.
 pub fn lazy<'a, T: Send + 'a, I>(open: impl FnOnce() -> Result<I> + Send + 'a) -> Stream<'a, T>
 where

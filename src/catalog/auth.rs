@@ -3,19 +3,17 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use object_store::aws::{AmazonS3Builder, AwsAuthorizer, AwsCredentialProvider};
-use object_store::client::HttpRequest;
 use reqwest::Request;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde::Deserialize;
 use url::Url;
 
 use super::Properties;
-use super::http::{Http, plain_url};
+use super::sigv4::Signer;
 use crate::error::{Error, Result};
-use crate::options::Setting;
+use crate::http::{Http, plain_url};
 use crate::parallel::lock;
-use crate::runtime;
+use crate::setting::Setting;
 
 /// Only the user's own properties count here: a server's could send the secrets elsewhere.
 pub struct Auth {
@@ -25,12 +23,6 @@ pub struct Auth {
     signer: Option<Signer>,
     /// The bearer token, and when to get another.
     token: Mutex<Option<(String, Option<Instant>)>>,
-}
-
-struct Signer {
-    credentials: AwsCredentialProvider,
-    service: String,
-    region: String,
 }
 
 fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
@@ -65,8 +57,7 @@ impl Auth {
                 Some(format!("{}/v1/oauth/tokens", catalog.as_str().trim_end_matches('/')))
             }
         };
-        let signs =
-            get("rest.sigv4-enabled") == Some("true") || get("rest.auth.type") == Some("sigv4");
+        let signs = Signer::is_wanted(&properties);
         Ok(Self {
             settings: settings.to_vec(),
             token_url: token_url.map(|url| plain_url(&url, "oauth2-server-uri")).transpose()?,
@@ -171,56 +162,4 @@ fn secrets(properties: &Properties) -> Vec<String> {
         .flat_map(|value| [value, value.split_once(':').map_or(value, |(_, secret)| secret)])
         .map(str::to_owned)
         .collect()
-}
-
-impl Signer {
-    fn new(properties: &Properties) -> Result<Self> {
-        let region = properties
-            .get("rest.signing-region")
-            .cloned()
-            .or_else(|| std::env::var("AWS_REGION").ok());
-        let region = region
-            .ok_or_else(|| Error::Usage("SigV4 needs rest.signing-region, or AWS_REGION".into()))?;
-        // Only a store gives out AWS's usual chain of credentials. This one is never asked for a file.
-        let mut store = AmazonS3Builder::from_env().with_bucket_name("unused").with_region(&region);
-        if let Some((id, key)) =
-            properties.get("rest.access-key-id").zip(properties.get("rest.secret-access-key"))
-        {
-            store = AmazonS3Builder::new()
-                .with_bucket_name("unused")
-                .with_access_key_id(id)
-                .with_secret_access_key(key);
-            store = properties
-                .get("rest.session-token")
-                .into_iter()
-                .fold(store, AmazonS3Builder::with_token);
-        }
-        let store = store
-            .build()
-            .map_err(|cause| Error::Usage(format!("no credentials for SigV4: {cause}")))?;
-        let service =
-            properties.get("rest.signing-name").map_or("execute-api", String::as_str).to_owned();
-        Ok(Self { credentials: store.credentials().clone(), service, region })
-    }
-
-    /// Gives the session token that it has put in a header.
-    fn sign(&self, request: &mut Request) -> Result<Option<String>> {
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::Failed(format!("cannot sign a request with SigV4: {cause}"))
-        };
-        let provider = self.credentials.clone();
-        let credential =
-            runtime::wait(runtime::spawn(async move { provider.get_credential().await })?)?;
-        let credential = credential.map_err(|e| failed(&e))?;
-        let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
-        let mut signed = HttpRequest::new(body.to_vec().into());
-        *signed.method_mut() = request.method().clone();
-        *signed.uri_mut() = request.url().as_str().parse().map_err(|e| failed(&e))?;
-        *signed.headers_mut() = request.headers().clone();
-        AwsAuthorizer::new(&credential, &self.service, &self.region)
-            .try_authorize(&mut signed, None)
-            .map_err(|e| failed(&e))?;
-        *request.headers_mut() = std::mem::take(signed.headers_mut());
-        Ok(credential.token.clone())
-    }
 }

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::auth::Auth;
-use super::http::{Http, Reply, plain_url};
 use super::{Properties, TableName};
 use crate::error::{Error, Result};
-use crate::options::Setting;
+use crate::http::{Http, Reply, plain_url};
+use crate::setting::Setting;
 
 /// Everything but what a URL never needs to escape.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

@@ -3,10 +3,10 @@
 
 mod auth;
 mod client;
-pub mod http;
 mod name;
 mod publish;
 mod shapes;
+mod sigv4;
 mod tables;
 pub mod unity;
 mod updates;
@@ -15,6 +15,7 @@ mod vended;
 pub use client::Client;
 pub use name::TableName;
 pub use publish::{disagreement, position, publish};
+pub use sigv4::Signer;
 pub use updates::public_properties;
 pub use vended::with_vended;
 

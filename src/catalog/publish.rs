@@ -7,12 +7,12 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::http::{Reply, backoff};
 use super::updates::{self, Quirks};
 use super::{Client, TableName};
 use crate::error::{Error, Result};
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::format::iceberg::{NAME_MAPPING_KEY, POSITION_KEY};
+use crate::http::{Reply, backoff};
 use crate::storage::Storage;
 
 const ROUNDS: u32 = 8;

@@ -7,9 +7,9 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::client::escape;
-use super::http::backoff;
 use super::{Client, TableName};
 use crate::error::{Error, Result};
+use crate::http::backoff;
 use crate::storage::location;
 
 const API: &str = "/api/2.1/unity-catalog";

@@ -67,6 +67,9 @@ enum Verb {
         #[command(flatten)]
         tables: Tables,
     },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(lakemirror completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// What every verb takes. The options are read by `config`, which adds those of a file.
@@ -133,6 +136,7 @@ fn run() -> Result<ExitCode, Error> {
         Verb::Sync(tables) | Verb::Status(tables) | Verb::Sql { tables, .. } => tables,
         Verb::Verify { tables, .. } => tables,
         Verb::Watch(service) | Verb::Serve(service) => &service.tables,
+        Verb::Completions { shell } => return Ok(completions(*shell)),
     };
     let (name, given) = matches.subcommand().unwrap_or(("", &matches));
     let flags = command.find_subcommand(name).unwrap_or(&command);
@@ -151,7 +155,16 @@ fn run() -> Result<ExitCode, Error> {
         Verb::Status(_) => Ok(status::run(&lake, output)),
         Verb::Verify { .. } => verify::run(&lake, output, &settings.verify),
         Verb::Sql { engine, .. } => Ok(sql::run(&lake, output, engine)),
+        Verb::Completions { shell } => Ok(completions(shell)),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> ExitCode {
+    // The generator panics if it cannot write, as into a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "lakemirror", &mut script);
+    output::print(&String::from_utf8_lossy(&script));
+    ExitCode::SUCCESS
 }
 
 fn start_logs(format: LogFormat) {

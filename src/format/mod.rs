@@ -62,8 +62,10 @@ pub struct Address {
     pub format: Format,
     /// A Delta table's directory, or an Iceberg metadata file.
     pub place: String,
-    /// A Delta version, or the id of a snapshot that is not the file's current one.
+    /// A Delta version or a snapshot's id, unless the file's current state is meant.
     pub version: Option<String>,
+    /// False if engines would read that version under another schema.
+    pub is_exact: bool,
 }
 
 pub type Sink<'a> = dyn Fn(Vec<DataFile>) -> Result<()> + Sync + 'a;
@@ -112,6 +114,9 @@ pub trait Mirror: Send {
     /// Commits what is staged, if anything is, and repairs whatever points at the head.
     fn commit(&mut self) -> Result<Commit>;
 
+    /// Does what only speeds readers up, after a commit. While `more_follow`, that can mostly wait.
+    fn consolidate(&mut self, _more_follow: bool) {}
+
     /// Deletes the files of its own that have been unused for the grace period.
     fn tidy(&self) -> Result<()>;
 
@@ -120,6 +125,16 @@ pub trait Mirror: Send {
 
     /// The files of its own that contradict the rest, each with how: "FILE ...".
     fn flaws(&self) -> Result<Vec<(String, String)>>;
+}
+
+/// What `look` finds wrong with something that follows a commit, such as a hint or a catalog. It
+/// looks again after a pause, since a sync may be between its commit and that step.
+pub fn lasting<T>(look: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
+    if look()?.is_none() {
+        return Ok(None);
+    }
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    look()
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Dates, timestamps and decimals as text.
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
@@ -103,28 +103,68 @@ pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
     fits.then(|| if text.starts_with('-') { -(unscaled as i128) } else { unscaled as i128 })
 }
 
-/// A decimal with exactly `scale` places.
-pub fn decimal(unscaled: i128, scale: u8) -> String {
-    let scale = usize::from(scale);
-    let mut text = format!("{:0width$}", unscaled.unsigned_abs(), width = scale + 1);
-    if scale > 0 {
-        text.insert(text.len() - scale, '.');
+/// The last `N` digits of a number.
+#[inline]
+fn padded<const N: usize>(mut number: u32) -> [u8; N] {
+    let mut digits = [b'0'; N];
+    for digit in digits.iter_mut().rev() {
+        *digit += (number % 10) as u8;
+        number /= 10;
     }
-    if unscaled < 0 { format!("-{text}") } else { text }
+    digits
+}
+
+/// The text that `write` appends, if it has any. A first sync writes millions of these values, so
+/// the writers themselves allocate nothing.
+fn written(write: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<String> {
+    let mut text = Vec::new();
+    write(&mut text).and_then(|()| String::from_utf8(text).ok())
+}
+
+/// A decimal with exactly `scale` places.
+pub fn write_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8) {
+    let mut buffer = itoa::Buffer::new();
+    let (digits, scale) = (buffer.format(unscaled.unsigned_abs()).as_bytes(), usize::from(scale));
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    out.extend((unscaled < 0).then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    out.extend((scale > 0).then_some(b'.'));
+    out.resize(out.len() + scale - fraction.len(), b'0');
+    out.extend_from_slice(fraction);
 }
 
 /// `yyyy-MM-dd`, or `None` outside the years 1 to 9999, which readers spell differently.
-pub fn date(days: i64) -> Option<String> {
-    let days = Some(days).filter(|days| PLAIN_DAYS.contains(days))?;
-    Some(NaiveDate::from_epoch_days(days as i32)?.to_string())
+pub fn write_date(out: &mut Vec<u8>, days: i64) -> Option<()> {
+    let date = NaiveDate::from_epoch_days(Some(days).filter(|d| PLAIN_DAYS.contains(d))? as i32)?;
+    let [y0, y1, y2, y3] = padded(date.year().cast_unsigned());
+    let ([m0, m1], [d0, d1]) = (padded(date.month()), padded(date.day()));
+    out.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
+    Some(())
 }
 
-/// `yyyy-MM-dd`, a separator, and `HH:mm:ss.SSSSSS`, for the same years as [`date`].
-pub fn timestamp(micros: i64, separator: char) -> Option<String> {
-    let date = date(micros.div_euclid(MICROS_PER_DAY))?;
+/// `yyyy-MM-dd`, a separator, and `HH:mm:ss.SSSSSS`, for the same years as [`write_date`].
+pub fn write_timestamp(out: &mut Vec<u8>, micros: i64, separator: u8) -> Option<()> {
+    write_date(out, micros.div_euclid(MICROS_PER_DAY))?;
     let time = micros.rem_euclid(MICROS_PER_DAY);
-    let (s, fraction) = (time / MICROS_PER_SECOND, time % MICROS_PER_SECOND);
-    Some(format!("{date}{separator}{:02}:{:02}:{:02}.{fraction:06}", s / 3600, s / 60 % 60, s % 60))
+    let s = (time / MICROS_PER_SECOND) as u32;
+    let [[h0, h1], [m0, m1], [s0, s1]] = [s / 3600, s / 60 % 60, s % 60].map(padded);
+    out.extend_from_slice(&[separator, h0, h1, b':', m0, m1, b':', s0, s1, b'.']);
+    out.extend_from_slice(&padded::<6>((time % MICROS_PER_SECOND) as u32));
+    Some(())
+}
+
+pub fn decimal(unscaled: i128, scale: u8) -> String {
+    let mut text = Vec::new();
+    write_decimal(&mut text, unscaled, scale);
+    String::from_utf8(text).unwrap_or_default()
+}
+
+pub fn date(days: i64) -> Option<String> {
+    written(|out| write_date(out, days))
+}
+
+pub fn timestamp(micros: i64, separator: char) -> Option<String> {
+    written(|out| write_timestamp(out, micros, separator as u8))
 }
 
 #[cfg(test)]
@@ -139,6 +179,7 @@ mod tests {
         assert_eq!(parse("1970-01-01T00:00:00.000-08:00"), Some((0, Some(-28_800_000_000))));
         assert_eq!(parse("1970-01-01T00:00:00.123456789Z"), Some((123_456, Some(0))));
         assert_eq!(parse("1970-01-01"), None);
+        assert_eq!(timestamp(-3_723_000_050, ' ').unwrap(), "1969-12-31 22:57:56.999950");
         assert_eq!(parse("1970-01-01 00:00:00+0530"), None);
     }
 
@@ -167,5 +208,6 @@ mod tests {
             assert_eq!(parse_decimal(text, 5, 2), want, "{text}");
         }
         assert_eq!([decimal(-5, 2), decimal(1234, 0)], ["-0.05", "1234"]);
+        assert_eq!([decimal(0, 1), decimal(120, 2), decimal(12, 2)], ["0.0", "1.20", "0.12"]);
     }
 }

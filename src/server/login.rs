@@ -22,7 +22,7 @@ use serde_json::json;
 use super::errors::Problem;
 use crate::error::{Error, Result};
 use crate::model::text::now_ms;
-use crate::options::Setting;
+use crate::setting::Setting;
 
 const LIFE_SECONDS: i64 = 3600;
 const TOKEN_EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";

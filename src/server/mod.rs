@@ -17,8 +17,8 @@ use axum_server::tls_rustls::RustlsConfig;
 use tokio::task::JoinHandle;
 
 use crate::error::{Error, Result};
-use crate::options::Setting;
 use crate::runtime;
+use crate::setting::Setting;
 use crate::watch::Roster;
 use login::Login;
 

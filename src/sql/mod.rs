@@ -5,7 +5,7 @@ pub mod duckdb;
 pub mod snowflake;
 mod spark;
 
-use crate::catalog::{Client, TableName};
+use crate::catalog::{Client, Signer, TableName};
 use crate::model::Format;
 
 /// An engine that [`Lake::sql`](crate::Lake::sql) writes statements for.
@@ -44,7 +44,7 @@ enum Login<'a> {
 
 fn login(catalog: &Client) -> Login<'_> {
     let get = |key: &str| catalog.own.get(key).map(String::as_str);
-    if get("rest.sigv4-enabled") == Some("true") || get("rest.auth.type") == Some("sigv4") {
+    if Signer::is_wanted(&catalog.own) {
         let (region, service) = (get("rest.signing-region"), get("rest.signing-name"));
         Login::SigV4 {
             region: region.unwrap_or("<region>"),

@@ -38,7 +38,7 @@ fn trim(location: &str) -> &str {
 /// The normal form of `text`, unless it is relative.
 pub fn absolute(text: &str) -> Option<String> {
     if text.starts_with('/') {
-        return Some(format!("file://{}", tidy(text)));
+        return Some(["file://", &tidy(text)].concat());
     }
     let colon = memchr::memchr(b':', text.as_bytes())?;
     let (scheme, rest) = (&text[..colon], text[colon..].strip_prefix(":/")?);
@@ -56,8 +56,19 @@ pub fn absolute(text: &str) -> Option<String> {
     })
 }
 
+/// Whether a relative path has no empty, `.` or `..` segment.
+fn is_tidy(path: &str) -> bool {
+    !path
+        .as_bytes()
+        .split(|byte| *byte == b'/')
+        .any(|segment| matches!(segment, b"" | b"." | b".."))
+}
+
 /// An absolute path without empty, `.` and `..` segments.
 fn tidy(path: &str) -> String {
+    if path.strip_prefix('/').is_some_and(is_tidy) {
+        return path.to_owned();
+    }
     let mut segments = Vec::new();
     for segment in path.split('/') {
         match segment {
@@ -74,11 +85,7 @@ pub fn resolve(root: &str, path: &str) -> String {
     if let Some(location) = absolute(path) {
         return respell(location, root);
     }
-    if path
-        .as_bytes()
-        .split(|byte| *byte == b'/')
-        .any(|segment| matches!(segment, b"" | b"." | b".."))
-    {
+    if !is_tidy(path) {
         let (scheme, authority, base) = split(root);
         return format!("{scheme}://{authority}{}", tidy(&format!("/{base}/{path}")));
     }
@@ -182,7 +189,7 @@ pub fn escape(path: &str) -> String {
         .remove(b'_')
         .remove(b'.')
         .remove(b'~');
-    utf8_percent_encode(path, ESCAPED).to_string()
+    Cow::from(utf8_percent_encode(path, ESCAPED)).into_owned()
 }
 
 /// A location as a URI, for those who decode what they are given.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::shaping::Wishes;
 use crate::catalog::Client;
 use crate::error::{Error, Result};
-use crate::options::{Options, Setting};
+use crate::options::Options;
+use crate::setting::Setting;
 use crate::storage::{Storage, location};
 
 pub struct Context {

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::idle::Idle;
 use super::pass::Pass;
 use super::published::{Published, Served};
 use super::route::Route;
 use super::{Context, Origin, Record, status};
 use crate::catalog::{Client, TableName};
 use crate::error::{Error, Result};
+use crate::format::Commit;
 use crate::format::delta::{self, DeltaMirror};
 use crate::format::iceberg::IcebergMirror;
-use crate::format::{Commit, Next, Sentinel};
 use crate::model::Format;
 use crate::parallel::{contain, lock};
 use crate::report::{Report, Status};
@@ -22,9 +23,6 @@ use crate::storage::location;
 
 /// How many races may be lost in a row to processes that do not move the mirror on.
 const STALLS: usize = 20;
-
-/// How often an idle table is synced all the same, for housekeeping and to repair what others broke.
-const FULL_LOOK: Duration = Duration::from_secs(3600);
 
 pub struct Job {
     context: Arc<Context>,
@@ -35,10 +33,7 @@ pub struct Job {
     rebuild: AtomicBool,
     served: Mutex<Option<Served>>,
     record: Mutex<Record>,
-    /// How to tell that the source is as the last sync saw it.
-    sentinel: Mutex<Option<Sentinel>>,
-    /// The same, with the tag of its head and the time.
-    armed: Mutex<Option<(Sentinel, String, Instant)>>,
+    idle: Idle,
 }
 
 impl Job {
@@ -55,19 +50,9 @@ impl Job {
                 TableName { namespace: vec!["default".into()], table: own_name.to_owned() }
             }
         };
-        let (rebuild, (served, record, sentinel, armed)) =
+        let (rebuild, (served, record, idle)) =
             (context.options.rebuild.into(), Default::default());
-        Ok(Self {
-            context: context.clone(),
-            target,
-            name,
-            origin,
-            rebuild,
-            served,
-            record,
-            sentinel,
-            armed,
-        })
+        Ok(Self { context: context.clone(), target, name, origin, rebuild, served, record, idle })
     }
 
     pub fn source(&self) -> String {
@@ -105,40 +90,13 @@ impl Job {
 
     /// Prepares [`Job::may_have_changed`], after a sync.
     pub fn arm(&self) {
-        let sentinel =
-            lock(&self.sentinel).take().filter(|_| lock(&self.record).failures_in_a_row == 0);
-        let tag = |sentinel: &Sentinel| match self.origin {
-            Origin::Catalog(_) => Some(String::new()),
-            _ => self.context.storage.tag(&sentinel.head).ok(),
-        };
-        *lock(&self.armed) = sentinel
-            .and_then(|sentinel| Some((tag(&sentinel)?, sentinel)))
-            .map(|(tag, sentinel)| (sentinel, tag, Instant::now()));
+        let has_failed = lock(&self.record).failures_in_a_row > 0;
+        self.idle.arm(&self.context, &self.origin, has_failed);
     }
 
     /// False only if two requests, or one to a catalog, show the source as the last sync saw it.
     pub fn may_have_changed(&self) -> bool {
-        let Some((Sentinel { head, next }, tag, armed)) = lock(&self.armed).clone() else {
-            return true;
-        };
-        let Context { storage, source_catalog, .. } = &*self.context;
-        let is_same = || match (&self.origin, source_catalog) {
-            (Origin::Catalog(name), Some(catalog)) => {
-                let file = catalog.load(name)?.metadata_location;
-                Ok::<_, Error>(
-                    location::parent_and_name(&file).1 == location::parent_and_name(&head).1,
-                )
-            }
-            (Origin::MetadataFile(_), _) => Ok(storage.tag(&head)? == tag),
-            _ => Ok(storage.tag(&head)? == tag
-                && !match &next {
-                    Next::File(file) => storage.exists(file)?,
-                    Next::Named(start) => {
-                        storage.holds_name(location::parent_and_name(&head).0, start)?
-                    }
-                }),
-        };
-        let is_idle = armed.elapsed() < FULL_LOOK && is_same().unwrap_or(false);
+        let is_idle = self.idle.holds(&self.context, &self.origin);
         if is_idle {
             lock(&self.record).confirm();
         }
@@ -288,7 +246,7 @@ impl Job {
                 is_up.store(is_up.load(Relaxed) && publish(m).is_ok(), Relaxed)
             });
             let should_tidy = pass.should_tidy;
-            *lock(&self.sentinel) = pass.sentinel;
+            self.idle.saw(pass.sentinel);
             if report.commits > 0 && !context.options.dry_run {
                 report.status = Status::Synced;
                 self.rebuild.store(false, Relaxed);

@@ -1,7 +1,9 @@
 //! One table, one pass: find what is new, translate it, commit it, publish it.
 
 mod context;
+mod detect;
 mod footers;
+mod idle;
 mod job;
 mod origin;
 mod pass;
@@ -14,6 +16,7 @@ mod status;
 mod survey;
 mod takeover;
 mod translate;
+mod walk;
 
 use context::Context;
 pub use footers::Footers;

@@ -64,7 +64,7 @@ impl<'a> Pass<'a> {
             return outcome;
         }
         // What came before a version that stopped the pass is good, and is kept.
-        match self.commit(mirror) {
+        match self.commit(mirror, false) {
             Ok(Commit::Done) => outcome,
             Ok(Commit::Conflict) => Ok(Commit::Conflict),
             Err(error) => outcome.and(Err(error)),
@@ -139,7 +139,7 @@ impl<'a> Pass<'a> {
                 Err(error) => return Err(error),
             }
             if mirror.is_due() && index < count {
-                if self.commit(mirror)? == Commit::Conflict {
+                if self.commit(mirror, true)? == Commit::Conflict {
                     return Ok(Commit::Conflict);
                 }
                 between(mirror);
@@ -195,8 +195,11 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn commit(&mut self, mirror: &mut dyn Mirror) -> Result<Commit> {
+    fn commit(&mut self, mirror: &mut dyn Mirror, more_follow: bool) -> Result<Commit> {
         let commit = mirror.commit()?;
+        if commit == Commit::Done {
+            mirror.consolidate(more_follow);
+        }
         if commit == Commit::Done && self.staged > 0 {
             self.report.commits += std::mem::take(&mut self.staged);
             self.describe(mirror.state());

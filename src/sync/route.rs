@@ -1,13 +1,13 @@
 //! Which format a source has, and where its mirror goes.
 
+use super::detect::{detect, has_iceberg_metadata};
 use super::origin::table_of;
-use super::{Context, Origin, takeover};
+use super::{Context, Origin};
 use crate::catalog;
 use crate::check::{Finding, rules};
 use crate::error::{Error, Result};
-use crate::format::delta::{self, DeltaMirror, DeltaSource};
-use crate::format::iceberg::metadata::is_metadata_file;
-use crate::format::iceberg::{Head, IcebergMirror, IcebergSource};
+use crate::format::delta::{self, DeltaSource};
+use crate::format::iceberg::{Head, IcebergSource};
 use crate::format::{Mirror, Source};
 use crate::model::{Format, Shaping, State};
 use crate::storage::Storage;
@@ -168,50 +168,4 @@ impl<'a> Route<'a> {
         (self.format == Format::Iceberg && self.is_in_place())
             .then(|| rules::MIRROR_IN_TABLE_ROOT.finding(message()))
     }
-}
-
-pub fn has_iceberg_metadata(storage: &Storage, root: &str) -> Result<bool> {
-    // The first page of a large directory may hold only manifests, and `v1` sorts after them.
-    let has = |after, limit| {
-        Ok::<_, Error>(
-            storage
-                .list_some(&format!("{root}/metadata"), after, limit)?
-                .iter()
-                .any(|name| is_metadata_file(name)),
-        )
-    };
-    Ok(storage.holds_files(&format!("{root}/metadata"))?
-        && (has("", 256)? || has("v", 256)? || has("", usize::MAX)?))
-}
-
-/// The format of the table in a directory. Where it has both, one of them is a mirror.
-fn detect(storage: &Storage, root: &str, to: Option<Format>) -> Result<Format> {
-    if !storage.holds_files(&delta::log_directory(root))? {
-        return Ok(Format::Iceberg);
-    }
-    if !storage.holds_files(&format!("{root}/metadata"))? {
-        return Ok(Format::Delta);
-    }
-    if to == Some(Format::Delta) {
-        return Ok(Format::Iceberg);
-    }
-    match DeltaMirror::open(storage, root) {
-        Ok(_) => return Ok(Format::Iceberg),
-        Err(Error::Refused(_)) => {}
-        Err(error) => return Err(error),
-    }
-    if to.is_some() || !has_iceberg_metadata(storage, root)? {
-        return Ok(Format::Delta);
-    }
-    if delta::head_metadata(storage, root)?.property(delta::XTABLE_MARK).is_some() {
-        return Ok(Format::Iceberg);
-    }
-    if IcebergMirror::open(storage, root).is_ok_and(|mirror| mirror.state().is_some())
-        || Head::of_directory(storage, root).is_ok_and(|head| takeover::is_marked(&head))
-    {
-        return Ok(Format::Delta);
-    }
-    Err(Error::Failed(format!(
-        "{root} holds both a Delta and an Iceberg table. Say which mirror you want with --to"
-    )))
 }

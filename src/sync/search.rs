@@ -5,23 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::{Connections, Context};
-use super::route::has_iceberg_metadata;
+use super::walk::tables_below;
 use super::{Job, Origin};
 use crate::catalog::TableName;
 use crate::check::rules;
 use crate::error::{Error, Result};
-use crate::format::Mirror;
-use crate::format::delta::{self, DeltaMirror};
-use crate::format::iceberg::IcebergMirror;
 use crate::format::iceberg::metadata::is_metadata_file;
 use crate::options::{Options, Shard};
-use crate::parallel;
 use crate::report::{Report, Status};
-use crate::storage::{Storage, location};
+use crate::storage::location;
 
 const DEFAULT_JOBS: usize = 8;
-/// How far below a source tables are sought, which also ends a loop of symbolic links.
-const MAX_DEPTH: usize = 16;
 const SEARCH_INTERVAL: Duration = Duration::from_secs(30);
 
 /// A source that stands for whichever tables are there at the time.
@@ -217,62 +211,4 @@ impl std::fmt::Display for Pattern {
             Self::Namespace(namespace) => write!(f, "{}.*", namespace.join(".")),
         }
     }
-}
-
-/// The tables at and below `root`. A table's own directory is never listed, so no data file is.
-fn tables_below(
-    storage: &Storage,
-    root: &str,
-    target: Option<&str>,
-    known: &HashSet<&str>,
-) -> Result<Vec<String>> {
-    if location::local_path(root).is_some_and(|path| !path.is_dir()) {
-        return Err(Error::Failed(format!("{root} is no directory. Give one that holds tables")));
-    }
-    let (mut tables, mut level) = (Vec::new(), vec![root.to_owned()]);
-    for _ in 0..=MAX_DEPTH {
-        let look = |directory: &String| {
-            if known.contains(directory.as_str()) {
-                return Ok(None);
-            }
-            let is_mirror = match (
-                storage.holds_files(&delta::log_directory(directory))?,
-                has_iceberg_metadata(storage, directory)?,
-            ) {
-                (false, false) => return storage.directories(directory).map(Some),
-                (true, false) => DeltaMirror::exists(storage, directory),
-                (false, true) => IcebergMirror::open(storage, directory)
-                    .is_ok_and(|mirror| mirror.state().is_some()),
-                (true, true) => false,
-            };
-            // A mirror without its source is no table to mirror, and holds none.
-            Ok(is_mirror.then(Vec::new))
-        };
-        let looks = parallel::map(level, Storage::width(root), |directory| {
-            Ok((look(&directory), directory))
-        })?;
-        level = Vec::new();
-        for (look, directory) in looks {
-            match look {
-                Ok(Some(names)) => {
-                    let visible = names.into_iter().filter(|name| !name.starts_with(['_', '.']));
-                    level.extend(
-                        visible
-                            .map(|name| format!("{directory}/{name}"))
-                            .filter(|inner| Some(&**inner) != target),
-                    );
-                }
-                Err(error) if directory == root => return Err(error),
-                Ok(None) => tables.push(directory),
-                // What cannot be looked into keeps the tables that it had, or else fails as a table.
-                Err(_) => {
-                    let below =
-                        known.iter().filter(|table| location::below(&directory, table).is_some());
-                    let below: Vec<_> = below.map(|table| (*table).to_owned()).collect();
-                    tables.extend(if below.is_empty() { vec![directory] } else { below });
-                }
-            }
-        }
-    }
-    Ok(tables)
 }

@@ -1,7 +1,8 @@
 //! Continues a mirror that XTable or UniForm wrote, under its identity. Nothing else of it is
 //! trusted: it may hold deleted rows, zero counts or misspelled paths, so our first commit restarts it.
 
-use super::route::{Route, has_iceberg_metadata};
+use super::detect::has_iceberg_metadata;
+use super::route::Route;
 use crate::check::rules;
 use crate::error::Result;
 use crate::format::delta;

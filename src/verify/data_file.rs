@@ -34,6 +34,13 @@ impl Comparison<'_> {
             let is_leaf = !field.kind.is_nested() && field.kind != Kind::Variant;
             if is_leaf && path.iter().all(|parent| !parent.kind.is_collection()) {
                 leaves.push((field, Field::dotted(path)));
+            } else if ours.stats.iter().any(|stats| stats.id == field.id && stats.nulls.is_some())
+                && field.kind.is_collection()
+            {
+                let what = "has a null count, which lakemirror never gives a list or map";
+                found.push(
+                    Aspect::Statistics.of_column(&Field::dotted(path), what).in_file(&ours.path),
+                );
             }
         });
         for (field, path) in leaves {
@@ -130,8 +137,13 @@ impl Comparison<'_> {
                 )));
             }
         }
-        // Such a column's value is not the file's, so no footer can contradict its statistics.
-        if constant(self.ours, field).is_some() || (column.is_none() && field.default.is_some()) {
+        if exact.is_some_and(|theirs| theirs.nans != Some(0)) && is_float_bound(stats) {
+            return Ok(Some(
+                "has bounds in the mirror, which Delta's readers take to rule out NaN".into(),
+            ));
+        }
+        // No footer can contradict the statistics of a default.
+        if column.is_none() && field.default.is_some() {
             return Ok(None);
         }
         let outside = |profile: &Profile| {
@@ -152,18 +164,28 @@ impl Comparison<'_> {
                 stats.values.unwrap_or(rows).checked_sub(stated) == rows.checked_sub(nulls)
             })
         };
-        if self
-            .stated(field, column)
-            .is_some_and(|p| outside(&p).is_none() && counts_right(p.nulls))
-        {
+        // Readers prune by a partition column's statistics, though they never read it from the file.
+        let constant = constant(self.ours, field).map(|value| Profile {
+            nulls: if value.is_none() { rows } else { 0 },
+            range: value
+                .clone()
+                .filter(|value| !value.is_nan())
+                .map(|value| (value.clone(), value)),
+        });
+        let stated = constant.is_none().then(|| self.stated(field, column)).flatten();
+        if stated.is_some_and(|stated| outside(&stated).is_none() && counts_right(stated.nulls)) {
             return Ok(None);
         }
         // Statistics may be of the live rows alone, and a footer's may be cut or absent.
-        let (live, all_nulls) = self.read(field, column)?;
-        let is_of_live_rows = match stats.nulls {
-            Some(0) => live.nulls == 0,
-            stated => stated == Some(rows) && live.range.is_none(),
+        let (live, all_nulls) = match constant {
+            Some(profile @ Profile { nulls, .. }) => (profile, nulls),
+            None => self.read(field, column)?,
         };
+        let is_of_live_rows = stats.values.is_none_or(|values| values == rows)
+            && match stats.nulls {
+                Some(0) => live.nulls == 0,
+                stated => stated == Some(rows) && live.range.is_none(),
+            };
         let stated = stats.nulls.unwrap_or(0);
         let miscount = (!counts_right(all_nulls) && !is_of_live_rows).then(|| {
             format!(
@@ -193,6 +215,10 @@ impl Comparison<'_> {
         })?;
         Ok((live, nulls))
     }
+}
+
+fn is_float_bound(stats: &ColumnStats) -> bool {
+    [&stats.lower, &stats.upper].iter().any(|bound| matches!(bound, Some(Value::Float(_))))
 }
 
 fn constant<'a>(file: &'a DataFile, field: &Field) -> Option<&'a Option<Value>> {

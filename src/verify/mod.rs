@@ -15,10 +15,10 @@ pub use verification::{Aspect, Difference, FilterTrial, Verification};
 
 use crate::check::{self, Finding, Subject, rules};
 use crate::error::{Error, Result};
-use crate::format::Version;
+use crate::format::{Version, lasting};
 use crate::model::{Format, Shaping, State, Table};
-use crate::options::Setting;
 use crate::report::{Lag, Report, Status};
+use crate::setting::Setting;
 use crate::sync::{self, Job, Published, Route};
 use files::{Listed, damage};
 use schema::Tables;
@@ -130,7 +130,7 @@ impl Check<'_> {
             found.add(Aspect::Metadata.of_file(&file, &what));
         }
         if let Some(catalog) = job.catalog() {
-            match mirror.disagreement(catalog, &job.name())? {
+            match lasting(|| mirror.disagreement(catalog, &job.name()))? {
                 Some(message) => found.add(Aspect::Catalog.differs(message)),
                 None => report.published = Some(job.name().to_string()),
             }
@@ -148,10 +148,11 @@ impl Check<'_> {
     fn shown(&self, source: &dyn Version) -> Result<Table> {
         let mut table = self.table(source)?;
         for path in &self.shaping.excluded {
-            // One that has been renamed since is known only by its id.
-            if !table.exclude(path) {
-                table.keep_excluded(&self.held.table);
-            }
+            table.exclude(path);
+        }
+        // One that has been renamed since is known only by its id.
+        if !self.shaping.excluded.is_empty() {
+            table.keep_excluded(&self.held.table);
         }
         Ok(table)
     }

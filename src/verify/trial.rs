@@ -5,7 +5,7 @@ use crate::catalog::TableName;
 use crate::check::Finding;
 use crate::format::Version;
 use crate::model::{DataFile, Evidence, Format, Shaping, Table};
-use crate::options::Setting;
+use crate::setting::Setting;
 use crate::storage::Storage;
 
 pub struct Trial<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Optional, Result};
 use crate::storage::Storage;
 
 pub fn directory(root: &str) -> String {
@@ -19,6 +19,13 @@ pub fn checkpoint_file(root: &str, version: u64) -> String {
 
 pub fn last_checkpoint_file(root: &str) -> String {
     format!("{root}/_delta_log/_last_checkpoint")
+}
+
+/// The version that `_last_checkpoint` names, if it names any.
+pub fn last_checkpoint(storage: &Storage, root: &str) -> Result<Option<u64>> {
+    let pointer = storage.get(&last_checkpoint_file(root)).optional()?.unwrap_or_default();
+    Ok(serde_json::from_slice::<serde_json::Value>(&pointer).unwrap_or_default()["version"]
+        .as_u64())
 }
 
 pub fn checksum_file(root: &str, version: u64) -> String {

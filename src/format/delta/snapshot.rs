@@ -108,8 +108,9 @@ impl Replay {
         Self { parquet: Vec::new(), json: vec![commit] }
     }
 
-    pub fn last_commit(&self) -> Option<&JsonFile> {
-        self.json.last()
+    /// Oldest first.
+    pub fn commits(&self) -> &[JsonFile] {
+        &self.json
     }
 
     pub fn scan(

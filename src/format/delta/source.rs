@@ -159,7 +159,7 @@ impl DeltaSource {
         let file = log::commit_file(&self.paths.root, number);
         let header =
             |commit: Option<&JsonFile>| self.header(number, &metadata.id, protocol, commit);
-        let header = match replay.last_commit().filter(|commit| commit.location == file) {
+        let header = match replay.commits().last().filter(|commit| commit.location == file) {
             Some(commit) => header(Some(commit))?,
             None => header(self.commit(number).optional()?.as_ref())?,
         };
@@ -308,6 +308,6 @@ impl Version for DeltaVersion<'_> {
 
     fn address(&self) -> Address {
         let (place, version) = (self.source.paths.root.clone(), Some(self.number.to_string()));
-        Address { format: Format::Delta, place, version }
+        Address { format: Format::Delta, place, version, is_exact: true }
     }
 }

@@ -157,6 +157,11 @@ pub fn file_number(name: &str) -> Option<u64> {
     name.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok()
 }
 
+/// The digits with which any writer begins a metadata file's name: `v3.`, `v3-` or `00003-`.
+pub fn leading_number(name: &str) -> &str {
+    name.trim_start_matches('v').split(['-', '.']).next().unwrap_or_default()
+}
+
 pub fn hint_file(root: &str) -> String {
     format!("{root}/metadata/version-hint.text")
 }

@@ -9,7 +9,7 @@ use super::{Aspect, Difference, Trial, Verdict};
 use crate::check::Reader;
 use crate::error::{Error, Result};
 use crate::model::Field;
-use crate::options::Setting;
+use crate::setting::Setting;
 use crate::sql::duckdb::{identifier, string};
 use misreads::Misread;
 use program::{Program, Row, select};
@@ -41,6 +41,9 @@ pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
     };
     if !trial.shaping.relocations.is_empty() {
         sides.source = without_source("it knows nothing of --relocate");
+    } else if !source.is_exact {
+        sides.source =
+            without_source("it cannot read the mirror's snapshot under the mirror's schema");
     } else if let Some(all) = misreads.iter().find(|m| m.column.is_none() && !m.is_error) {
         sides.source = without_source(&all.cause);
     }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use object_store::aws::AmazonS3ConfigKey as Key;
 
 use crate::error::{Error, Result};
-use crate::options::Setting;
+use crate::setting::Setting;
 use crate::sql::duckdb::{identifier, string};
 use crate::storage::{Storage, location};
 
@@ -50,8 +50,8 @@ impl Program {
                 "program" => program.path = value,
                 "init" => {
                     program.prelude += &format!("{value}\n;\n");
-                    // Any of its strings may be a secret, and DuckDB quotes a statement that it rejects.
-                    program.secrets.extend(value.split('\'').skip(1).step_by(2).map(str::to_owned));
+                    // Any part between quotes may be a secret, and DuckDB quotes a statement that it rejects.
+                    program.secrets.extend(value.split('\'').map(str::to_owned));
                 }
                 _ => {
                     return Err(Error::Usage(format!(
@@ -103,6 +103,13 @@ impl Program {
                 self.path
             ))
         };
+        // The program would cut the line there, and take the rest of a name for SQL.
+        if sql.contains('\0') {
+            let remedy = "Rename it, or leave it out with --exclude-column";
+            return Err(Error::Failed(format!(
+                "DuckDB cannot be given a name that holds NUL. {remedy}"
+            )));
+        }
         let mut command = Command::new(&self.path);
         command.arg("-batch").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(failed)?;

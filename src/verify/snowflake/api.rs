@@ -12,8 +12,8 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::settings::Settings;
-use crate::catalog::http::{Http, Reply, backoff};
 use crate::error::{Error, Result, with_causes};
+use crate::http::{Http, Reply, backoff};
 
 /// The most that a partition may inflate to.
 const MAX_PARTITION: u64 = 512 << 20;

@@ -13,7 +13,7 @@ use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::options::Setting;
+use crate::setting::Setting;
 
 const TOKEN_TYPES: [&str; 3] = ["OAUTH", "PROGRAMMATIC_ACCESS_TOKEN", "KEYPAIR_JWT"];
 /// Enough for a clock that runs somewhat late. Snowflake allows an hour.

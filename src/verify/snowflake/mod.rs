@@ -13,7 +13,7 @@ mod totals;
 use super::{Aspect, Difference, Trial, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Format;
-use crate::options::Setting;
+use crate::setting::Setting;
 use crate::sql::snowflake::object;
 use aggregates::Aggregate;
 use api::Api;

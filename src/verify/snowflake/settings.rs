@@ -6,9 +6,9 @@ use std::time::Duration;
 use url::Url;
 
 use super::login::Login;
-use crate::catalog::http::plain_url;
 use crate::error::{Error, Result};
-use crate::options::Setting;
+use crate::http::plain_url;
+use crate::setting::Setting;
 use crate::sql::snowflake::{folded, identifier};
 
 /// The options that a request takes as they are named.

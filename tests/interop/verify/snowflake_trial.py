@@ -2,10 +2,8 @@
 
 import json
 
-from harness.cli import Lakemirror, Report, repeated
+from harness.cli import EXIT_CODES, Lakemirror, Report, repeated
 from verify.snowflake_api import TOKEN, Snowflake
-
-EXIT_CODES = {"verified": 0, "behind": 0, "failed": 1, "differs": 4}
 
 
 def run(lakemirror: Lakemirror, snowflake: Snowflake, source, options, *flags):

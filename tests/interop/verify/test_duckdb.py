@@ -6,12 +6,14 @@ from importlib.metadata import distribution
 
 import pyarrow as pa
 import pytest
+from pyiceberg.types import StringType
 
 from harness.cli import repeated
 from harness.delta_rs import DeltaRsTable, people
 from harness.duckdb_session import extension_file
 from harness.handwritten import column, protocol
 from harness.minio import PASSWORD
+from operation.plain_iceberg import PlainIceberg
 from verify.sources import from_delta, from_iceberg
 
 READER = ["--reader", "duckdb"]
@@ -81,6 +83,28 @@ def test_a_mirror_that_is_behind_is_read_at_its_position(user, delta_rs_table):
     delta_rs_table.append(people(3, 6))
 
     assert user.verify(delta_rs_table.path, *READER, expect="behind")["notes"] == []
+
+
+def test_a_schema_that_has_changed_since(user, tmp_path):
+    source = PlainIceberg(tmp_path)
+    source.table.append(people(0, 3))
+    user.sync(tmp_path)
+    source.table.update_schema().delete_column("name").commit()
+    source.table.update_schema().add_column("name", StringType()).commit()
+    assert user.verify(tmp_path, *READER, expect="behind")["notes"] == []
+
+    user.sync(tmp_path, "--readers", "spec")
+    source.table.append(people(3, 6))
+
+    report = user.verify(tmp_path, *READER, expect="behind")
+    assert "under the mirror's schema" in report["notes"][0]
+
+
+def test_a_name_that_would_end_its_quotes(user, handwritten):
+    handwritten.commit(protocol(), handwritten.metadata(column("a\0b", "long")))
+    user.sync(handwritten.path)
+
+    assert "holds NUL" in user.verify(handwritten.path, *READER, expect="failed")["error"]
 
 
 def test_names_and_values_stay_text(user, tmp_path):
@@ -155,7 +179,7 @@ def test_a_duckdb_without_extensions_is_a_failure(user, orders, tmp_path):
     [
         ("program=/no/duckdb", 1, "pip install duckdb-cli"),
         ("programme=x", 2, "programme is not an option"),
-        ("init=CREATE SECRET (oops 'hunter22'", 1, "syntax error"),
+        ("init=-- Jo's key\nSET s3_secret_access_key 'hunter22'", 1, "syntax error"),
     ],
 )
 def test_a_bad_option(user, orders, option, status, said):

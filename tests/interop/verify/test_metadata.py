@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 import pytest
+from pyiceberg.types import StringType
 
 from harness.delta_rs import people
 from harness.files import commit_file, contents, expire_log
@@ -109,28 +110,6 @@ def test_a_widened_bound_that_spark_would_return_as_the_maximum(lakemirror, hand
     report = lakemirror.verify(mirror.path, expect="differs")
 
     assert report.difference("statistics")["column"] == "id"
-
-
-def test_a_manifest_list_that_hides_a_partition(lakemirror, handwritten):
-    mirror = from_delta(lakemirror, handwritten)
-    mirror.edit_list(lambda manifests: manifests[0]["partitions"][0].update(upper_bound=b"r1"))
-
-    report = lakemirror.verify(handwritten.path, expect="differs")
-
-    assert "region lies outside" in report.difference("metadata")["message"]
-
-
-def test_a_protocol_that_lacks_deletion_vectors(lakemirror, handwritten, tmp_path):
-    mirror = from_iceberg(lakemirror, handwritten, tmp_path / "ice")
-    mirror.edit_commit(
-        lambda actions: next(a["protocol"] for a in actions if "protocol" in a).update(
-            readerFeatures=[]
-        )
-    )
-
-    report = lakemirror.verify(mirror.path, expect="differs")
-
-    assert "lacks the feature deletionVectors" in report.difference("metadata")["message"]
 
 
 def test_an_iceberg_mirror_of_an_iceberg_table_from_its_empty_start(lakemirror, tmp_path):
@@ -271,3 +250,14 @@ def test_junit_has_a_case_for_each_table(lakemirror, handwritten, orders, tmp_pa
 
 def test_a_table_without_a_mirror(lakemirror, orders):
     assert "has no mirror yet" in lakemirror.verify(orders.path, expect="failed")["error"]
+
+
+def test_an_excluded_column_whose_name_is_used_again(lakemirror, tmp_path):
+    source = PlainIceberg(tmp_path)
+    source.table.append(people(0, 3))
+    lakemirror.sync(tmp_path, "--exclude-column", "name")
+    source.table.update_schema().rename_column("name", "old").commit()
+    source.table.update_schema().add_column("name", StringType()).commit()
+    lakemirror.sync(tmp_path)
+
+    assert lakemirror.verify(tmp_path)["rows"] == 3

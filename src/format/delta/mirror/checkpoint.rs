@@ -18,16 +18,17 @@ use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::snapshot::Snapshot;
 use crate::model::State;
-use crate::parallel::lock;
+use crate::parallel::{self, lock};
 use crate::storage::location::Resolver;
 use crate::storage::{Spool, Storage};
 
 /// Small row groups let a reader work in little memory.
 const GROUP_ROWS: usize = 20_000;
 
-/// A checkpoint costs what the table holds, so larger tables get one less often.
-pub fn is_due(last: Option<u64>, version: u64, files: u64) -> bool {
-    version.saturating_sub(last.unwrap_or(0)) >= (files / 1000).clamp(10, 100)
+/// A checkpoint costs what the table holds, so larger tables get one less often, as does a backlog.
+pub fn is_due(last: Option<u64>, version: u64, files: u64, more_follow: bool) -> bool {
+    let interval = if more_follow { 100 } else { (files / 1000).clamp(10, 100) };
+    version.saturating_sub(last.unwrap_or(0)) >= interval
 }
 
 fn schema() -> Fields {
@@ -151,7 +152,7 @@ pub fn write(
             append(rows.collect())
         },
     )?;
-    let writer = writer.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let writer = parallel::into_inner(writer);
     // If another process has written it first, that one is as good.
     writer.into_inner().map_err(|e| failed(&e))?.create()?;
     let pointer = json!({"version": version, "size": size, "numOfAddFiles": state.files});

@@ -10,7 +10,9 @@ use crate::format::delta::protocol::GUARD;
 use crate::format::delta::schema::{ID, MAPPING_MODE, MAX_COLUMN_ID, PHYSICAL_NAME, SIMPLE_TYPES};
 use crate::model::{Binding, Encoding, Field, Kind, State, Table};
 
-pub const DELETION_VECTORS: &str = "deletionVectors";
+/// All that a mirror may have. DuckDB knows the last only by this name.
+pub const READER_FEATURES: [&str; 5] =
+    ["columnMapping", "deletionVectors", "timestampNtz", "variantType", "variantShredding-preview"];
 
 /// The lowest protocol that serves, and keeps the reader features of `held`.
 ///
@@ -21,15 +23,14 @@ pub fn protocol(
     has_vectors: bool,
     held: Option<&Protocol>,
 ) -> Protocol {
-    let needs = [
-        ("columnMapping", encoding.mapping.is_some()),
-        (DELETION_VECTORS, has_vectors),
-        ("timestampNtz", table.has(|field| field.kind == Kind::LocalTimestamp)),
-        ("variantType", encoding.shredded || table.has(|field| field.kind == Kind::Variant)),
-        // DuckDB knows the feature only by this name.
-        ("variantShredding-preview", encoding.shredded),
-    ];
-    let needed = needs.into_iter().filter(|(_, needed)| *needed).map(|(name, _)| name.to_owned());
+    let is_needed = |feature: &&str| match *feature {
+        "columnMapping" => encoding.mapping.is_some(),
+        "deletionVectors" => has_vectors,
+        "timestampNtz" => table.has(|field| field.kind == Kind::LocalTimestamp),
+        "variantType" => encoding.shredded || table.has(|field| field.kind == Kind::Variant),
+        _ => encoding.shredded,
+    };
+    let needed = READER_FEATURES.into_iter().filter(is_needed).map(str::to_owned);
     let held = held.into_iter().flat_map(|held| held.reader_features.iter().flatten().cloned());
     let reader: Vec<_> = BTreeSet::from_iter(needed.chain(held)).into_iter().collect();
     // Spark wants `invariants` wherever a column is not nullable.

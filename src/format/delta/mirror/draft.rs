@@ -29,6 +29,8 @@ struct Held {
     path: String,
     vector: Option<Box<Descriptor>>,
     signature: u64,
+    /// Whether the source says that its path now stands for another file.
+    is_rewritten: bool,
     /// Whether the draft has been given the file again.
     stays: AtomicBool,
 }
@@ -97,10 +99,7 @@ impl<'a> CommitDraft<'a> {
 
     /// Whether the held `add` of a file's path describes another file.
     fn is_rewritten(&self, file: &DataFile, held: &Held) -> bool {
-        let touch =
-            self.plan.touched.and_then(|touched| touched.files.get(&PathKey::of(&file.path)));
-        touch.is_some_and(|touch| touch.is_rewritten)
-            || held.signature != self.lines.signature(file)
+        held.is_rewritten || held.signature != self.lines.signature(file)
     }
 
     /// Completes a file's deleted rows, and says whether they are the ones that the mirror holds.
@@ -147,7 +146,9 @@ fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<(PathMap<Held>, u64)> {
                 .map(|(key, add)| {
                     let (path, vector) = (add.path.into_owned(), add.deletion_vector.map(Box::new));
                     let signature = signature(add.size, add.partition_values.into_iter().flatten());
-                    (key, Held { path, vector, signature, stays: false.into() })
+                    let touch = plan.touched.and_then(|touched| touched.files.get(&key));
+                    let is_rewritten = touch.is_some_and(|touch| touch.is_rewritten);
+                    (key, Held { path, vector, signature, is_rewritten, stays: false.into() })
                 })
                 .collect();
             lock(&held).extend(found);
@@ -206,7 +207,7 @@ impl Draft for CommitDraft<'_> {
             find(file).map(|held| Ok((held, self.settle(file, held)?))).transpose()
         })?;
         let mut vectors = VectorFile { id: Uuid::new_v4(), bytes: vec![VectorFile::VERSION] };
-        let mut out = Vec::with_capacity(files.len() * 1024);
+        let mut out = Vec::with_capacity(files.len() * 2048);
         for (file, settled) in files.iter().zip(settled) {
             match settled {
                 Some((held, _)) => held.stays.store(true, Relaxed),
@@ -261,7 +262,7 @@ impl Draft for CommitDraft<'_> {
 
     fn stage(self: Box<Self>, mut state: State) -> Result<()> {
         let Self { mirror, plan, version, timestamp_ms, commit, vectors, has_vectors, .. } = *self;
-        let mut commit = commit.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut commit = parallel::into_inner(commit);
         let held = mirror.state.as_ref();
         let held_protocol = held.map(|(_, own)| &own.protocol);
         let new_id = || mirror.inherited_id.clone().unwrap_or_else(|| Uuid::new_v4().to_string());

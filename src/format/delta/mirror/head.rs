@@ -24,9 +24,7 @@ pub struct Head {
 impl Head {
     pub fn find(storage: &Storage, paths: &Resolver) -> Result<(Self, Option<(State, Own)>)> {
         let root = &paths.root;
-        let pointer = storage.get(&log::last_checkpoint_file(root)).optional()?;
-        let pointer = pointer.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        let checkpoint = pointer.and_then(|pointer| pointer["version"].as_u64());
+        let checkpoint = log::last_checkpoint(storage, root)?;
         let mut log = Listing::read(storage, root, checkpoint.unwrap_or(0))?;
         let checkpoint = match checkpoint {
             Some(version) if !log.checkpoints.contains_key(&version) => {

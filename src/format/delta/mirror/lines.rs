@@ -26,6 +26,9 @@ pub fn signature(
     })
 }
 
+/// A quotation mark, as it stands inside a JSON string.
+const QUOTE: &[u8; 2] = b"\\\"";
+
 /// Writing to memory cannot fail.
 fn json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     let _ = serde_json::to_writer(out, value);
@@ -33,15 +36,12 @@ fn json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
 
 /// A struct field that has statistics, or holds one that does.
 struct Node {
-    /// `"name":`, escaped once more, since statistics are JSON inside a JSON string.
+    /// `,"name":`, escaped once more, since statistics are JSON inside a JSON string.
     key: Vec<u8>,
     id: FieldId,
     kind: Kind,
     children: Vec<Node>,
 }
-
-/// Writes one statistic of a column, if it has that one.
-type Statistic<'a> = dyn Fn(&mut Vec<u8>, &Kind, &ColumnStats) -> Option<()> + 'a;
 
 pub struct Lines<'a> {
     timestamp_ms: i64,
@@ -59,10 +59,11 @@ fn escaped(out: &mut Vec<u8>, text: &str) {
 
 /// Appends a JSON string as it stands inside another.
 fn nested_string(out: &mut Vec<u8>, text: &str) {
-    if text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
-        [b"\\\"", text.as_bytes(), b"\\\""]
-            .into_iter()
-            .for_each(|part| out.extend_from_slice(part));
+    // Without a branch for each byte, this is vectorized.
+    if text.bytes().fold(true, |is_plain, b| is_plain & (b >= b' ') & (b != b'"') & (b != b'\\')) {
+        out.extend_from_slice(QUOTE);
+        out.extend_from_slice(text.as_bytes());
+        out.extend_from_slice(QUOTE);
     } else {
         escaped(out, &serde_json::json!(text).to_string());
     }
@@ -77,7 +78,7 @@ impl<'a> Lines<'a> {
                 .into_iter()
                 .filter(|f| !has_none(f) && !encoding.partition_by.contains(&f.id));
             let node = |field: &Field| {
-                let mut key = Vec::new();
+                let mut key = vec![b','];
                 nested_string(&mut key, encoding.physical_name(field));
                 key.push(b':');
                 let children = nodes(field.shown_children().collect(), encoding);
@@ -141,15 +142,15 @@ impl<'a> Lines<'a> {
             "}},\"size\":{size},\"modificationTime\":{time},\"dataChange\":{changes_rows}"
         );
         let _ = write!(out, ",\"stats\":\"{{\\\"numRecords\\\":{rows}");
-        let mut section = |key: &str, write: &Statistic<'_>| {
-            out.extend(key.as_bytes());
-            object(out, &self.columns, &file.stats, &mut 0, write);
-        };
-        section(",\\\"minValues\\\":", &|out, kind, stats| bound(out, kind, stats, false));
-        section(",\\\"maxValues\\\":", &|out, kind, stats| bound(out, kind, stats, true));
+        let (columns, stats) = (&self.columns, &file.stats);
+        out.extend(b",\\\"minValues\\\":");
+        object(out, columns, stats, &mut 0, &|out, kind, stats| bound(out, kind, stats, false));
+        out.extend(b",\\\"maxValues\\\":");
+        object(out, columns, stats, &mut 0, &|out, kind, stats| bound(out, kind, stats, true));
+        out.extend(b",\\\"nullCount\\\":");
         // Java leaves out the values under a null parent when it counts those of a float.
         let is_complete = |stats: &ColumnStats| stats.values.is_none_or(|values| values == rows);
-        section(",\\\"nullCount\\\":", &|out, _, stats| {
+        object(out, columns, stats, &mut 0, &|out, _, stats| {
             stats.nulls.filter(|_| is_complete(stats)).map(|n| json(out, &n))
         });
         // Bounds may be cut strings, rounded timestamps, or those of deleted rows.
@@ -173,18 +174,20 @@ fn object(
     nodes: &[Node],
     stats: &[ColumnStats],
     next: &mut usize,
-    write: &Statistic<'_>,
+    write: &impl Fn(&mut Vec<u8>, &Kind, &ColumnStats) -> Option<()>,
 ) -> bool {
     out.push(b'{');
     let empty = out.len();
     for node in nodes {
         let before = out.len();
-        out.extend((before > empty).then_some(b','));
-        out.extend_from_slice(&node.key);
+        out.extend_from_slice(&node.key[usize::from(before == empty)..]);
         let is_written = if node.kind == Kind::Struct {
             object(out, &node.children, stats, next, write)
         } else {
-            let found = (*next..stats.len()).chain(0..*next).find(|at| stats[*at].id == node.id);
+            let is_it = |at: &usize| stats.get(*at).is_some_and(|stats| stats.id == node.id);
+            let found = Some(*next)
+                .filter(is_it)
+                .or_else(|| (*next..stats.len()).chain(0..*next).find(is_it));
             *next = found.map_or(*next, |at| at + 1);
             found.and_then(|at| write(out, &node.kind, &stats[at])).is_some()
         };
@@ -195,21 +198,27 @@ fn object(
 }
 
 /// Spark answers MIN and MAX of integers, floats and dates from bounds, so those are exact or absent.
+#[inline]
 fn bound(out: &mut Vec<u8>, kind: &Kind, stats: &ColumnStats, is_upper: bool) -> Option<()> {
     match (if is_upper { &stats.upper } else { &stats.lower }.as_ref()?, kind) {
         (Value::Int(value), Kind::Int | Kind::Long) => json(out, value),
-        (Value::Int(days), Kind::Date) => nested_string(out, &text::date(*days)?),
+        (Value::Int(days), Kind::Date) => {
+            out.extend_from_slice(QUOTE);
+            text::write_date(out, *days)?;
+            out.extend_from_slice(QUOTE);
+        }
         (Value::Int(micros), Kind::Timestamp | Kind::LocalTimestamp) => {
             let millis = micros.checked_add(if is_upper { 999 } else { 0 })?.div_euclid(1000);
-            let mut text = text::timestamp(millis.checked_mul(1000)?, 'T')?;
-            text.truncate(text.len() - 3);
-            text.extend((*kind == Kind::Timestamp).then_some('Z'));
-            nested_string(out, &text);
+            out.extend_from_slice(QUOTE);
+            text::write_timestamp(out, millis.checked_mul(1000)?, b'T')?;
+            out.truncate(out.len() - 3);
+            out.extend((*kind == Kind::Timestamp).then_some(b'Z'));
+            out.extend_from_slice(QUOTE);
         }
         // Iceberg's bounds leave NaN out, and Delta's readers rank it above every number.
         (Value::Float(value), _) if value.is_finite() && stats.nans == Some(0) => json(out, value),
         (Value::Decimal(value), Kind::Decimal { scale, .. }) => {
-            out.extend(text::decimal(*value, *scale).bytes())
+            text::write_decimal(out, *value, *scale)
         }
         (Value::Text(text), Kind::String) => nested_string(out, text),
         _ => return None,

@@ -195,8 +195,12 @@ impl Mirror for DeltaMirror {
             self.head.version = state.as_ref().map(|(_, own)| own.version);
             self.state = state;
         }
+        Ok(Commit::Done)
+    }
+
+    fn consolidate(&mut self, more_follow: bool) {
         if let Some((state, own)) = self.state.as_ref().filter(|_| self.foreign_head().is_none())
-            && checkpoint::is_due(self.head.checkpoint, own.version, state.files)
+            && checkpoint::is_due(self.head.checkpoint, own.version, state.files, more_follow)
         {
             // The commit stands, and the next sync tries again.
             match checkpoint::write(&self.storage, &self.paths, state, own, self.head.checkpoint) {
@@ -204,6 +208,5 @@ impl Mirror for DeltaMirror {
                 Err(error) => tracing::warn!("no checkpoint was written: {error}"),
             }
         }
-        Ok(Commit::Done)
     }
 }

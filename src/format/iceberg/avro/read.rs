@@ -128,6 +128,7 @@ fn mistyped<T>(wanted: &str) -> Decoded<T> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     fn take(&mut self, length: usize) -> Decoded<&'a [u8]> {
         Ok(self.0.split_off(..length).ok_or(CUT_SHORT)?)
     }
@@ -136,8 +137,18 @@ impl<'a> Cursor<'a> {
         Ok(self.take(N)?.try_into().map_err(|_| CUT_SHORT)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self) -> Decoded<i64> {
+        // Ids, lengths and most counts take one byte.
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(i64::from(byte >> 1) ^ -i64::from(byte & 1));
+        }
+        self.long_varint()
+    }
+
+    #[inline]
+    fn long_varint(&mut self) -> Decoded<i64> {
         let mut zigzag = 0;
         for (at, byte) in self.0.iter().take(10).enumerate() {
             zigzag |= u64::from(byte & 0x7f) << (7 * at);
@@ -149,7 +160,7 @@ impl<'a> Cursor<'a> {
         Err(CUT_SHORT.into())
     }
 
-    #[inline]
+    #[inline(always)]
     fn sized(&mut self) -> Decoded<&'a [u8]> {
         let length = self.varint()?;
         self.take(usize::try_from(length).unwrap_or(usize::MAX))
@@ -177,14 +188,14 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn branch<'t>(&mut self, kind: &'t Type) -> Decoded<&'t Type> {
         let Type::Union(branches) = kind else { return Ok(kind) };
         let branch = usize::try_from(self.varint()?).ok().and_then(|at| branches.get(at));
         Ok(branch.ok_or("a union has no such branch")?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn long(&mut self, kind: &Type) -> Decoded<Option<i64>> {
         match self.branch(kind)? {
             Type::Long => self.varint().map(Some),
@@ -198,12 +209,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// A count, which some writers make negative when they do not know it.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, kind: &Type) -> Decoded<Option<u64>> {
         Ok(self.long(kind)?.and_then(|count| count.try_into().ok()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, kind: &Type) -> Decoded<Option<&'a [u8]>> {
         match self.branch(kind)? {
             Type::String | Type::Bytes { length: None, .. } => self.sized().map(Some),
@@ -272,6 +283,10 @@ impl<'a> Cursor<'a> {
             Type::Long => self.varint().map(drop),
             Type::Float => self.take(4).map(drop),
             Type::Double => self.take(8).map(drop),
+            // Every entry has such a map, of column sizes.
+            Type::Array(item) if matches!(item.pair(), Some([Type::Long, Type::Long])) => {
+                self.blocks(|cursor| cursor.varint().and_then(|_| cursor.varint()).map(drop))
+            }
             Type::Array(item) => self.blocks(|cursor| cursor.skip(item)),
             Type::Map(value) => {
                 self.blocks(|cursor| cursor.sized().and_then(|_| cursor.skip(value)))

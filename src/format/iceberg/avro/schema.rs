@@ -55,6 +55,14 @@ impl Type {
         }
     }
 
+    /// The types of a record of two members, as Iceberg has for a map's key and value.
+    #[inline]
+    pub fn pair(&self) -> Option<[&Self; 2]> {
+        let Self::Record(members) = self else { return None };
+        let [key, value] = &members[..] else { return None };
+        Some([&key.kind, &value.kind])
+    }
+
     /// Gives members that lack a `field-id` the one that `ids` has for their name.
     pub fn identify(&mut self, ids: &[(&str, i32)]) {
         match self {

@@ -81,7 +81,7 @@ impl<'a> ManifestReader<'a> {
                 _ => Ok(None),
             };
         };
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(block.count.min(1024));
         block.each(|cursor| {
             let mut entry = self.entry(cursor)?;
             if entry.status == Status::Deleted {
@@ -191,15 +191,14 @@ impl<'a> ManifestReader<'a> {
         read: impl Fn(&mut Cursor<'_>, &Type, &Kind, &mut ColumnStats) -> Decoded<()>,
     ) -> Decoded<()> {
         cursor.items(map, |cursor, pair| {
-            let Type::Record(members) = pair else { return cursor.skip(pair) };
-            let [key, value] = &members[..] else { return cursor.skip(pair) };
-            let id = cursor.long(&key.kind)?.and_then(|id| id.try_into().ok()).unwrap_or(0);
-            let Some((place, kind)) = self.leaves.find(id) else { return cursor.skip(&value.kind) };
+            let Some([key, value]) = pair.pair() else { return cursor.skip(pair) };
+            let id = cursor.long(key)?.and_then(|id| id.try_into().ok()).unwrap_or(0);
+            let Some((place, kind)) = self.leaves.find(id) else { return cursor.skip(value) };
             if stats.is_empty() {
                 stats.resize_with(self.leaves.columns.len(), ColumnStats::default);
             }
             stats[place].id = id;
-            read(cursor, &value.kind, kind, &mut stats[place])
+            read(cursor, value, kind, &mut stats[place])
         })
     }
 }

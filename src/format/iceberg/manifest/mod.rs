@@ -112,6 +112,7 @@ impl Leaves {
         }
     }
 
+    #[inline]
     pub fn kind(&self, id: FieldId) -> Option<&Kind> {
         self.find(id).map(|(_, kind)| kind)
     }

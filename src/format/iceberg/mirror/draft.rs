@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::IcebergMirror;
-use super::manifests::{ManifestWriter, Manifests, Output, subject};
+use super::manifests::{Manifests, Output, Writers, subject};
 use super::summary::{Tally, summary};
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes;
@@ -39,15 +39,13 @@ pub struct SnapshotDraft<'a> {
     metadata: TableMetadata,
     directory: String,
     snapshot_id: i64,
-    shape: Shape,
-    /// The shape of the held entries, if their spec is another and the mirror keeps it.
-    old_shape: Option<Shape>,
+    writers: Writers,
+    /// For the held entries, if their spec is another.
+    old_writers: Option<Writers>,
     /// The manifests that are kept, and after `finish` the new ones too.
     manifests: Manifests,
     open: Vec<ManifestFile>,
     held: PathMap<Held>,
-    /// For data and for deletes, under `shape` and under `old_shape`.
-    writers: [[ManifestWriter; 2]; 2],
     tally: Mutex<Tally>,
     uploads: Uploads,
 }
@@ -82,16 +80,19 @@ impl<'a> SnapshotDraft<'a> {
             metadata,
             directory,
             snapshot_id: (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).max(1) as i64,
-            shape,
-            old_shape,
+            writers: Writers::new(shape),
+            old_writers: old_shape.map(Writers::new),
             manifests,
             open: Vec::new(),
             held: PathMap::default(),
-            writers: [(); 2].map(|()| [false, true].map(ManifestWriter::new)),
             tally: Mutex::default(),
         };
         draft.open_manifests()?;
         Ok(draft)
+    }
+
+    fn held_writers(&self) -> &Writers {
+        self.old_writers.as_ref().unwrap_or(&self.writers)
     }
 
     fn is_touched(&self, key: PathKey) -> bool {
@@ -103,7 +104,7 @@ impl<'a> SnapshotDraft<'a> {
         manifest: &'m ManifestFile,
         leaves: &'m Leaves,
     ) -> Result<ManifestReader<'m>> {
-        let spec = &self.old_shape.as_ref().unwrap_or(&self.shape).spec;
+        let spec = &self.held_writers().shape.spec;
         ManifestReader::new(self.mirror.files.get(&manifest.path)?, manifest, spec, leaves)
     }
 
@@ -163,9 +164,9 @@ impl<'a> SnapshotDraft<'a> {
 
     /// Carries an open manifest's untouched entries forward, and marks those that are gone.
     fn close(&self, manifest: &ManifestFile) -> Result<()> {
-        let shape = self.old_shape.as_ref().unwrap_or(&self.shape);
+        let writers @ Writers { shape, .. } = self.held_writers();
         let leaves = if manifest.holds_deletes { &shape.delete_leaves } else { &shape.leaves };
-        let writer = &self.writers[usize::from(self.old_shape.is_some())];
+        let writer = if manifest.holds_deletes { &writers.deletes } else { &writers.data };
         let has_spec = self.metadata.spec(shape.spec.spec_id) == Some(&shape.spec);
         for entries in self.read(manifest, leaves)? {
             let mut carried = Vec::new();
@@ -183,7 +184,7 @@ impl<'a> SnapshotDraft<'a> {
                 carried.push((key, entry));
             }
             if has_spec {
-                writer[usize::from(manifest.holds_deletes)].add(carried, shape, &self.output())?;
+                writer.add(carried, shape, &self.output())?;
             }
         }
         Ok(())
@@ -213,7 +214,7 @@ impl Draft for SnapshotDraft<'_> {
             }
             let value = |source_id| file.partition_value(source_id).cloned();
             let partition: Vec<_> =
-                self.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
+                self.writers.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
             let deleted = &file.deleted.rows;
             if !deleted.is_empty() {
                 let directory = format!("{}/deletes", self.mirror.root);
@@ -238,19 +239,18 @@ impl Draft for SnapshotDraft<'_> {
             data.push((key, entry));
         }
         lock(&self.tally).add(&tally);
-        self.writers[0][0].add(data, &self.shape, &out)?;
-        self.writers[0][1].add(vectors, &self.shape, &out)
+        self.writers.data.add(data, &self.writers.shape, &out)?;
+        self.writers.deletes.add(vectors, &self.writers.shape, &out)
     }
 
     fn finish(&mut self) -> Result<u64> {
         let width = Storage::bulk_width(&self.directory);
         parallel::map(&self.open, width, |manifest| self.close(manifest))?;
         let mut written = Vec::new();
-        for (shape, writers) in [&self.shape].into_iter().chain(&self.old_shape).zip(&self.writers)
+        for Writers { shape, data, deletes } in [&self.writers].into_iter().chain(&self.old_writers)
         {
-            for writer in writers {
-                written.extend(writer.finish(shape, &self.output())?);
-            }
+            written.extend(data.finish(shape, &self.output())?);
+            written.extend(deletes.finish(shape, &self.output())?);
         }
         for (manifest, hashes) in written {
             self.manifests.index.learn(&manifest, hashes);

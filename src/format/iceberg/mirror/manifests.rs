@@ -68,6 +68,20 @@ pub struct Output<'a> {
 /// A manifest that was written, and the hashes of its live paths.
 pub type Written = (ManifestFile, Vec<u32>);
 
+/// What writes the manifests of one spec.
+pub struct Writers {
+    pub shape: Shape,
+    pub data: ManifestWriter,
+    pub deletes: ManifestWriter,
+}
+
+impl Writers {
+    pub fn new(shape: Shape) -> Self {
+        let deletes = ManifestWriter { holds_deletes: true, ..Default::default() };
+        Self { shape, data: ManifestWriter::default(), deletes }
+    }
+}
+
 /// Cuts entries into manifests. Sorting them by partition lets readers skip whole manifests.
 #[derive(Default)]
 pub struct ManifestWriter {
@@ -78,10 +92,6 @@ pub struct ManifestWriter {
 }
 
 impl ManifestWriter {
-    pub fn new(holds_deletes: bool) -> Self {
-        Self { holds_deletes, ..Default::default() }
-    }
-
     pub fn add(
         &self,
         entries: Vec<(PathKey, Entry)>,

@@ -89,8 +89,8 @@ impl IcebergMirror {
         let mut table = super::source::fields(&old.metadata, old.metadata.current_schema_id)
             .in_file(&old.file)?;
         table.last_id = old.metadata.last_column_id;
-        let number = parent_and_name(&old.file).1.trim_start_matches('v').split(['-', '.']).next();
-        let head = Head::after(number.and_then(|number| number.parse().ok()).unwrap_or(0));
+        let number = metadata::leading_number(parent_and_name(&old.file).1);
+        let head = Head::after(number.parse().unwrap_or(0));
         let TableMetadata { sort_orders, properties, default_sort_order_id, metadata_log, .. } =
             TableMetadata::blank();
         let metadata = Some(TableMetadata {

@@ -32,7 +32,7 @@ fn only_in<'a>(
     those: &[ManifestFile],
     deletes: bool,
 ) -> Vec<&'a ManifestFile> {
-    let those: HashSet<_> = those.iter().map(|manifest| &manifest.path).collect();
+    let those: foldhash::HashSet<_> = those.iter().map(|manifest| &manifest.path).collect();
     these.iter().filter(|m| m.holds_deletes == deletes && !those.contains(&m.path)).collect()
 }
 

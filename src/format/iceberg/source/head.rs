@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::iceberg::metadata::{TableMetadata, hint_file, is_metadata_file};
+use crate::format::iceberg::metadata::{
+    TableMetadata, hint_file, is_metadata_file, leading_number,
+};
 use crate::parallel;
 use crate::storage::Storage;
 use crate::storage::location::parent_and_name;
@@ -106,8 +108,7 @@ impl Head {
         let mut files = Vec::new();
         for name in storage.list(&directory, "")? {
             if is_metadata_file(&name) && !name.starts_with('.') {
-                let number = name.trim_start_matches('v').split(['-', '.']).next();
-                let number = number.and_then(|number| number.parse::<u64>().ok());
+                let number = leading_number(&name).parse::<u64>().ok();
                 files.push((number.ok_or_else(|| unclear(format!("{name} has no number")))?, name));
             }
         }

@@ -12,7 +12,7 @@ mod keys;
 mod scan;
 mod table;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,13 +22,13 @@ pub(super) use table::fields;
 use super::avro::Container;
 use super::manifest::{Content, Entry, Leaves, ManifestReader};
 use super::manifest_list::{self, ManifestFile};
-use super::metadata::{Snapshot, Spec, TableMetadata};
+use super::metadata::{self, Snapshot, Spec, TableMetadata};
 use super::{POSITION_KEY, name_mapping};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
 use crate::format::{Address, Header, Next, Scan, Sentinel, Sink, Source, Version};
 use crate::model::{Format, History, Position, Shaping, Table, Touched};
-use crate::parallel;
+use crate::parallel::{self, lock};
 use crate::storage::Storage;
 use crate::storage::location::{self, Resolver};
 use delete_index::DeleteIndex;
@@ -47,7 +47,11 @@ pub struct IcebergSource {
     pending: Vec<i64>,
     /// Whether it is one of our mirrors, read in order to verify it.
     is_mirror: bool,
+    /// The last two manifest lists that were read. In a backlog each is compared with the next.
+    lists: Mutex<Vec<(String, Manifests)>>,
 }
+
+type Manifests = Arc<[ManifestFile]>;
 
 /// What a position holds besides the snapshot's id.
 #[derive(Default, Serialize, Deserialize)]
@@ -79,14 +83,22 @@ impl IcebergSource {
         }
         let paths = Resolver::new(root, &shaping.relocations);
         let (storage, pending) = (storage.clone(), Vec::new());
-        Ok(Self { storage, paths, file, metadata, pending, is_mirror: false })
+        Ok(Self {
+            storage,
+            paths,
+            file,
+            metadata,
+            pending,
+            is_mirror: false,
+            lists: Mutex::default(),
+        })
     }
 
     pub(super) fn of_mirror(storage: &Storage, root: &str, head: Head) -> Self {
         let Head { file, metadata, .. } = head;
         let pending = vec![metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT)];
         let (storage, paths) = (storage.clone(), Resolver::new(root, &Default::default()));
-        Self { storage, paths, file, metadata, pending, is_mirror: true }
+        Self { storage, paths, file, metadata, pending, is_mirror: true, lists: Mutex::default() }
     }
 
     /// The main branch, from its head back as far as it is kept.
@@ -117,7 +129,11 @@ impl IcebergSource {
     }
 
     /// The manifests in a manifest list that may have live entries, with their locations.
-    fn manifest_list(&self, recorded: &str) -> Result<Vec<ManifestFile>> {
+    fn manifest_list(&self, recorded: &str) -> Result<Manifests> {
+        let mut lists = lock(&self.lists);
+        if let Some((_, known)) = lists.iter().find(|(file, _)| file == recorded) {
+            return Ok(known.clone());
+        }
         let file = self.paths.locate(recorded);
         let mut manifests = manifest_list::read(self.storage.get(&file)?, &file)?.manifests;
         manifests.retain(|manifest| manifest.live_files() != Some(0));
@@ -128,10 +144,13 @@ impl IcebergSource {
                 manifest.files = Default::default();
             }
         }
+        let manifests = Manifests::from(manifests);
+        lists.insert(0, (recorded.to_owned(), manifests.clone()));
+        lists.truncate(2);
         Ok(manifests)
     }
 
-    fn manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestFile>> {
+    fn manifests(&self, snapshot: &Snapshot) -> Result<Manifests> {
         let Some(inline) =
             snapshot.manifests.as_ref().filter(|_| snapshot.manifest_list.is_empty())
         else {
@@ -158,6 +177,7 @@ impl IcebergSource {
             let spec_id = spec_id.and_then(|id| str::from_utf8(id).ok()?.parse().ok()).unwrap_or(0);
             Ok(ManifestFile { path, spec_id, ..Default::default() })
         })
+        .map(Manifests::from)
     }
 }
 
@@ -201,7 +221,7 @@ impl Source for IcebergSource {
 
     fn sentinel(&self) -> Option<Sentinel> {
         let (directory, name) = location::parent_and_name(&self.file);
-        let digits = name.trim_start_matches('v').split(['-', '.']).next()?;
+        let digits = metadata::leading_number(name);
         let next = format!(
             "{:0width$}",
             digits.parse::<u64>().ok()?.checked_add(1)?,
@@ -281,17 +301,29 @@ impl IcebergSource {
         let same_rows = follows && operation.is_some_and(|operation| operation == "replace");
         let leaves = Leaves::of(&table);
         let diff = OnceLock::new();
-        Ok(IcebergVersion { source: self, header, table, leaves, manifests, held, same_rows, diff })
+        Ok(IcebergVersion {
+            source: self,
+            snapshot: (id, schema_id),
+            header,
+            table,
+            leaves,
+            manifests,
+            held,
+            same_rows,
+            diff,
+        })
     }
 }
 
 struct IcebergVersion<'a> {
     source: &'a IcebergSource,
+    /// Its snapshot's id, and its schema's.
+    snapshot: (i64, i32),
     header: Header,
     /// With the columns that the mirror leaves out, which deletes may still depend on.
     table: Table,
     leaves: Leaves,
-    manifests: Vec<ManifestFile>,
+    manifests: Manifests,
     held: Option<(i64, Cursor)>,
     /// Whether the writer says that it only moved rows.
     same_rows: bool,
@@ -303,7 +335,7 @@ impl IcebergVersion<'_> {
     fn diff(&self) -> Result<Option<&Diff>> {
         if self.diff.get().is_none() {
             let before = match &self.held {
-                Some((NO_SNAPSHOT, _)) => Some(Vec::new()),
+                Some((NO_SNAPSHOT, _)) => Some(Manifests::default()),
                 Some((_, Cursor { manifest_list, .. })) if !manifest_list.is_empty() => {
                     self.source.manifest_list(manifest_list).optional()?
                 }
@@ -332,9 +364,14 @@ impl Version for IcebergVersion<'_> {
 
     fn address(&self) -> Address {
         let IcebergSource { file, metadata, .. } = self.source;
-        let current = metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT).to_string();
-        let version = Some(self.header.position.version.clone()).filter(|id| *id != current);
-        Address { format: Format::Iceberg, place: file.clone(), version }
+        let (id, schema_id) = self.snapshot;
+        let is_current = (id, schema_id)
+            == (metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT), metadata.current_schema_id);
+        // Time travel goes by the schema that a snapshot was written under.
+        let is_exact =
+            is_current || metadata.snapshot(id).is_some_and(|s| s.schema_id == Some(schema_id));
+        let version = (!is_current).then(|| id.to_string());
+        Address { format: Format::Iceberg, place: file.clone(), version, is_exact }
     }
 
     fn has_partitioned_key_deletes(&self) -> Result<bool> {

@@ -1,5 +1,6 @@
-//! HTTP exchanges with a catalog or a token server, and their replies.
+//! HTTP exchanges with a catalog, a token server or Snowflake, and their replies.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::Properties;
 use crate::error::{Error, Result, with_causes};
 use crate::parallel::lock;
 use crate::runtime;
@@ -70,7 +70,7 @@ pub fn plain_url(text: &str, what: &str) -> Result<Url> {
 }
 
 impl Http {
-    pub fn new(properties: &Properties) -> Result<Self> {
+    pub fn new(properties: &BTreeMap<String, String>) -> Result<Self> {
         let timeout = properties
             .get("rest.client.socket-timeout-ms")
             .map(|ms| ms.parse().map(Duration::from_millis));

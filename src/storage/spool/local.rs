@@ -1,0 +1,67 @@
+//! A large file on local disk, which is flushed while it is still being written. Leaving all of
+//! that to the end would keep every core idle for a quarter of a first sync.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use super::Upload;
+use crate::error::{Error, Result};
+use crate::storage::Storage;
+
+/// Small enough to stay in the processor's cache.
+pub const PART: usize = 256 << 10;
+/// How much is written before a flush is worth starting.
+const FLUSHED: usize = 8 << 20;
+
+pub struct Local {
+    location: String,
+    file: Arc<File>,
+    unflushed: usize,
+    flush: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Local {
+    pub fn begin(storage: &Storage, location: &str, path: &Path) -> Result<Self> {
+        // This also creates the directory, durably.
+        storage.put(location, Default::default())?;
+        let file = File::options().append(true).open(path).map_err(|e| failed(location, e))?;
+        Ok(Self { location: location.to_owned(), file: file.into(), unflushed: 0, flush: None })
+    }
+
+    /// The system reports a failed flush only once, so none may go unheard.
+    fn await_flush(&mut self) -> io::Result<()> {
+        let outcome = self.flush.take().map_or(Ok(Ok(())), JoinHandle::join);
+        outcome.unwrap_or_else(|_| Err(io::Error::other("a flush was cut short")))
+    }
+
+    fn write(&mut self, part: &[u8]) -> io::Result<()> {
+        (&*self.file).write_all(part)?;
+        self.unflushed += part.len();
+        if self.unflushed >= FLUSHED && self.flush.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.await_flush()?;
+            let file = self.file.clone();
+            self.flush = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            self.unflushed = 0;
+        }
+        Ok(())
+    }
+}
+
+impl Upload for Local {
+    fn send(&mut self, part: &[u8]) -> Result<()> {
+        self.write(part).map_err(|cause| failed(&self.location, cause))
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        self.await_flush()
+            .and_then(|()| self.file.sync_all())
+            .map_err(|cause| failed(&self.location, cause))
+    }
+}
+
+fn failed(location: &str, cause: io::Error) -> Error {
+    Error::Failed(format!("cannot write {location}: {cause}"))
+}
