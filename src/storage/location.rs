@@ -94,7 +94,11 @@ pub fn resolve(root: &str, path: &str) -> String {
 
 /// Scheme, authority, and the path without its first slash.
 pub fn split(location: &str) -> (&str, &str, &str) {
-    let (scheme, rest) = location.split_once("://").unwrap_or(("file", location));
+    // This runs for every file, and a search for one byte needs no setting up.
+    let after_colon = location
+        .split_once(':')
+        .and_then(|(scheme, rest)| Some((scheme, rest.strip_prefix("//")?)));
+    let (scheme, rest) = after_colon.unwrap_or(("file", location));
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
     (scheme, authority, path)
 }

@@ -47,12 +47,12 @@ impl<'a> Survey<'a> {
             |file: &DataFile| self.sample_size.is_none() || self.footers.is_doubtful(file);
         let keys: Vec<_> = files.iter().map(|f| (PathKey::of(&f.path), is_doubtful(f))).collect();
         let mut notes = lock(&self.notes);
+        // In a loop of their own, a large set's cache misses overlap.
+        if let Some(twice) = keys.iter().position(|(key, _)| !notes.paths.insert(*key)) {
+            let message = format!("{} is listed twice", files[twice].path);
+            return Err(rules::DUPLICATE_FILE.finding(message).into());
+        }
         for (file, (key, is_doubtful)) in files.iter().zip(&keys) {
-            if !notes.paths.insert(*key) {
-                return Err(rules::DUPLICATE_FILE
-                    .finding(format!("{} is listed twice", file.path))
-                    .into());
-            }
             notes.metadata_facts(file, self.footers.table, self.mirror);
             let has_room = Some(notes.sample.len()) < self.sample_size;
             if !is_doubtful && (has_room || notes.sample.keys().next_back() > Some(key)) {

@@ -4,6 +4,8 @@ import statistics
 import time
 from dataclasses import replace
 
+import duckdb
+
 from harness.duckdb_session import DuckDBSession
 from lakebench.context import Context
 from lakebench.errors import BenchError
@@ -40,7 +42,10 @@ def first_sync(
     peers_plans = {}
     for peers in others:
         subject.check(peers=True)
-        peers_plans = _plans(subject.scan(peers=True), context.runs) if plans else {}
+        try:
+            peers_plans = _plans(subject.scan(peers=True), context.runs) if plans else {}
+        except duckdb.Error as error:
+            print(f"DuckDB cannot read the peer's mirror: {error}".splitlines()[0])
         figures += [
             Figure(PEERS, peers.seconds, "s"),
             Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
@@ -88,9 +93,9 @@ def _plans(scan: str, runs: int) -> dict[str, float]:
     """Each query has a new database, so that nothing is cached but the files' pages."""
 
     def seconds(where: str) -> float:
-        duckdb = DuckDBSession("avro", "iceberg", "delta")
+        session = DuckDBSession("avro", "iceberg", "delta")
         began = time.perf_counter()
-        if duckdb.query(f"FROM {scan} WHERE {where}").num_rows:
+        if session.query(f"FROM {scan} WHERE {where}").num_rows:
             raise BenchError(f"{scan} has rows where {where}")
         return time.perf_counter() - began
 

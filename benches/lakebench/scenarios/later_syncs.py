@@ -1,6 +1,7 @@
 """Syncs of a table that has a mirror, whose cost must follow the change and not the table."""
 
 import shutil
+import tempfile
 
 from lakebench import iceberg_mirror
 from lakebench.context import Context
@@ -58,7 +59,8 @@ def catch_up(context: Context, source: Open, files: int, commits: int) -> list[F
         behind = shutil.copytree(subject.root / subject.ours, directory / "mirror")
 
         def fall_behind() -> None:
-            subject.remove(subject.ours)
+            # ext4 is slow to create a file for some seconds after many were deleted.
+            (subject.root / subject.ours).rename(tempfile.mkdtemp(dir=directory))
             shutil.copytree(behind, subject.root / subject.ours)
 
         subject.append(commits)

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{DeltaMirror, describe};
 use crate::error::{InFile, Result};
-use crate::format::delta::actions::Protocol;
+use crate::format::delta::actions::{Metadata, Protocol};
 use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::protocol::GUARD;
@@ -44,6 +45,15 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         let how =
             |file: Option<&str>| format!("has two actions for {}", file.unwrap_or("one file"));
         flaws.extend(twice.take(1).map(|m| (commit.location.clone(), how(m.removed.as_deref()))));
+    }
+    if log.checksums.contains(&version) {
+        let file = log::checksum_file(root, version);
+        let stated: Value = serde_json::from_slice(&storage.get(&file)?).in_file(&file)?;
+        let is_same = Protocol::deserialize(&stated["protocol"]).is_ok_and(|p| p == protocol)
+            && Metadata::deserialize(&stated["metadata"]).is_ok_and(|m| m == metadata);
+        flaws.extend(
+            (!is_same).then(|| (file, "has another protocol or metadata than the log".into())),
+        );
     }
     let pointer = log::last_checkpoint_file(root);
     if log::last_checkpoint(storage, root)?

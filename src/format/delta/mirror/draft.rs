@@ -47,6 +47,8 @@ pub struct CommitDraft<'a> {
     /// Whether the held `add`s no longer mean what they did, so that each is written again.
     readds_all: bool,
     added: AtomicU64,
+    /// The size of the files that it has been given.
+    bytes: AtomicU64,
     has_vectors: AtomicBool,
     commit: Mutex<Spool>,
     vectors: Uploads,
@@ -85,6 +87,7 @@ impl<'a> CommitDraft<'a> {
             readds_all: plan.restart
                 || mirror.state.as_ref().is_some_and(|(held, _)| is_recoded(held, &plan)),
             added: 0.into(),
+            bytes: 0.into(),
             has_vectors: false.into(),
             commit: commit.into(),
             vectors: Uploads::new(&mirror.storage),
@@ -206,6 +209,8 @@ impl Draft for CommitDraft<'_> {
         let settled = parallel::map(&mut files, width, |file| {
             find(file).map(|held| Ok((held, self.settle(file, held)?))).transpose()
         })?;
+        self.bytes
+            .fetch_add(files.iter().fold(0, |sum, file| file.size.saturating_add(sum)), Relaxed);
         let mut vectors = VectorFile { id: Uuid::new_v4(), bytes: vec![VectorFile::VERSION] };
         let mut out = Vec::with_capacity(files.len() * 2048);
         for (file, settled) in files.iter().zip(settled) {
@@ -261,7 +266,9 @@ impl Draft for CommitDraft<'_> {
     }
 
     fn stage(self: Box<Self>, mut state: State) -> Result<()> {
-        let Self { mirror, plan, version, timestamp_ms, commit, vectors, has_vectors, .. } = *self;
+        let Self {
+            mirror, plan, version, timestamp_ms, commit, vectors, has_vectors, bytes, ..
+        } = *self;
         let mut commit = parallel::into_inner(commit);
         let held = mirror.state.as_ref();
         let held_protocol = held.map(|(_, own)| &own.protocol);
@@ -296,6 +303,7 @@ impl Draft for CommitDraft<'_> {
         for action in actions.into_iter().flatten() {
             commit.append(format!("{action}\n").as_bytes())?;
         }
+        mirror.live_bytes = plan.touched.is_none().then(|| bytes.into_inner());
         (mirror.state, mirror.staged) = (Some((state, own)), Some((commit, vectors)));
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 mod audit;
 mod checkpoint;
+mod checksum;
 mod describe;
 mod draft;
 mod head;
@@ -59,6 +60,8 @@ pub struct DeltaMirror {
     state: Option<(State, Own)>,
     /// The next commit, and the deletion vectors that it refers to.
     staged: Option<(Spool, Uploads)>,
+    /// The size of all live files, if the last commit that was staged went through them all.
+    live_bytes: Option<u64>,
     /// When the head was last known to be the head.
     seen_ms: i64,
     /// The `metaData.id` of a log that is being taken over.
@@ -77,6 +80,7 @@ impl DeltaMirror {
             head,
             state,
             staged: None,
+            live_bytes: None,
             seen_ms,
             inherited_id: None,
         })
@@ -107,6 +111,7 @@ impl DeltaMirror {
             head,
             state: None,
             staged: None,
+            live_bytes: None,
             seen_ms,
             inherited_id,
         })
@@ -198,15 +203,22 @@ impl Mirror for DeltaMirror {
         Ok(Commit::Done)
     }
 
+    /// The commit stands whatever becomes of this, and the next sync tries a checkpoint again.
     fn consolidate(&mut self, more_follow: bool) {
-        if let Some((state, own)) = self.state.as_ref().filter(|_| self.foreign_head().is_none())
-            && checkpoint::is_due(self.head.checkpoint, own.version, state.files, more_follow)
-        {
-            // The commit stands, and the next sync tries again.
-            match checkpoint::write(&self.storage, &self.paths, state, own, self.head.checkpoint) {
+        let (live_bytes, Self { storage, paths, .. }) = (self.live_bytes.take(), &*self);
+        let Some((state, own)) = self.state.as_ref().filter(|_| self.foreign_head().is_none())
+        else {
+            return;
+        };
+        if checkpoint::is_due(self.head.checkpoint, own.version, state.files, more_follow) {
+            match checkpoint::write(storage, paths, state, own, self.head.checkpoint) {
                 Ok(()) => self.head.checkpoint = Some(own.version),
                 Err(error) => tracing::warn!("no checkpoint was written: {error}"),
             }
+        } else if let Some(bytes) = live_bytes.filter(|_| state.files >= checksum::WORTHWHILE)
+            && let Err(error) = checksum::write(storage, &paths.root, state, own, bytes)
+        {
+            tracing::warn!("no checksum file was written: {error}");
         }
     }
 }

@@ -47,7 +47,7 @@ pub struct IcebergSource {
     pending: Vec<i64>,
     /// Whether it is one of our mirrors, read in order to verify it.
     is_mirror: bool,
-    /// The last two manifest lists that were read. In a backlog each is compared with the next.
+    /// The last few manifest lists that were read. In a backlog each is compared with the next.
     lists: Mutex<Vec<(String, Manifests)>>,
 }
 
@@ -146,7 +146,7 @@ impl IcebergSource {
         }
         let manifests = Manifests::from(manifests);
         lists.insert(0, (recorded.to_owned(), manifests.clone()));
-        lists.truncate(2);
+        lists.truncate(3);
         Ok(manifests)
     }
 
