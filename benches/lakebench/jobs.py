@@ -40,16 +40,21 @@ class Programs:
         files: int,
         prepare: Callable[[], None] = lambda: None,
         flags: Sequence[str] = (),
+        commits: int = 1,
     ) -> Job:
-        """`lakemirror sync`, which must report that it synced and that there are `files` files."""
+        """`lakemirror sync`, which must report these commits, and that there are `files` files."""
 
         def check(stdout: str) -> None:
             try:
                 report = json.loads(stdout)
             except json.JSONDecodeError as error:
                 raise BenchError(f"sync printed no JSON: {stdout!r}") from error
-            if (report.get("status"), report.get("files")) != ("synced", files):
-                raise BenchError(f"expected a sync of {files} files, but got {stdout}")
+            if [report.get(k) for k in ("status", "files", "commits")] != [
+                "synced",
+                files,
+                commits,
+            ]:
+                raise BenchError(f"expected {commits} commits and {files} files, but got {stdout}")
 
         return Job([self.lakemirror, "sync", table, "--json", *flags], check, prepare)
 

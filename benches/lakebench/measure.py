@@ -32,6 +32,7 @@ class Job:
 class Cost:
     seconds: float
     peak_mib: float
+    slowest_seconds: float
 
 
 def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
@@ -43,7 +44,11 @@ def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
         run_once(job)
     rounds = [[run_once(job) for job in jobs] for _ in range(runs)]
     return [
-        Cost(statistics.median(c.seconds for c in costs), max(c.peak_mib for c in costs))
+        Cost(
+            statistics.median(c.seconds for c in costs),
+            max(c.peak_mib for c in costs),
+            max(c.seconds for c in costs),
+        )
         for costs in zip(*rounds, strict=True)
     ]
 
@@ -69,4 +74,4 @@ def run_once(job: Job) -> Cost:
         raise BenchError(f"{shlex.join(command)} exited with {status}:\n{output}")
     job.check(launcher.stdout)
     elapsed = job.own_seconds(launcher.stdout) if job.own_seconds else float(seconds)
-    return Cost(elapsed, int(peak_bytes) / 2**20)
+    return Cost(elapsed, int(peak_bytes) / 2**20, elapsed)

@@ -1,5 +1,6 @@
 """The generated table in either format, behind what scenarios do with it."""
 
+import re
 import shutil
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from lakebench import delta_mirror, iceberg_mirror
 from lakebench.iceberg_appends import Appender
 from lakebench.tables import delta_table, iceberg_table
+
+_STRAY_ID = re.compile(rb'\\"delta\.columnMapping\.id\\":\d+')
 
 
 class Subject(ABC):
@@ -39,8 +42,12 @@ class Subject(ABC):
         """Fails unless our mirror, or the peer's, holds each live file once, with statistics."""
 
     @abstractmethod
-    def scan(self, *, peers: bool = False) -> str:
-        """How DuckDB reads that mirror."""
+    def scan(self) -> str:
+        """How DuckDB reads our mirror."""
+
+    @abstractmethod
+    def set_peers_aside(self, directory: Path) -> str:
+        """Makes room for our mirror, and says how DuckDB can then plan a scan of the peer's."""
 
 
 class FromDelta(Subject):
@@ -58,8 +65,11 @@ class FromDelta(Subject):
     def check(self, *, peers: bool = False) -> None:
         iceberg_mirror.check_complete(self.table, self.root if peers else None)
 
-    def scan(self, *, peers: bool = False) -> str:
-        return f"iceberg_scan({_quoted(self.root if peers else self.root / self.ours)})"
+    def scan(self) -> str:
+        return f"iceberg_scan({_quoted(self.root / self.ours)})"
+
+    def set_peers_aside(self, directory: Path) -> str:
+        return f"iceberg_scan({_quoted(self.root)})"
 
 
 class FromIceberg(Subject):
@@ -76,8 +86,14 @@ class FromIceberg(Subject):
     def check(self, *, peers: bool = False) -> None:
         delta_mirror.check_complete(self.root)
 
-    def scan(self, *, peers: bool = False) -> str:
+    def scan(self) -> str:
         return f"delta_scan({_quoted(self.root)})"
+
+    def set_peers_aside(self, directory: Path) -> str:
+        """DuckDB rejects XTable's schema, for its ids without column mapping, so those go."""
+        for file in (self.root / self.peers).rename(directory / self.peers).glob("[0-9]*"):
+            file.write_bytes(_STRAY_ID.sub(b"", file.read_bytes()))
+        return f"delta_scan({_quoted(directory)})"
 
 
 Open = type[FromDelta] | type[FromIceberg]

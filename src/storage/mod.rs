@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use object_store::aws::AmazonS3ConfigKey;
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
@@ -222,18 +223,36 @@ impl Storage {
             .map(drop)
     }
 
-    /// Writes a file whole unless it exists. False if another writer was first.
-    ///
-    /// A request can succeed and lose its reply, and its retry then meets our own file. So on any
-    /// failure the file is read back, and `bytes` must differ from what any other writer would put.
+    /// Writes a file whole unless it exists. False if another writer was first. `bytes` must differ
+    /// from what any other writer would put.
     pub fn create(&self, location: &str, bytes: Bytes) -> Result<bool> {
         let payload = bytes.clone().into();
-        let Err(error) = self.call(location, |store, path| async move {
-            store.put_opts(&path, payload, PutMode::Create.into()).await
-        }) else {
-            return Ok(true);
+        let put = |store: Store, path| async move {
+            store.put_opts(&path, payload, PutMode::Create.into()).await.map(drop)
         };
-        self.get(location).map(|stored| stored == bytes).map_err(|_| error)
+        self.claim(location, put, || Ok(self.get(location)? == bytes))
+    }
+
+    /// Runs an operation that creates a file only if it is absent, and says whether the file is ours.
+    ///
+    /// A request can succeed and lose its reply, and its retry then meets our own file. So after
+    /// any failure `is_ours` reads it back, except on local disk, where ours would not be durable.
+    fn claim<F>(
+        &self,
+        location: &str,
+        operation: impl FnOnce(Store, Path) -> F,
+        is_ours: impl FnOnce() -> Result<bool>,
+    ) -> Result<bool>
+    where
+        F: Future<Output = object_store::Result<()>> + Send + 'static,
+    {
+        let is_local = location::local_path(location).is_some();
+        match self.call(location, |store, path| operation(store, path).map(Ok))? {
+            Ok(()) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) if is_local => Ok(false),
+            Err(cause) if is_local => Err(failure(location, cause)),
+            Err(cause) => is_ours().map_err(|_| failure(location, cause)),
+        }
     }
 
     pub fn delete(&self, location: &str) -> Result<()> {

@@ -21,6 +21,8 @@ pub struct Pass<'a> {
     report: &'a mut Report,
     /// Versions that are staged and not yet committed.
     staged: u64,
+    /// Whether a commit has failed, after which the mirror in memory is not to be trusted.
+    has_failed: bool,
     /// Findings about where the source and the mirror are, which the mirror does not store.
     notes: Vec<Finding>,
     /// For the source's head as this pass saw it.
@@ -42,6 +44,7 @@ impl<'a> Pass<'a> {
             rebuild,
             report,
             staged: 0,
+            has_failed: false,
             notes: route.findings().into_iter().collect(),
             sentinel: None,
             should_tidy: false,
@@ -60,7 +63,10 @@ impl<'a> Pass<'a> {
             self.notes.push(rules::OLD_MIRROR_REMAINS.finding(message));
         }
         let outcome = self.advance(mirror, between);
-        if self.context.options.dry_run || matches!(outcome, Ok(Commit::Conflict)) {
+        if self.context.options.dry_run
+            || self.has_failed
+            || matches!(outcome, Ok(Commit::Conflict))
+        {
             return outcome;
         }
         // What came before a version that stopped the pass is good, and is kept.
@@ -196,7 +202,7 @@ impl<'a> Pass<'a> {
     }
 
     fn commit(&mut self, mirror: &mut dyn Mirror, more_follow: bool) -> Result<Commit> {
-        let commit = mirror.commit()?;
+        let commit = mirror.commit().inspect_err(|_| self.has_failed = true)?;
         if commit == Commit::Done {
             mirror.consolidate(more_follow);
         }

@@ -13,6 +13,7 @@ from lakebench.figures import Figure
 from lakebench.generator.columns import PARTITION_COLUMN, partition_value
 from lakebench.measure import measure, run_once
 from lakebench.subjects import FromDelta, Open
+from lakebench.tables import scratch
 
 OURS, PEERS = "sync", "the peer's sync"
 
@@ -39,24 +40,24 @@ def first_sync(
         Figure(OURS, ours.seconds, "s"),
         Figure("peak RSS of sync", ours.peak_mib, "MiB", 256),
     ]
-    peers_plans = {}
-    for peers in others:
-        subject.check(peers=True)
-        try:
-            peers_plans = _plans(subject.scan(peers=True), context.runs) if plans else {}
-        except duckdb.Error as error:
-            print(f"DuckDB cannot read the peer's mirror: {error}".splitlines()[0])
-        figures += [
-            Figure(PEERS, peers.seconds, "s"),
-            Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
-            Figure("the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup),
-        ]
-        run_once(jobs[0])
-    subject.check()
-    for name, seconds in (_plans(subject.scan(), context.runs) if plans else {}).items():
-        figures.append(Figure(f"DuckDB plans by {name}", seconds, "s"))
-        if name in peers_plans:
-            figures.append(Figure("  / on the peer's mirror", seconds / peers_plans[name], "x", 1))
+    with scratch(context.work) as directory:
+        scans = [subject.scan()]
+        for peers in others:
+            subject.check(peers=True)
+            scans.append(subject.set_peers_aside(directory))
+            run_once(programs.first_sync(subject))
+            figures += [
+                Figure(PEERS, peers.seconds, "s"),
+                Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
+                Figure(
+                    "the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup
+                ),
+            ]
+        subject.check()
+        for name, where in _FILTERS.items() if plans else ():
+            own, *theirs = _plan_seconds(scans, where, context.runs)
+            figures.append(Figure(f"DuckDB plans by {name}", own, "s"))
+            figures += [Figure("  / on the peer's mirror", own / each, "x", 1) for each in theirs]
     return figures
 
 
@@ -69,6 +70,7 @@ def beside_the_kernel(context: Context, files: int) -> list[Figure]:
         context.programs.first_sync(subject),
     ]
     baseline, typed, sync = measure(jobs, context.runs)
+    subject.check()
     return [
         Figure("baseline: the kernel lists the files", baseline.seconds, "s"),
         Figure("the kernel also parses their statistics", typed.seconds, "s"),
@@ -89,17 +91,18 @@ def ten_times_the_files(context: Context, source: Open, files: int) -> list[Figu
     ]
 
 
-def _plans(scan: str, runs: int) -> dict[str, float]:
-    """Each query has a new database, so that nothing is cached but the files' pages."""
+def _plan_seconds(scans: list[str], where: str, runs: int) -> list[float]:
+    """The scans take turns. Each has a new database, so nothing is cached but the files' pages."""
 
-    def seconds(where: str) -> float:
+    def seconds(scan: str) -> float:
         session = DuckDBSession("avro", "iceberg", "delta")
         began = time.perf_counter()
-        if session.query(f"FROM {scan} WHERE {where}").num_rows:
-            raise BenchError(f"{scan} has rows where {where}")
+        try:
+            if session.query(f"FROM {scan} WHERE {where}").num_rows:
+                raise BenchError(f"{scan} has rows where {where}")
+        except duckdb.Error as error:
+            raise BenchError(f"DuckDB cannot read {scan}: {error}") from error
         return time.perf_counter() - began
 
-    return {
-        name: statistics.median(seconds(where) for _ in range(runs))
-        for name, where in _FILTERS.items()
-    }
+    _warm_up, *rounds = ([seconds(scan) for scan in scans] for _ in range(runs + 1))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]

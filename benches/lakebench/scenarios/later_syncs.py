@@ -12,18 +12,23 @@ from lakebench.tables import scratch
 
 # These are short, and so noisier than a first sync.
 _SYNCS_PER_RUN = 5
+# Enough for the largest Delta mirror to write a checkpoint.
+_APPENDS = 100
 
 
 def one_append(context: Context, source: Open, few: int, many: int) -> list[Figure]:
     subjects, programs = [source(context.work, files) for files in (few, many)], context.programs
     for subject in subjects:
         run_once(programs.first_sync(subject))
-    small, large = measure(list(map(programs.one_append, subjects)), context.runs * _SYNCS_PER_RUN)
-    subjects[0].check()
+    small, large = measure(list(map(programs.one_append, subjects)), _APPENDS)
+    for subject in subjects:
+        subject.check()
     return [
         Figure(f"on {few:,} files", small.seconds * 1000, "ms"),
         Figure(f"on {many:,} files", large.seconds * 1000, "ms"),
         Figure("their ratio", large.seconds / small.seconds, "x", at_most=2),
+        Figure(f"the slowest of {_APPENDS} on {few:,}", small.slowest_seconds, "s"),
+        Figure(f"the slowest of {_APPENDS} on {many:,}", large.slowest_seconds, "s"),
     ]
 
 
@@ -64,7 +69,8 @@ def catch_up(context: Context, source: Open, files: int, commits: int) -> list[F
             shutil.copytree(behind, subject.root / subject.ours)
 
         subject.append(commits)
-        [many] = measure([programs.sync(subject.root, subject.files, fall_behind)], context.runs)
+        job = programs.sync(subject.root, subject.files, fall_behind, commits=commits)
+        [many] = measure([job], context.runs)
     subject.check()
     return [
         Figure("one commit", one.seconds * 1000, "ms"),

@@ -28,9 +28,11 @@ class _Copy:
     subject: Subject
     uploaded: set[Path] = field(default_factory=set)
 
-    def job(self) -> Job:
+    def job(self, *, relayed: bool = True) -> Job:
         root = self.subject.root
-        options = self.store.storage_options() | {"aws_endpoint": self.link.url}
+        options = self.store.storage_options() | (
+            {"aws_endpoint": self.link.url} if relayed else {}
+        )
         uri = self.store.uri(root.name)
         given = [*repeated("--storage-option", options), "--relocate", f"{root}={uri}"]
         return self.context.programs.sync(uri, self.subject.files, flags=given)
@@ -89,16 +91,17 @@ def append_requests(context: Context, source: Open, sizes: list[int], most: int)
 
 
 def added_latency(context: Context, source: Open, files: int, seconds: float) -> list[Figure]:
+    """Only the slow side goes through the relay, whose own cost thus counts against us."""
     with _bucket(context) as copy_of:
         copy = copy_of(source(context.work, files))
         copy.sync()
+        copy.link.delay_seconds = seconds
 
-        def prepare(delay: float) -> None:
+        def prepare() -> None:
             copy.remove_mirror()
             copy.link.requests.clear()
-            copy.link.delay_seconds = delay
 
-        jobs = [replace(copy.job(), prepare=partial(prepare, delay)) for delay in (0, seconds)]
+        jobs = [replace(copy.job(relayed=relayed), prepare=prepare) for relayed in (False, True)]
         near, far = measure(jobs, context.runs)
         return [
             Figure("requests", len(copy.link.requests), ""),

@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -17,7 +17,9 @@ pub const PART: usize = 256 << 10;
 const FLUSHED: usize = 8 << 20;
 
 pub struct Local {
-    location: String,
+    path: PathBuf,
+    /// An empty `_delta_log` would make other tools take a directory for a Delta table.
+    made_directory: bool,
     file: Arc<File>,
     unflushed: usize,
     flush: Option<JoinHandle<io::Result<()>>>,
@@ -25,10 +27,17 @@ pub struct Local {
 
 impl Local {
     pub fn begin(storage: &Storage, location: &str, path: &Path) -> Result<Self> {
+        let made_directory = path.parent().is_some_and(|directory| !directory.exists());
         // This also creates the directory, durably.
         storage.put(location, Default::default())?;
-        let file = File::options().append(true).open(path).map_err(|e| failed(location, e))?;
-        Ok(Self { location: location.to_owned(), file: file.into(), unflushed: 0, flush: None })
+        let file = File::options().append(true).open(path).map_err(|e| failed(path, e))?;
+        Ok(Self {
+            path: path.to_owned(),
+            made_directory,
+            file: file.into(),
+            unflushed: 0,
+            flush: None,
+        })
     }
 
     /// The system reports a failed flush only once, so none may go unheard.
@@ -52,16 +61,24 @@ impl Local {
 
 impl Upload for Local {
     fn send(&mut self, part: &[u8]) -> Result<()> {
-        self.write(part).map_err(|cause| failed(&self.location, cause))
+        self.write(part).map_err(|cause| failed(&self.path, cause))
     }
 
     fn complete(&mut self) -> Result<()> {
         self.await_flush()
             .and_then(|()| self.file.sync_all())
-            .map_err(|cause| failed(&self.location, cause))
+            .map_err(|cause| failed(&self.path, cause))
     }
 }
 
-fn failed(location: &str, cause: io::Error) -> Error {
-    Error::Failed(format!("cannot write {location}: {cause}"))
+impl Drop for Local {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+        // This fails if the directory holds anything.
+        let _ = self.path.parent().filter(|_| self.made_directory).map(std::fs::remove_dir);
+    }
+}
+
+fn failed(path: &Path, cause: io::Error) -> Error {
+    Error::Failed(format!("cannot write {}: {cause}", path.display()))
 }

@@ -6,7 +6,7 @@ mod parts;
 use bytes::Bytes;
 use object_store::ObjectStoreExt;
 
-use super::{Storage, location};
+use super::{Storage, Store, location};
 use crate::error::Result;
 
 /// How much of its end tells our file from another writer's.
@@ -23,7 +23,8 @@ pub struct Spool {
     hidden: Option<(String, Box<dyn Upload>)>,
 }
 
-/// A file that is being written, in parts of one size but for the last.
+/// A file that is being written, in parts of one size but for the last. Dropping it deletes it;
+/// what cannot be cleared away is only an orphan.
 trait Upload: Send + Sync {
     fn send(&mut self, part: &[u8]) -> Result<()>;
 
@@ -40,14 +41,15 @@ impl Spool {
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.buffer.extend_from_slice(bytes);
-        while self.buffer.len() >= self.part + SIGNATURE {
+        let whole = self.buffer.len().saturating_sub(SIGNATURE) / self.part * self.part;
+        for part in self.buffer[..whole].chunks(self.part) {
             let (_, upload) = match &mut self.hidden {
                 Some(hidden) => hidden,
                 None => self.hidden.insert(begin(&self.storage, &self.location)?),
             };
-            upload.send(&self.buffer[..self.part])?;
-            self.buffer.drain(..self.part);
+            upload.send(part)?;
         }
+        self.buffer.drain(..whole);
         Ok(())
     }
 
@@ -59,13 +61,11 @@ impl Spool {
         };
         upload.send(&last)?;
         upload.complete()?;
-        let to = self.storage.open(&self.location)?.1;
-        let copy =
-            |store: super::Store, from| async move { store.copy_if_not_exists(&from, &to).await };
-        self.storage.call(hidden, copy).map(|()| true).or_else(|error| {
+        let from = self.storage.open(hidden)?.1;
+        let copy = |store: Store, to| async move { store.copy_if_not_exists(&from, &to).await };
+        self.storage.claim(&self.location, copy, || {
             let signature = &last[last.len().saturating_sub(SIGNATURE)..];
-            let stored = self.storage.end(&self.location, signature.len() as u64);
-            stored.map(|end| end.bytes == signature).map_err(|_| error)
+            Ok(self.storage.end(&self.location, signature.len() as u64)?.bytes == signature)
         })
     }
 }
@@ -90,16 +90,6 @@ impl std::io::Write for Spool {
     }
 }
 
-impl Drop for Spool {
-    fn drop(&mut self) {
-        if let Some((hidden, upload)) = self.hidden.take() {
-            drop(upload);
-            // What cannot be cleared away is only an orphan.
-            let _ = self.storage.delete(&hidden);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -111,6 +101,8 @@ mod tests {
             (Storage::new(Default::default()).unwrap(), scratch.path().join("d/f"));
         let location = location::from_user(path.to_str().unwrap()).unwrap();
         storage.trust(&location);
+        Spool::new(&storage, location.clone()).append(&[0; 1 << 20]).unwrap();
+        assert!(!path.parent().unwrap().exists(), "a dropped spool left its directory");
         let contents =
             [1, 2].map(|seed| Vec::from_iter((0..9u32 << 20).map(|n| (n % 251 + seed) as u8)));
         let created = contents.each_ref().map(|content| {

@@ -67,5 +67,6 @@ impl Drop for Parts {
                 .storage
                 .call(&self.location, |_, _| async move { upload.lock().await.abort().await });
         }
+        let _ = self.storage.delete(&self.location);
     }
 }

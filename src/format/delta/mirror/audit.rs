@@ -1,6 +1,6 @@
 //! Checks a mirror's log for what our own reading forgives, and other readers do not.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,9 +21,12 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
     let log = Listing::read(storage, root, 0)?;
     let Snapshot { protocol, metadata, metadata_file, replay } =
         Snapshot::load(storage, paths, &log, version)?;
-    let has_vectors = AtomicBool::new(false);
+    let (has_vectors, files, bytes) =
+        (AtomicBool::new(false), AtomicU64::new(0), AtomicU64::new(0));
     replay.scan(storage, paths, Detail::Keys, &|adds, _| {
         has_vectors.fetch_or(adds.iter().any(|(_, add)| add.deletion_vector.is_some()), Relaxed);
+        files.fetch_add(adds.len() as u64, Relaxed);
+        bytes.fetch_add(adds.iter().fold(0, |sum, (_, add)| add.size.saturating_add(sum)), Relaxed);
         Ok(())
     })?;
     let table = schema::table(&metadata, &protocol).in_file(&metadata_file)?;
@@ -50,9 +53,12 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         let file = log::checksum_file(root, version);
         let stated: Value = serde_json::from_slice(&storage.get(&file)?).in_file(&file)?;
         let is_same = Protocol::deserialize(&stated["protocol"]).is_ok_and(|p| p == protocol)
-            && Metadata::deserialize(&stated["metadata"]).is_ok_and(|m| m == metadata);
+            && Metadata::deserialize(&stated["metadata"]).is_ok_and(|m| m == metadata)
+            && stated["numFiles"] == files.into_inner()
+            && stated["tableSizeBytes"] == bytes.into_inner();
         flaws.extend(
-            (!is_same).then(|| (file, "has another protocol or metadata than the log".into())),
+            (!is_same)
+                .then(|| (file, "has another protocol, metadata or size than the log".into())),
         );
     }
     let pointer = log::last_checkpoint_file(root);

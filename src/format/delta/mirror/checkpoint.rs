@@ -25,9 +25,10 @@ use crate::storage::{Spool, Storage};
 /// Small row groups let a reader work in little memory.
 const GROUP_ROWS: usize = 20_000;
 
-/// A checkpoint costs what the table holds, so larger tables get one less often, as does a backlog.
-pub fn is_due(last: Option<u64>, version: u64, files: u64, more_follow: bool) -> bool {
-    let interval = if more_follow { 100 } else { (files / 1000).clamp(10, 100) };
+/// A checkpoint costs what the table holds, so larger tables get one less often, as does a backlog
+/// that `can_wait`.
+pub fn is_due(last: Option<u64>, version: u64, files: u64, can_wait: bool) -> bool {
+    let interval = if can_wait { 100 } else { (files / 1000).clamp(10, 100) };
     version.saturating_sub(last.unwrap_or(0)) >= interval
 }
 

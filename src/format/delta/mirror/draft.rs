@@ -78,6 +78,7 @@ impl<'a> CommitDraft<'a> {
         }});
         commit.append(format!("{info}\n").as_bytes())?;
         let (held, held_files) = held(mirror, &plan)?;
+        mirror.has_replayed |= !held.is_empty();
         Ok(Self {
             version,
             timestamp_ms,

@@ -62,6 +62,8 @@ pub struct DeltaMirror {
     staged: Option<(Spool, Uploads)>,
     /// The size of all live files, if the last commit that was staged went through them all.
     live_bytes: Option<u64>,
+    /// Whether a draft has had to replay the log, which grows dearer until the next checkpoint.
+    has_replayed: bool,
     /// When the head was last known to be the head.
     seen_ms: i64,
     /// The `metaData.id` of a log that is being taken over.
@@ -81,6 +83,7 @@ impl DeltaMirror {
             state,
             staged: None,
             live_bytes: None,
+            has_replayed: false,
             seen_ms,
             inherited_id: None,
         })
@@ -112,6 +115,7 @@ impl DeltaMirror {
             state: None,
             staged: None,
             live_bytes: None,
+            has_replayed: false,
             seen_ms,
             inherited_id,
         })
@@ -210,9 +214,10 @@ impl Mirror for DeltaMirror {
         else {
             return;
         };
-        if checkpoint::is_due(self.head.checkpoint, own.version, state.files, more_follow) {
+        let can_wait = more_follow && !self.has_replayed;
+        if checkpoint::is_due(self.head.checkpoint, own.version, state.files, can_wait) {
             match checkpoint::write(storage, paths, state, own, self.head.checkpoint) {
-                Ok(()) => self.head.checkpoint = Some(own.version),
+                Ok(()) => (self.head.checkpoint, self.has_replayed) = (Some(own.version), false),
                 Err(error) => tracing::warn!("no checkpoint was written: {error}"),
             }
         } else if let Some(bytes) = live_bytes.filter(|_| state.files >= checksum::WORTHWHILE)
