@@ -52,11 +52,20 @@ impl Local {
         if self.unflushed >= FLUSHED && self.flush.as_ref().is_none_or(JoinHandle::is_finished) {
             self.await_flush()?;
             let file = self.file.clone();
-            self.flush = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            self.flush = Some(std::thread::Builder::new().spawn(move || flush(&file))?);
             self.unflushed = 0;
         }
         Ok(())
     }
+}
+
+/// Makes what was written durable, and lets the page cache reuse its pages. A commit of a million
+/// files would otherwise take gigabytes of fresh ones, which are slow to come by in a virtual machine.
+fn flush(file: &File) -> io::Result<()> {
+    file.sync_data()?;
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+    Ok(())
 }
 
 impl Upload for Local {

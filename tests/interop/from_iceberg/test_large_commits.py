@@ -1,16 +1,32 @@
-"""A first commit that is too large to write in one piece."""
+"""Commits of a whole large table, whose checkpoints are written along with them."""
 
-import json
 import os
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.types import LongType
 
 from harness.delta_rs import people
+from harness.files import actions, commit_file, expire_log
 from operation.plain_iceberg import PlainIceberg
 
 FILES = 1000
+
+
+def checkpoint_file(table, version):
+    return commit_file(table, version).with_suffix(".checkpoint.parquet")
+
+
+def assert_checkpoint_has_the_commits_files(table, version):
+    rows = pq.read_table(checkpoint_file(table, version))["add"].drop_null()
+    held = rows.combine_chunks().to_pylist(maps_as_pydicts="strict")
+    added = actions(table, version, "add")
+    absent = {"dataChange": False, "tags": None, "deletionVector": None}
+    assert len(held) == len(added) >= FILES
+    assert {add["path"]: add for add in held} == {
+        add["path"]: absent | add | {"dataChange": False} for add in added
+    }
 
 
 @pytest.fixture
@@ -24,26 +40,42 @@ def source(tmp_path):
     return table
 
 
-def test_readers_take_its_schema_from_the_checksum_file(lakemirror, delta_readers, source):
+def test_a_first_sync_leaves_a_checkpoint(lakemirror, delta_readers, source):
     lakemirror.sync(source.path)
 
-    commit, checksum = (source.path / f"_delta_log/{0:020}.{end}" for end in ("json", "crc"))
-    stated = json.loads(checksum.read_text())
-    size = next(source.path.glob("*.parquet")).stat().st_size
-    assert commit.stat().st_size > 300_000
-    assert (stated["numFiles"], stated["tableSizeBytes"]) == (FILES, FILES * size)
+    assert_checkpoint_has_the_commits_files(source.path, 0)
+    assert len(list(source.path.glob("_delta_log/*"))) == 3
     assert [reader.read(source.path).num_rows for reader in delta_readers] == [FILES] * 3
     lakemirror.verify(source.path)
 
-    checksum.write_text(checksum.read_text().replace("region", "area"))
-    report = lakemirror.verify(source.path, expect="differs")
-    assert report.difference("metadata")["file"] == checksum.as_uri()
-
-
-def test_a_later_schema_outranks_it(lakemirror, delta_readers, source):
-    lakemirror.sync(source.path)
     source.table.update_schema().add_column("score", LongType()).commit()
     lakemirror.sync(source.path)
-
     for reader in delta_readers:
         assert reader.read(source.path)["score"].null_count == FILES
+
+
+def test_the_next_sync_makes_up_for_a_kill_before_the_checkpoint(lakemirror, source):
+    lakemirror.sync(source.path)
+    checkpoint_file(source.path, 0).unlink()
+    (source.path / "_delta_log/_last_checkpoint").unlink()
+
+    lakemirror.sync(source.path, expect="up-to-date")
+
+    assert_checkpoint_has_the_commits_files(source.path, 0)
+
+
+def test_it_keeps_partitions_and_deleted_rows_through_a_restart(lakemirror, delta_readers, iceberg):
+    iceberg.create("id BIGINT, part STRING", "part")
+    parts = [None if number == 0 else f'"{number}\\' for number in range(FILES)]
+    rows = pa.table({"id": range(2 * FILES), "part": parts * 2})
+    iceberg.spark.createDataFrame(rows).createOrReplaceTempView("many_parts")
+    iceberg.sql("INSERT INTO $t SELECT * FROM many_parts", "DELETE FROM $t WHERE id < 2")
+
+    lakemirror.sync(iceberg.path)
+    lakemirror.sync(iceberg.path, "--rebuild")
+
+    for version in (0, 1):
+        assert_checkpoint_has_the_commits_files(iceberg.path, version)
+        assert sum("deletionVector" in add for add in actions(iceberg.path, version, "add")) == 2
+    expire_log(iceberg.path)
+    delta_readers.assert_rows(iceberg.path, rows.slice(2), ["id < 3", "part IS NULL"])

@@ -1,13 +1,12 @@
 //! Checks a mirror's log for what our own reading forgives, and other readers do not.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{DeltaMirror, describe};
 use crate::error::{InFile, Result};
-use crate::format::delta::actions::{Metadata, Protocol};
+use crate::format::delta::actions::Protocol;
 use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::protocol::GUARD;
@@ -21,12 +20,9 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
     let log = Listing::read(storage, root, 0)?;
     let Snapshot { protocol, metadata, metadata_file, replay } =
         Snapshot::load(storage, paths, &log, version)?;
-    let (has_vectors, files, bytes) =
-        (AtomicBool::new(false), AtomicU64::new(0), AtomicU64::new(0));
+    let has_vectors = AtomicBool::new(false);
     replay.scan(storage, paths, Detail::Keys, &|adds, _| {
         has_vectors.fetch_or(adds.iter().any(|(_, add)| add.deletion_vector.is_some()), Relaxed);
-        files.fetch_add(adds.len() as u64, Relaxed);
-        bytes.fetch_add(adds.iter().fold(0, |sum, (_, add)| add.size.saturating_add(sum)), Relaxed);
         Ok(())
     })?;
     let table = schema::table(&metadata, &protocol).in_file(&metadata_file)?;
@@ -48,18 +44,6 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         let how =
             |file: Option<&str>| format!("has two actions for {}", file.unwrap_or("one file"));
         flaws.extend(twice.take(1).map(|m| (commit.location.clone(), how(m.removed.as_deref()))));
-    }
-    if log.checksums.contains(&version) {
-        let file = log::checksum_file(root, version);
-        let stated: Value = serde_json::from_slice(&storage.get(&file)?).in_file(&file)?;
-        let is_same = Protocol::deserialize(&stated["protocol"]).is_ok_and(|p| p == protocol)
-            && Metadata::deserialize(&stated["metadata"]).is_ok_and(|m| m == metadata)
-            && stated["numFiles"] == files.into_inner()
-            && stated["tableSizeBytes"] == bytes.into_inner();
-        flaws.extend(
-            (!is_same)
-                .then(|| (file, "has another protocol, metadata or size than the log".into())),
-        );
     }
     let pointer = log::last_checkpoint_file(root);
     if log::last_checkpoint(storage, root)?

@@ -7,8 +7,9 @@ use roaring::RoaringTreemap;
 use serde_json::json;
 use uuid::Uuid;
 
+use super::checkpoint::{Checkpoint, WORTHWHILE_FILES};
 use super::lines::{Lines, logged_path, signature};
-use super::{DeltaMirror, Own, describe};
+use super::{DeltaMirror, Own, Staged, describe};
 use crate::error::{Error, Result};
 use crate::format::delta::actions::Descriptor;
 use crate::format::delta::checkpoint::Detail;
@@ -47,9 +48,10 @@ pub struct CommitDraft<'a> {
     /// Whether the held `add`s no longer mean what they did, so that each is written again.
     readds_all: bool,
     added: AtomicU64,
-    /// The size of the files that it has been given.
-    bytes: AtomicU64,
     has_vectors: AtomicBool,
+    /// A commit that adds every live file can have its checkpoint without being read again. It is
+    /// dropped before `commit`, which removes the log's directory if it made it and finds it empty.
+    checkpoint: Option<Checkpoint>,
     commit: Mutex<Spool>,
     vectors: Uploads,
 }
@@ -79,17 +81,21 @@ impl<'a> CommitDraft<'a> {
         commit.append(format!("{info}\n").as_bytes())?;
         let (held, held_files) = held(mirror, &plan)?;
         mirror.has_replayed |= !held.is_empty();
+        let readds_all =
+            plan.restart || mirror.state.as_ref().is_some_and(|(held, _)| is_recoded(held, &plan));
+        let adds_all = plan.touched.is_none() && (readds_all || held.is_empty());
+        let checkpoint =
+            adds_all.then(|| Checkpoint::begin(&mirror.storage, &mirror.paths.root, version));
         Ok(Self {
             version,
             timestamp_ms,
             lines: Lines::new(plan.table, plan.encoding, timestamp_ms),
             held,
             held_files,
-            readds_all: plan.restart
-                || mirror.state.as_ref().is_some_and(|(held, _)| is_recoded(held, &plan)),
+            readds_all,
             added: 0.into(),
-            bytes: 0.into(),
             has_vectors: false.into(),
+            checkpoint: checkpoint.transpose()?,
             commit: commit.into(),
             vectors: Uploads::new(&mirror.storage),
             mirror,
@@ -210,10 +216,9 @@ impl Draft for CommitDraft<'_> {
         let settled = parallel::map(&mut files, width, |file| {
             find(file).map(|held| Ok((held, self.settle(file, held)?))).transpose()
         })?;
-        self.bytes
-            .fetch_add(files.iter().fold(0, |sum, file| file.size.saturating_add(sum)), Relaxed);
         let mut vectors = VectorFile { id: Uuid::new_v4(), bytes: vec![VectorFile::VERSION] };
         let mut out = Vec::with_capacity(files.len() * 2048);
+        let mut adds = Vec::with_capacity(files.len());
         for (file, settled) in files.iter().zip(settled) {
             match settled {
                 Some((held, _)) => held.stays.store(true, Relaxed),
@@ -222,13 +227,8 @@ impl Draft for CommitDraft<'_> {
             match settled {
                 Some((held, true)) if self.readds_all || self.is_rewritten(file, held) => {
                     let changes_rows = self.plan.restart || !self.readds_all;
-                    self.lines.add(
-                        &mut out,
-                        &held.path,
-                        file,
-                        held.vector.as_deref(),
-                        changes_rows,
-                    );
+                    let (path, vector) = (held.path.clone(), held.vector.as_deref().cloned());
+                    adds.push(self.lines.add(&mut out, path, file, vector, changes_rows));
                 }
                 Some((_, true)) => {}
                 _ => {
@@ -243,7 +243,7 @@ impl Draft for CommitDraft<'_> {
                     let path = logged_path(root, &file.path);
                     let vector =
                         (!file.deleted.rows.is_empty()).then(|| vectors.push(&file.deleted.rows));
-                    self.lines.add(&mut out, &path, file, vector.as_ref(), self.changes_rows());
+                    adds.push(self.lines.add(&mut out, path, file, vector, self.changes_rows()));
                 }
             }
         }
@@ -252,7 +252,8 @@ impl Draft for CommitDraft<'_> {
             let location = format!("{root}/{}", relative_path(VECTOR_PREFIX, vectors.id));
             self.vectors.put(&location, vectors.bytes.into())?;
         }
-        lock(&self.commit).append(&out)
+        lock(&self.commit).append(&out)?;
+        self.checkpoint.iter().try_for_each(|checkpoint| checkpoint.add(&adds))
     }
 
     fn finish(&mut self) -> Result<u64> {
@@ -268,7 +269,15 @@ impl Draft for CommitDraft<'_> {
 
     fn stage(self: Box<Self>, mut state: State) -> Result<()> {
         let Self {
-            mirror, plan, version, timestamp_ms, commit, vectors, has_vectors, bytes, ..
+            mirror,
+            plan,
+            version,
+            timestamp_ms,
+            commit,
+            vectors,
+            has_vectors,
+            checkpoint,
+            ..
         } = *self;
         let mut commit = parallel::into_inner(commit);
         let held = mirror.state.as_ref();
@@ -304,8 +313,9 @@ impl Draft for CommitDraft<'_> {
         for action in actions.into_iter().flatten() {
             commit.append(format!("{action}\n").as_bytes())?;
         }
-        mirror.live_bytes = plan.touched.is_none().then(|| bytes.into_inner());
-        (mirror.state, mirror.staged) = (Some((state, own)), Some((commit, vectors)));
+        let checkpoint = checkpoint.filter(|_| state.files >= WORTHWHILE_FILES);
+        mirror.staged = Some(Staged { commit, vectors, checkpoint });
+        mirror.state = Some((state, own));
         Ok(())
     }
 }

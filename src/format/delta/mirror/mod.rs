@@ -5,12 +5,11 @@
 
 mod audit;
 mod checkpoint;
-mod checksum;
 mod describe;
 mod draft;
 mod head;
-mod json_arrow;
 mod lines;
+mod stats;
 mod tidy;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +23,7 @@ use crate::model::State;
 use crate::model::text::now_ms;
 use crate::storage::location::Resolver;
 use crate::storage::{Spool, Storage, Uploads};
+use checkpoint::Checkpoint;
 use head::Head;
 
 /// The domain of the `domainMetadata` action that holds our [`State`].
@@ -53,15 +53,22 @@ impl Own {
     }
 }
 
+/// The next commit.
+struct Staged {
+    checkpoint: Option<Checkpoint>,
+    commit: Spool,
+    /// The deletion vectors that it refers to.
+    vectors: Uploads,
+}
+
 pub struct DeltaMirror {
     storage: Storage,
     paths: Resolver,
     head: Head,
     state: Option<(State, Own)>,
-    /// The next commit, and the deletion vectors that it refers to.
-    staged: Option<(Spool, Uploads)>,
-    /// The size of all live files, if the last commit that was staged went through them all.
-    live_bytes: Option<u64>,
+    staged: Option<Staged>,
+    /// The head's, if it was written along with that commit and is not published yet.
+    checkpoint: Option<Checkpoint>,
     /// Whether a draft has had to replay the log, which grows dearer until the next checkpoint.
     has_replayed: bool,
     /// When the head was last known to be the head.
@@ -82,7 +89,7 @@ impl DeltaMirror {
             head,
             state,
             staged: None,
-            live_bytes: None,
+            checkpoint: None,
             has_replayed: false,
             seen_ms,
             inherited_id: None,
@@ -114,7 +121,7 @@ impl DeltaMirror {
             head,
             state: None,
             staged: None,
-            live_bytes: None,
+            checkpoint: None,
             has_replayed: false,
             seen_ms,
             inherited_id,
@@ -166,7 +173,7 @@ impl Mirror for DeltaMirror {
     }
 
     fn commit(&mut self) -> Result<Commit> {
-        if let Some((commit, vectors)) = self.staged.take() {
+        if let Some(Staged { commit, vectors, checkpoint }) = self.staged.take() {
             // Whatever happens, no later commit may be built on this one unless it is there.
             let state = self.state.take();
             vectors.finish()?;
@@ -202,28 +209,29 @@ impl Mirror for DeltaMirror {
                 }
             }
             self.head.version = state.as_ref().map(|(_, own)| own.version);
-            self.state = state;
+            (self.state, self.checkpoint) = (state, checkpoint);
         }
         Ok(Commit::Done)
     }
 
     /// The commit stands whatever becomes of this, and the next sync tries a checkpoint again.
     fn consolidate(&mut self, more_follow: bool) {
-        let (live_bytes, Self { storage, paths, .. }) = (self.live_bytes.take(), &*self);
+        let (ready, Self { storage, paths, head, .. }) = (self.checkpoint.take(), &*self);
         let Some((state, own)) = self.state.as_ref().filter(|_| self.foreign_head().is_none())
         else {
             return;
         };
         let can_wait = more_follow && !self.has_replayed;
-        if checkpoint::is_due(self.head.checkpoint, own.version, state.files, can_wait) {
-            match checkpoint::write(storage, paths, state, own, self.head.checkpoint) {
-                Ok(()) => (self.head.checkpoint, self.has_replayed) = (Some(own.version), false),
-                Err(error) => tracing::warn!("no checkpoint was written: {error}"),
+        let checkpoint = match ready {
+            Some(ready) => Ok(ready),
+            None if checkpoint::is_due(head.checkpoint, own.version, state.files, can_wait) => {
+                Checkpoint::replay(storage, paths, own.version, head.checkpoint)
             }
-        } else if let Some(bytes) = live_bytes.filter(|_| state.files >= checksum::WORTHWHILE)
-            && let Err(error) = checksum::write(storage, &paths.root, state, own, bytes)
-        {
-            tracing::warn!("no checksum file was written: {error}");
+            None => return,
+        };
+        match checkpoint.and_then(|whole| whole.publish(storage, &paths.root, state, own)) {
+            Ok(()) => (self.head.checkpoint, self.has_replayed) = (Some(own.version), false),
+            Err(error) => tracing::warn!("no checkpoint was written: {error}"),
         }
     }
 }
