@@ -79,11 +79,22 @@ class Programs:
 
 
 def column_read(files: Sequence[Path], column: str, rows: int) -> Job:
-    """A plain read of one column, which must decode `rows` values. It times itself."""
+    """A plain read of one column, which must decode `rows` values."""
+    return _self_timed("the plain read", ["-I", _COLUMN_READER, column, *files], rows)
+
+
+def query_plan(scan: str, where: str) -> Job:
+    """A query that no file can answer, so that DuckDB only plans it."""
+    query = f"FROM {scan} WHERE {where}"
+    return _self_timed(query, ["-m", "lakebench.plan_query", query], rows=0)
+
+
+def _self_timed(name: str, arguments: Sequence[str | Path], rows: int) -> Job:
+    """A Python program that prints its count of rows and its own time."""
 
     def check(stdout: str) -> None:
         if json.loads(stdout)["rows"] != rows:
-            raise BenchError(f"expected the plain read to decode {rows} rows, but got {stdout}")
+            raise BenchError(f"expected {rows} rows of {name}, but got {stdout}")
 
-    command: list[str | Path] = [sys.executable, "-I", _COLUMN_READER, column, *files]
+    command = [sys.executable, *arguments]
     return Job(command, check, own_seconds=lambda stdout: json.loads(stdout)["seconds"])

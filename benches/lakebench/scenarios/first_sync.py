@@ -1,16 +1,11 @@
 """The first sync of a table that has no mirror yet, and what DuckDB makes of the result."""
 
-import statistics
-import time
 from dataclasses import replace
 
-import duckdb
-
-from harness.duckdb_session import DuckDBSession
 from lakebench.context import Context
-from lakebench.errors import BenchError
 from lakebench.figures import Figure
 from lakebench.generator.columns import PARTITION_COLUMN, partition_value
+from lakebench.jobs import query_plan
 from lakebench.measure import measure, run_once
 from lakebench.subjects import FromDelta, Open
 from lakebench.tables import scratch
@@ -55,7 +50,8 @@ def first_sync(
             ]
         subject.check()
         for name, where in _FILTERS.items() if plans else ():
-            own, *theirs = _plan_seconds(scans, where, context.runs)
+            costs = measure([query_plan(scan, where) for scan in scans], context.runs)
+            own, *theirs = (cost.seconds for cost in costs)
             figures.append(Figure(f"DuckDB plans by {name}", own, "s"))
             figures += [Figure("  / on the peer's mirror", own / each, "x", 1) for each in theirs]
     return figures
@@ -89,20 +85,3 @@ def ten_times_the_files(context: Context, source: Open, files: int) -> list[Figu
         Figure("their ratio", large.seconds / small.seconds, "x", at_most=11),
         Figure("peak RSS", large.peak_mib, "MiB", at_most=512),
     ]
-
-
-def _plan_seconds(scans: list[str], where: str, runs: int) -> list[float]:
-    """The scans take turns. Each has a new database, so nothing is cached but the files' pages."""
-
-    def seconds(scan: str) -> float:
-        session = DuckDBSession("avro", "iceberg", "delta")
-        began = time.perf_counter()
-        try:
-            if session.query(f"FROM {scan} WHERE {where}").num_rows:
-                raise BenchError(f"{scan} has rows where {where}")
-        except duckdb.Error as error:
-            raise BenchError(f"DuckDB cannot read {scan}: {error}") from error
-        return time.perf_counter() - began
-
-    _warm_up, *rounds = ([seconds(scan) for scan in scans] for _ in range(runs + 1))
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
