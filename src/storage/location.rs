@@ -19,7 +19,7 @@ pub fn from_user(text: &str) -> Result<String> {
         None => {
             let here = std::env::current_dir()
                 .map_err(|cause| Error::Failed(format!("cannot resolve {text}: {cause}")))?;
-            format!("file://{}", tidy(&here.join(text).to_string_lossy()))
+            tidy("file://", &here.join(text).to_string_lossy())
         }
     };
     let (scheme, authority, path) = split(&absolute);
@@ -38,7 +38,7 @@ fn trim(location: &str) -> &str {
 /// The normal form of `text`, unless it is relative.
 pub fn absolute(text: &str) -> Option<String> {
     if text.starts_with('/') {
-        return Some(["file://", &tidy(text)].concat());
+        return Some(tidy("file://", text));
     }
     let colon = memchr::memchr(b':', text.as_bytes())?;
     let (scheme, rest) = (&text[..colon], text[colon..].strip_prefix(":/")?);
@@ -46,14 +46,11 @@ pub fn absolute(text: &str) -> Option<String> {
     if !scheme.starts_with(|c: char| c.is_ascii_alphabetic()) || !scheme.chars().all(is_scheme) {
         return None;
     }
-    Some(match scheme.to_ascii_lowercase().as_str() {
-        "file" => {
-            let path = rest.strip_prefix("/localhost/").unwrap_or(rest);
-            format!("file://{}", tidy(&format!("/{path}")))
-        }
-        scheme if rest.starts_with('/') => format!("{scheme}:/{rest}"),
-        scheme => format!("{scheme}:///{rest}"),
-    })
+    if scheme.eq_ignore_ascii_case("file") {
+        return Some(tidy("file://", rest.strip_prefix("/localhost/").unwrap_or(rest)));
+    }
+    let slashes = if rest.starts_with('/') { ":/" } else { ":///" };
+    Some([&scheme.to_ascii_lowercase(), slashes, rest].concat())
 }
 
 /// Whether a relative path has no empty, `.` or `..` segment.
@@ -64,10 +61,11 @@ fn is_tidy(path: &str) -> bool {
         .any(|segment| matches!(segment, b"" | b"." | b".."))
 }
 
-/// An absolute path without empty, `.` and `..` segments.
-fn tidy(path: &str) -> String {
-    if path.strip_prefix('/').is_some_and(is_tidy) {
-        return path.to_owned();
+/// `start`, and then `path` as an absolute one without empty, `.` and `..` segments.
+fn tidy(start: &str, path: &str) -> String {
+    let path = path.trim_start_matches('/');
+    if is_tidy(path) {
+        return [start, "/", path].concat();
     }
     let mut segments = Vec::new();
     for segment in path.split('/') {
@@ -77,7 +75,7 @@ fn tidy(path: &str) -> String {
             _ => segments.push(segment),
         }
     }
-    format!("/{}", segments.join("/"))
+    [start, "/", &segments.join("/")].concat()
 }
 
 /// `path`, which may be absolute, as seen from the directory `root`.
@@ -87,7 +85,7 @@ pub fn resolve(root: &str, path: &str) -> String {
     }
     if !is_tidy(path) {
         let (scheme, authority, base) = split(root);
-        return format!("{scheme}://{authority}{}", tidy(&format!("/{base}/{path}")));
+        return tidy(&format!("{scheme}://{authority}"), &format!("{base}/{path}"));
     }
     [root, "/", path].concat()
 }

@@ -26,20 +26,20 @@ pub struct Diff {
     pub deletes: PathMap<Deleted>,
 }
 
-/// The manifests of one kind that are in `these` and not in `those`.
+/// The delete manifests, and the data manifests, that are in `these` and not in `those`.
 fn only_in<'a>(
     these: &'a [ManifestFile],
     those: &[ManifestFile],
-    deletes: bool,
-) -> Vec<&'a ManifestFile> {
+) -> (Vec<&'a ManifestFile>, Vec<&'a ManifestFile>) {
     let those: foldhash::HashSet<_> = those.iter().map(|manifest| &manifest.path).collect();
-    these.iter().filter(|m| m.holds_deletes == deletes && !those.contains(&m.path)).collect()
+    these.iter().filter(|m| !those.contains(&m.path)).partition(|m| m.holds_deletes)
 }
 
 impl Diff {
     pub fn new(version: &IcebergVersion<'_>, before: &[ManifestFile]) -> Result<Self> {
         let after = &version.manifests;
-        let new = only_in(after, before, false);
+        let ((new_deletes, new), (gone_deletes, gone)) =
+            (only_in(after, before), only_in(before, after));
         let new_manifests: HashSet<_> = new.iter().map(|manifest| manifest.path.clone()).collect();
         let mut diff = Self {
             manifests: new_manifests.clone(),
@@ -51,8 +51,8 @@ impl Diff {
                 .unwrap_or(i64::MAX),
             ..Default::default()
         };
-        diff.compare_files(version, &only_in(before, after, false), &new)?;
-        diff.compare_deletes(version, only_in(before, after, true), only_in(after, before, true))?;
+        diff.compare_files(version, &gone, &new)?;
+        diff.compare_deletes(version, gone_deletes, new_deletes)?;
         diff.touched.same_rows = version.same_rows && diff.deletes.is_empty();
         Ok(diff)
     }
