@@ -210,6 +210,8 @@ pub struct Resolver {
     pub root: String,
     /// Old and new prefixes, the longest old one first.
     moves: Vec<(String, String)>,
+    /// Whether a Delta log is replayed as its readers do, to whom each spelling is another file.
+    pub keeps_spelling: bool,
 }
 
 impl Resolver {
@@ -220,7 +222,11 @@ impl Resolver {
             .map(|(old, new)| (trim(&normal(old)).to_owned(), new.clone()))
             .collect();
         moves.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
-        Self { root: root.to_owned(), moves }
+        Self { root: root.to_owned(), moves, keeps_spelling: false }
+    }
+
+    pub fn keeping_spelling(&self, keeps_spelling: bool) -> Self {
+        Self { keeps_spelling, ..self.clone() }
     }
 
     pub fn locate(&self, recorded: &str) -> String {

@@ -15,6 +15,9 @@ use crate::storage::location::Resolver;
 
 /// The location of a path in `log`. The log's paths are URIs: decoded once, and `+` stays.
 pub fn locate(paths: &Resolver, uri: &str, log: &str) -> Result<String> {
+    if paths.keeps_spelling {
+        return Ok(uri.to_owned());
+    }
     if memchr::memchr(b'%', uri.as_bytes()).is_none() {
         return Ok(paths.locate(uri));
     }

@@ -33,7 +33,7 @@ pub fn checksum_file(root: &str, version: u64) -> String {
 }
 
 /// The log's files from some version on.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Listing {
     root: String,
     pub commits: BTreeSet<u64>,

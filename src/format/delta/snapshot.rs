@@ -70,7 +70,7 @@ impl Snapshot {
         let (metadata, metadata_file) = metadata.ok_or_else(|| lacks("metaData"))?;
         let metadata_file = metadata_file.clone();
 
-        let mut sidecar_paths = paths.clone();
+        let mut sidecar_paths = paths.keeping_spelling(false);
         sidecar_paths.root = format!("{}/_sidecars", log::directory(root));
         let sidecars = all.iter().flat_map(|(file, summary)| {
             summary.sidecars.iter().map(|path| locate(&sidecar_paths, path, file))

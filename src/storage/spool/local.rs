@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use super::Upload;
+use super::{HIDDEN, Upload};
 use crate::error::{Error, Result};
 use crate::storage::Storage;
 
@@ -18,8 +18,9 @@ const FLUSHED: usize = 8 << 20;
 
 pub struct Local {
     path: PathBuf,
-    /// An empty `_delta_log` would make other tools take a directory for a Delta table.
-    made_directory: bool,
+    /// Whether its directory is there only for spools. An empty `_delta_log` would make other tools
+    /// take a directory for a Delta table.
+    owns_directory: bool,
     file: Arc<File>,
     unflushed: usize,
     flush: Option<JoinHandle<io::Result<()>>>,
@@ -27,13 +28,13 @@ pub struct Local {
 
 impl Local {
     pub fn begin(storage: &Storage, location: &str, path: &Path) -> Result<Self> {
-        let made_directory = path.parent().is_some_and(|directory| !directory.exists());
+        let owns_directory = path.parent().is_some_and(is_absent_but_for_spools);
         // This also creates the directory, durably.
         storage.put(location, Default::default())?;
         let file = File::options().append(true).open(path).map_err(|e| failed(path, e))?;
         Ok(Self {
             path: path.to_owned(),
-            made_directory,
+            owns_directory,
             file: file.into(),
             unflushed: 0,
             flush: None,
@@ -57,6 +58,12 @@ impl Local {
         }
         Ok(())
     }
+}
+
+fn is_absent_but_for_spools(directory: &Path) -> bool {
+    let Ok(entries) = directory.read_dir() else { return true };
+    let mut names = entries.flatten().map(|entry| entry.file_name()).peekable();
+    names.peek().is_some() && names.all(|name| name.to_string_lossy().starts_with(HIDDEN))
 }
 
 /// Makes what was written durable, and lets the page cache reuse its pages. A commit of a million
@@ -84,7 +91,7 @@ impl Drop for Local {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
         // This fails if the directory holds anything.
-        let _ = self.path.parent().filter(|_| self.made_directory).map(std::fs::remove_dir);
+        let _ = self.path.parent().filter(|_| self.owns_directory).map(std::fs::remove_dir);
     }
 }
 

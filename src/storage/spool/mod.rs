@@ -9,6 +9,8 @@ use object_store::ObjectStoreExt;
 use super::{Storage, Store, location};
 use crate::error::Result;
 
+/// How the name of an unfinished file begins.
+const HIDDEN: &str = ".lakemirror-";
 /// How much of its end tells our file from another writer's.
 const SIGNATURE: usize = 4096;
 
@@ -72,7 +74,7 @@ impl Spool {
 
 fn begin(storage: &Storage, beside: &str) -> Result<(String, Box<dyn Upload>)> {
     let directory = location::parent_and_name(beside).0;
-    let hidden = format!("{directory}/.lakemirror-{}.tmp", uuid::Uuid::new_v4());
+    let hidden = format!("{directory}/{HIDDEN}{}.tmp", uuid::Uuid::new_v4());
     let upload: Box<dyn Upload> = match location::local_path(&hidden) {
         Some(path) => Box::new(local::Local::begin(storage, &hidden, path)?),
         None => Box::new(parts::Parts::begin(storage, &hidden)?),
@@ -101,8 +103,10 @@ mod tests {
             (Storage::new(Default::default()).unwrap(), scratch.path().join("d/f"));
         let location = location::from_user(path.to_str().unwrap()).unwrap();
         storage.trust(&location);
-        Spool::new(&storage, location.clone()).append(&[0; 1 << 20]).unwrap();
-        assert!(!path.parent().unwrap().exists(), "a dropped spool left its directory");
+        let mut dropped = [(); 2].map(|()| Spool::new(&storage, location.clone()));
+        dropped.iter_mut().for_each(|spool| spool.append(&[0; 1 << 20]).unwrap());
+        drop(dropped);
+        assert!(!path.parent().unwrap().exists(), "dropped spools left their directory");
         let contents =
             [1, 2].map(|seed| Vec::from_iter((0..9u32 << 20).map(|n| (n % 251 + seed) as u8)));
         let created = contents.each_ref().map(|content| {

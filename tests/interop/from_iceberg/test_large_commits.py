@@ -54,14 +54,31 @@ def test_a_first_sync_leaves_a_checkpoint(lakemirror, delta_readers, source):
         assert reader.read(source.path)["score"].null_count == FILES
 
 
-def test_the_next_sync_makes_up_for_a_kill_before_the_checkpoint(lakemirror, source):
+@pytest.mark.parametrize("version", [0, 1], ids=["first", "restart"])
+def test_the_next_sync_makes_up_for_a_kill_before_the_checkpoint(lakemirror, source, version):
+    pointer = source.path / "_delta_log/_last_checkpoint"
     lakemirror.sync(source.path)
-    checkpoint_file(source.path, 0).unlink()
-    (source.path / "_delta_log/_last_checkpoint").unlink()
+    if version:
+        before = pointer.read_bytes()
+        lakemirror.sync(source.path, "--rebuild")
+        pointer.write_bytes(before)
+    else:
+        pointer.unlink()
+    checkpoint_file(source.path, version).unlink()
 
     lakemirror.sync(source.path, expect="up-to-date")
 
-    assert_checkpoint_has_the_commits_files(source.path, 0)
+    assert_checkpoint_has_the_commits_files(source.path, version)
+
+
+def test_verify_reads_the_commit_behind_it(lakemirror, source):
+    lakemirror.sync(source.path)
+    info, _lost, *rest = commit_file(source.path, 0).read_text().splitlines(keepends=True)
+    commit_file(source.path, 0).write_text("".join([info, *rest]))
+
+    report = lakemirror.verify(source.path, expect="differs")
+
+    assert report.difference("metadata")["file"] == checkpoint_file(source.path, 0).as_uri()
 
 
 def test_it_keeps_partitions_and_deleted_rows_through_a_restart(lakemirror, delta_readers, iceberg):

@@ -10,7 +10,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.types import LongType, NestedField, StringType, StructType
 
 from harness.delta_rs import DeltaRsTable, people
-from harness.files import contents
+from harness.files import commit_file, contents
 from harness.handwritten import HandwrittenTable, changed, column, protocol, removal
 from harness.iceberg_metadata import head
 
@@ -170,6 +170,21 @@ def test_a_delta_mirror(lakemirror, quick_delta_readers, mirrored_iceberg, in_pl
     lakemirror.sync(source.path, *target)
     quick_delta_readers.assert_rows(report.mirror, people(3, 8))
     assert DeltaRsTable(report.mirror).open().metadata().id == old.id
+
+
+@pytest.mark.parametrize("version", [0, 1], ids=["one commit", "two commits"])
+def test_a_file_under_two_spellings(lakemirror, quick_delta_readers, mirrored_iceberg, version):
+    source, _ = mirrored_iceberg
+    [live] = source.table.inspect.files()["file_path"].to_pylist()
+    add = {"path": live, "partitionValues": {}, "size": 1, "modificationTime": 1}
+    with commit_file(source.path, version).open("a") as commit:
+        commit.write(json.dumps({"add": add | {"dataChange": True}}) + "\n")
+
+    lakemirror.sync(source.path, "--takeover")
+
+    assert len(DeltaRsTable(source.path).open().file_uris()) == 1
+    quick_delta_readers.assert_rows(source.path, people(3, 6))
+    lakemirror.verify(source.path)
 
 
 def test_a_delta_mirror_is_not_taken_unasked(lakemirror, mirrored_iceberg):

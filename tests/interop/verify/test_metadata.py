@@ -9,7 +9,7 @@ import pytest
 from pyiceberg.types import StringType
 
 from harness.delta_rs import people
-from harness.files import commit_file, contents, expire_log
+from harness.files import actions, commit_file, contents, expire_log
 from harness.handwritten import column, field_with_id, protocol
 from operation.plain_iceberg import PlainIceberg
 from verify.sources import from_delta, from_iceberg
@@ -137,6 +137,23 @@ def test_another_writers_commit(lakemirror, handwritten, tmp_path):
     commit_file(mirror.path, 1).write_text('{"commitInfo": {}}\n')
 
     assert "foreign-commit" in lakemirror.verify(mirror.path, expect="differs").codes
+
+
+@pytest.mark.parametrize("version", [0, 1], ids=["one commit", "two commits"])
+def test_a_file_under_two_spellings(lakemirror, tmp_path, version):
+    source = PlainIceberg(tmp_path / "t")
+    source.table.append(people(0, 3))
+    source.table.append(people(3, 6))
+    lakemirror.sync(source.path, "--history", "all")
+    [add] = actions(source.path, 0, "add")
+    file = f"file://{source.path}/{add['path']}"
+    info, *rest = commit_file(source.path, version).read_text().splitlines()
+    again = json.dumps({"add": add | {"path": file}})
+    commit_file(source.path, version).write_text("\n".join([info, again, *rest]))
+
+    report = lakemirror.verify(source.path, expect="differs")
+
+    assert file in report.difference("metadata")["message"]
 
 
 def test_the_stored_state_is_not_believed(lakemirror, handwritten):

@@ -1,32 +1,37 @@
 //! Checks a mirror's log for what our own reading forgives, and other readers do not.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::hash::BuildHasher;
+use std::sync::Mutex;
 
+use foldhash::quality::FixedState;
 use serde_json::Value;
 
+use super::lines::signature;
 use super::{DeltaMirror, describe};
-use crate::error::{InFile, Result};
+use crate::error::{InFile, Optional, Result};
 use crate::format::delta::actions::Protocol;
 use crate::format::delta::checkpoint::Detail;
+use crate::format::delta::commit::FileKey;
+use crate::format::delta::files::locate;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::protocol::GUARD;
 use crate::format::delta::schema;
-use crate::format::delta::snapshot::Snapshot;
-use crate::model::Encoding;
+use crate::format::delta::snapshot::{Replay, Snapshot};
+use crate::model::{Encoding, PathKey, PathMap};
+use crate::parallel::{lock, take};
+use crate::storage::Storage;
+use crate::storage::location::Resolver;
 
 pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
     let DeltaMirror { storage, paths, head, .. } = mirror;
-    let (root, version) = (&paths.root, head.version.unwrap_or(0));
+    let (paths, version) = (&paths.keeping_spelling(true), head.version.unwrap_or(0));
+    let root = &paths.root;
     let log = Listing::read(storage, root, 0)?;
-    let Snapshot { protocol, metadata, metadata_file, replay } =
+    let Snapshot { protocol, metadata, metadata_file, mut replay } =
         Snapshot::load(storage, paths, &log, version)?;
-    let has_vectors = AtomicBool::new(false);
-    replay.scan(storage, paths, Detail::Keys, &|adds, _| {
-        has_vectors.fetch_or(adds.iter().any(|(_, add)| add.deletion_vector.is_some()), Relaxed);
-        Ok(())
-    })?;
+    let live = LiveFiles::of(&replay, storage, paths)?;
     let table = schema::table(&metadata, &protocol).in_file(&metadata_file)?;
-    let needed = describe::protocol(&table, &Encoding::default(), has_vectors.into_inner(), None);
+    let needed = describe::protocol(&table, &Encoding::default(), live.have_vectors, None);
     let mut flaws =
         Vec::from_iter(protocol_flaw(&protocol, &needed).map(|how| (log::directory(root), how)));
 
@@ -35,10 +40,31 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         flaws
             .push((metadata_file, "has a byte or short column, which no Iceberg table has".into()));
     }
-    // A takeover replaces paths with other spellings of them, which readers tell apart.
-    let takeover = mirror.state.as_ref().and_then(|(_, own)| own.taken_over);
-    let first = takeover.map(|(version, _)| log::commit_file(root, version));
-    for commit in replay.commits().iter().filter(|commit| Some(&commit.location) > first.as_ref()) {
+    flaws.extend(
+        live.doubled
+            .iter()
+            .map(|file| (log::directory(root), format!("lists {file} under two spellings"))),
+    );
+    // Most readers start at the newest checkpoint, and one that follows changes reads the commits.
+    let mut longer = log.clone();
+    let skipped = log.checkpoints.range(..=version).next_back().map(|(version, _)| version);
+    if let Some(checkpoint) = skipped.and_then(|version| longer.checkpoints.remove(version))
+        && longer.segment(version).is_ok()
+        && let Some(other) = Snapshot::load(storage, paths, &longer, version).optional()?
+        && let Some(logged) = LiveFiles::of(&other.replay, storage, paths).optional()?
+    {
+        if logged != live
+            || other.protocol != protocol
+            || other.metadata.schema_string != metadata.schema_string
+        {
+            let how = "has other files, or another protocol or schema, than the commits up to it";
+            flaws.extend(checkpoint.into_iter().take(1).map(|file| (file, how.into())));
+        }
+        replay = other.replay;
+    }
+    let first = mirror.state.as_ref().map_or(0, |(_, own)| own.first_version());
+    let first = log::commit_file(root, first);
+    for commit in replay.commits().iter().filter(|commit| commit.location >= first) {
         let mut keys = foldhash::HashSet::default();
         let twice = commit.summary.mentions.iter().filter(|mention| !keys.insert(mention.key));
         let how =
@@ -52,6 +78,42 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         flaws.push((pointer, "names a checkpoint that does not exist".into()));
     }
     Ok(flaws)
+}
+
+#[derive(Default, PartialEq)]
+struct LiveFiles {
+    /// Of their paths, sizes, partition values and deletion vectors, in any order.
+    digest: u64,
+    have_vectors: bool,
+    /// The first file, by name, that is live under two spellings of its path.
+    doubled: Option<String>,
+}
+
+impl LiveFiles {
+    fn of(replay: &Replay, storage: &Storage, paths: &Resolver) -> Result<Self> {
+        let (all, located) =
+            (Mutex::new((Self::default(), PathMap::default())), paths.keeping_spelling(false));
+        replay.scan(storage, paths, Detail::Keys, &|adds, log| {
+            let (all, spellings) = &mut *lock(&all);
+            for (path, add) in adds {
+                let key = FileKey::new(&path, add.deletion_vector.as_ref());
+                // Another engine's checkpoint may leave a null out.
+                let values = add.partition_values.into_iter().flatten();
+                let rest = signature(add.size, values.filter(|(_, value)| value.is_some()));
+                all.digest = all.digest.wrapping_add(FixedState::default().hash_one((key, rest)));
+                all.have_vectors |= add.deletion_vector.is_some();
+                let file = locate(&located, &path, log)?;
+                if spellings
+                    .insert(PathKey::of(&file), key.path)
+                    .is_some_and(|other| other != key.path)
+                {
+                    all.doubled = all.doubled.take().into_iter().chain([file]).min();
+                }
+            }
+            Ok(())
+        })?;
+        Ok(take(&all).0)
+    }
 }
 
 fn protocol_flaw(protocol: &Protocol, needed: &Protocol) -> Option<String> {

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::format::delta::actions::Descriptor;
 use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::deletion_vector::relative_path;
+use crate::format::delta::files::locate;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::snapshot::Snapshot;
 use crate::format::{Draft, Mirror, Plan};
@@ -49,8 +50,7 @@ pub struct CommitDraft<'a> {
     readds_all: bool,
     added: AtomicU64,
     has_vectors: AtomicBool,
-    /// A commit that adds every live file can have its checkpoint without being read again. It is
-    /// dropped before `commit`, which removes the log's directory if it made it and finds it empty.
+    /// A commit that adds every live file can have its checkpoint without being read again.
     checkpoint: Option<Checkpoint>,
     commit: Mutex<Spool>,
     vectors: Uploads,
@@ -114,9 +114,6 @@ impl<'a> CommitDraft<'a> {
 
     /// Completes a file's deleted rows, and says whether they are the ones that the mirror holds.
     fn settle(&self, file: &mut DataFile, held: &Held) -> Result<bool> {
-        if self.plan.restart && held.path != logged_path(&self.mirror.paths.root, &file.path) {
-            return Ok(false);
-        }
         let Some(vector) = &held.vector else { return Ok(file.deleted.rows.is_empty()) };
         if self.plan.restart
             || !(file.deleted.adds_to_held || file.deleted.rows.len() == vector.cardinality)
@@ -141,15 +138,26 @@ fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<(PathMap<Held>, u64)> {
         return Ok((PathMap::default(), mirror.state().map_or(0, |state| state.files)));
     };
     let log = Listing::read(storage, &paths.root, head.checkpoint.unwrap_or(0))?;
+    // A restart may follow another writer, who can have spelled a path otherwise, or in two ways.
+    // Such an `add` gets a key that no file has, and so is removed.
+    let as_logged = &paths.keeping_spelling(plan.restart);
+    let key = |text: String| -> Result<PathKey> {
+        if !plan.restart {
+            return Ok(PathKey::of(&text));
+        }
+        let location = locate(paths, &text, &paths.root)?;
+        let is_our_spelling = text == logged_path(&paths.root, &location);
+        Ok(PathKey::of(&if is_our_spelling { location } else { format!("\0{text}") }))
+    };
     let (held, count) = (Mutex::new(PathMap::default()), AtomicU64::new(0));
-    Snapshot::load(storage, paths, &log, version)?.replay.scan(
+    Snapshot::load(storage, as_logged, &log, version)?.replay.scan(
         storage,
-        paths,
+        as_logged,
         Detail::Keys,
         &|adds, _| {
             count.fetch_add(adds.len() as u64, Relaxed);
-            let keyed = adds.into_iter().map(|(location, add)| (PathKey::of(&location), add));
-            let touched = keyed.filter(|(key, _)| {
+            let keyed = adds.into_iter().map(|(text, add)| Ok((key(text)?, add)));
+            let touched = keyed.collect::<Result<Vec<_>>>()?.into_iter().filter(|(key, _)| {
                 plan.touched.is_none_or(|touched| touched.files.contains_key(key))
             });
             let found: Vec<_> = touched
@@ -253,7 +261,8 @@ impl Draft for CommitDraft<'_> {
             self.vectors.put(&location, vectors.bytes.into())?;
         }
         lock(&self.commit).append(&out)?;
-        self.checkpoint.iter().try_for_each(|checkpoint| checkpoint.add(&adds))
+        self.checkpoint.iter().for_each(|checkpoint| checkpoint.add(&adds));
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<u64> {
@@ -292,6 +301,9 @@ impl Draft for CommitDraft<'_> {
             created_ms: held.map_or(timestamp_ms, |(_, own)| own.created_ms),
             version,
             timestamp_ms,
+            last_whole: held
+                .filter(|_| checkpoint.is_none())
+                .map_or(version, |(_, own)| own.last_whole),
             protocol: describe::protocol(
                 &state.table,
                 &state.encoding,

@@ -39,6 +39,9 @@ struct Own {
     /// Of the commit that holds this.
     version: u64,
     timestamp_ms: i64,
+    /// The version of the last commit that added every live file.
+    #[serde(default)]
+    last_whole: u64,
     /// Tells it from a rival's commit of the same version.
     nonce: String,
     protocol: Protocol,
@@ -55,10 +58,10 @@ impl Own {
 
 /// The next commit.
 struct Staged {
-    checkpoint: Option<Checkpoint>,
     commit: Spool,
     /// The deletion vectors that it refers to.
     vectors: Uploads,
+    checkpoint: Option<Checkpoint>,
 }
 
 pub struct DeltaMirror {
@@ -224,7 +227,7 @@ impl Mirror for DeltaMirror {
         let can_wait = more_follow && !self.has_replayed;
         let checkpoint = match ready {
             Some(ready) => Ok(ready),
-            None if checkpoint::is_due(head.checkpoint, own.version, state.files, can_wait) => {
+            None if checkpoint::is_due(head.checkpoint, own, state.files, can_wait) => {
                 Checkpoint::replay(storage, paths, own.version, head.checkpoint)
             }
             None => return,

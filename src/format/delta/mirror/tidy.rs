@@ -83,6 +83,9 @@ pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Re
         if log.checkpoints.contains_key(&version) {
             storage.delete(&log::checkpoint_file(root, version))?;
         }
+        if log.checksums.contains(&version) {
+            storage.delete(&log::checksum_file(root, version))?;
+        }
         if log.commits.contains(&version) {
             storage.delete(&log::commit_file(root, version))?;
         }

@@ -6,7 +6,7 @@ mod adds;
 mod json_arrow;
 mod schema;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
@@ -39,10 +39,10 @@ pub const WORTHWHILE_FILES: u64 = 1000;
 
 /// A checkpoint costs what the table holds, so larger tables get one less often, as does a backlog
 /// that `can_wait`.
-pub fn is_due(last: Option<u64>, version: u64, files: u64, can_wait: bool) -> bool {
+pub fn is_due(last: Option<u64>, own: &Own, files: u64, can_wait: bool) -> bool {
     let interval = if can_wait { 100 } else { (files / 1000).clamp(10, 100) };
-    let lacks_its_first = last.is_none() && files >= WORTHWHILE_FILES;
-    lacks_its_first || version.saturating_sub(last.unwrap_or(0)) >= interval
+    let has_large_commit = last < Some(own.last_whole) && files >= WORTHWHILE_FILES;
+    has_large_commit || own.version.saturating_sub(last.unwrap_or(0)) >= interval
 }
 
 /// A checkpoint that is being written, by any number of threads. Dropping it leaves nothing behind.
@@ -53,6 +53,7 @@ pub struct Checkpoint {
     adds: Mutex<Adds>,
     groups: ArrowRowGroupWriterFactory,
     file: Mutex<SerializedFileWriter<Spool>>,
+    failure: OnceLock<ParquetError>,
 }
 
 impl Checkpoint {
@@ -69,7 +70,8 @@ impl Checkpoint {
         let (file, groups) = ArrowWriter::try_new_with_options(spool, Arc::new(schema), options)
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(|cause| failed(&location, cause))?;
-        Ok(Self { location, actions, adds: Mutex::default(), groups, file: file.into() })
+        let (adds, failure) = (Mutex::default(), OnceLock::new());
+        Ok(Self { location, actions, adds, groups, file: file.into(), failure })
     }
 
     /// One that has the files of `version`, from the log. `last` is the version of the one before.
@@ -83,26 +85,36 @@ impl Checkpoint {
         let log = Listing::read(storage, &paths.root, last.unwrap_or(0))?;
         let replay = Snapshot::load(storage, paths, &log, version)?.replay;
         replay.scan(storage, paths, Detail::All, &|adds, _| {
-            checkpoint.add(adds.iter().map(|(_, add)| add))
+            checkpoint.add(adds.iter().map(|(_, add)| add));
+            Ok(())
         })?;
         Ok(checkpoint)
     }
 
-    pub fn add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) -> Result<()> {
-        let mut waiting = lock(&self.adds);
-        for add in adds {
-            waiting.push(add).map_err(|cause| failed(&self.location, cause))?;
+    /// A failure waits for [`Checkpoint::publish`], since it must not stop a commit.
+    pub fn add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) {
+        let attempt = || {
+            let mut waiting = lock(&self.adds);
+            adds.into_iter().try_for_each(|add| waiting.push(add))?;
+            if waiting.bytes() < GROUP_BYTES {
+                return Ok(());
+            }
+            let full = std::mem::take(&mut *waiting);
+            drop(waiting);
+            self.write_adds(full)
+        };
+        if self.failure.get().is_none()
+            && let Err(cause) = attempt()
+        {
+            self.failure.get_or_init(|| cause);
         }
-        if waiting.bytes() < GROUP_BYTES {
-            return Ok(());
-        }
-        let full = std::mem::take(&mut *waiting);
-        drop(waiting);
-        self.write_adds(full).map_err(|cause| failed(&self.location, cause))
     }
 
     /// Creates the file, and then points at it. The commit that holds `state` must be in the log.
     pub fn publish(self, storage: &Storage, root: &str, state: &State, own: &Own) -> Result<()> {
+        if let Some(cause) = self.failure.get() {
+            return Err(failed(&self.location, cause));
+        }
         let about = [
             &json!({"protocol": own.protocol}),
             &json!({"metaData": describe::metadata(state, own)}),
@@ -169,7 +181,9 @@ mod tests {
             deletion_vector: None,
         };
         let checkpoint = Checkpoint::begin(&storage, &root, 0).unwrap();
-        parallel::map(0..3000, 4, |size| checkpoint.add([&add(size)])).unwrap();
+        let sizes = Mutex::new(0..3000);
+        let next = || lock(&sizes).next();
+        parallel::run(4, || std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)])));
         checkpoint.write_adds(take(&checkpoint.adds)).unwrap();
         parallel::into_inner(checkpoint.file).into_inner().unwrap().create().unwrap();
 
