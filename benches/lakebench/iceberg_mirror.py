@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import fastavro
 
-from harness.duckdb_session import DuckDBSession
+from harness.duckdb_session import connect
 from lakebench.errors import BenchError
 from lakebench.generator.table import DeltaTable
 from lakebench.small_table import SmallTable
@@ -28,7 +28,7 @@ def check_complete(table: DeltaTable | SmallTable, mirror: Path | None = None) -
     missing = {f"{table.root}/{path}" for path in table.live_paths()}
     complete = " AND ".join(f"data_file.{name} IS NOT NULL" for name in _STATISTICS)
     query = f"SELECT data_file.file_path, {complete} FROM read_avro(?) WHERE status != {_DELETED}"
-    duckdb = DuckDBSession("avro").connection
+    duckdb = connect("avro")
     for manifest in data_manifests(mirror or _mirror_of(table.root)):
         for location, has_statistics in duckdb.execute(query, [str(manifest)]).fetchall():
             path = location.removeprefix("file:").removeprefix("//")
@@ -45,7 +45,7 @@ def manifest_of(root: Path, path: str) -> Path:
     """The manifest that lists a data file, whose `path` is from the table's root."""
     manifests = [str(manifest) for manifest in data_manifests(_mirror_of(root))]
     query = "SELECT filename FROM read_avro(?, filename = true) WHERE data_file.file_path = ?"
-    found = DuckDBSession("avro").query(query, manifests, f"file://{root}/{path}")
+    found = connect("avro").execute(query, [manifests, f"file://{root}/{path}"]).to_arrow_table()
     return Path(found["filename"][0].as_py())
 
 

@@ -7,13 +7,13 @@ import json
 import sys
 import time
 
-from harness.duckdb_session import DuckDBSession
+from harness.duckdb_session import connect
 
 
 def main() -> None:
-    session = DuckDBSession("avro", "iceberg", "delta")
+    duckdb = connect("avro", "iceberg", "delta")
     start = time.perf_counter()
-    rows = session.query(sys.argv[1]).num_rows
+    rows = duckdb.execute(sys.argv[1]).to_arrow_table().num_rows
     print(json.dumps({"rows": rows, "seconds": time.perf_counter() - start}))
 
 

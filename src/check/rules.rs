@@ -127,7 +127,8 @@ rules! {
         "A file has an id on a list but none on its element: the elements are read as null"
         GIVE_IDS;
     COLLECTION_WITHOUT_IDS "collection-without-ids" ReadError [Duckdb]
-        "A file has an id on a map, or on a list inside a struct, but none on what it holds"
+        "A file has an id on a map, or on a list inside a struct, but none on what it holds. \
+         It can crash DuckDB"
         GIVE_IDS;
     PRIMITIVES_WITHOUT_IDS "primitives-without-ids" ReadError [Spark]
         "A file has an id on a list or map of primitives, but none on what it holds" GIVE_IDS;

@@ -50,7 +50,7 @@ def test_clustering_lets_a_lookup_read_one_file(lakemirror, spark, spark_table, 
 
     flags = "--name", "tpch.customer", *LOGINS
     with serve(lakemirror, tmp_path, [spark_table.path], *flags) as server:
-        duckdb.connection.execute(
+        duckdb.query(
             f"ATTACH '' AS served (TYPE iceberg, ENDPOINT '{server.url}', TOKEN '{TOKEN}')"
         )
         scan_before, lookup_before = run(duckdb, SCAN), run(duckdb, LOOKUP)

@@ -31,9 +31,7 @@ def test_pyiceberg(server, table):
 
 def test_duckdb(server, table):
     duckdb = DuckDB()
-    duckdb.connection.execute(
-        f"ATTACH '' AS served (TYPE iceberg, ENDPOINT '{server.url}', TOKEN '{TOKEN}')"
-    )
+    duckdb.query(f"ATTACH '' AS served (TYPE iceberg, ENDPOINT '{server.url}', TOKEN '{TOKEN}')")
 
     listed = duckdb.query("SELECT database, schema, name FROM (SHOW ALL TABLES)").to_pylist()
     assert listed == [{"database": "served", "schema": "sales", "name": "people"}]

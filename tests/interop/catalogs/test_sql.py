@@ -21,7 +21,7 @@ class InDuckDB:
         self.session = DuckDBSession("avro", "httpfs", "iceberg", "delta")
 
     def run(self, statement):
-        self.session.connection.execute(statement)
+        self.session.query(statement)
 
     def rows(self, name):
         return self.session.query('FROM "{}"'.format(name.replace('"', '""')))

@@ -27,7 +27,7 @@ def test_writes_and_vacuum_are_refused(lakemirror, delta_readers, mirrored):
     (protocol,) = actions(path, 0, "protocol")
     (guard,) = (name for name in protocol["writerFeatures"] if "lakemirror" in name.lower())
     spark, delta_rs = SparkTable(mirrored.spark, path), DeltaRsTable(path)
-    duckdb = delta_readers["duckdb"].connection
+    duckdb = delta_readers["duckdb"]
 
     with configured(
         spark.spark, {"spark.databricks.delta.retentionDurationCheck.enabled": "false"}
@@ -39,12 +39,12 @@ def test_writes_and_vacuum_are_refused(lakemirror, delta_readers, mirrored):
         delta_rs.append(people(9, 10))
     with pytest.raises(Exception, match=guard):
         delta_rs.open().vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
-    duckdb.execute(f"ATTACH '{path}' AS guarded (TYPE delta)")
+    duckdb.query(f"ATTACH '{path}' AS guarded (TYPE delta)")
     try:
         with pytest.raises(Exception, match=guard):
-            duckdb.execute("INSERT INTO guarded VALUES (9, 'a', 'b')")
+            duckdb.query("INSERT INTO guarded VALUES (9, 'a', 'b')")
     finally:
-        duckdb.execute("DETACH guarded")
+        duckdb.query("DETACH guarded")
 
     # A refused write can leave a stray data file.
     assert before.items() <= contents(path).items()

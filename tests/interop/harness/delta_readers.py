@@ -15,7 +15,7 @@ class DuckDBDelta(DuckDBSession):
     def __init__(self, store: Minio | None = None) -> None:
         super().__init__("httpfs", "delta")
         if store:
-            self.connection.execute(store.duckdb_secret())
+            self.query(store.duckdb_secret())
 
     def read(self, table: Path | str, where: str = "true", snapshot: int | None = None) -> pa.Table:
         at = "" if snapshot is None else f", version = {snapshot}"

@@ -22,15 +22,15 @@ class DuckDB(DuckDBSession):
             at = "" if snapshot is None else f", snapshot_from_id = {snapshot}"
             return self.query(f"FROM iceberg_scan(?{at}) WHERE {where}", str(table))
         at = "" if snapshot is None else f"AT (VERSION => {snapshot})"
-        self.connection.execute(table.catalog.store.duckdb_secret())
-        self.connection.execute(
+        self.query(table.catalog.store.duckdb_secret())
+        self.query(
             f"ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{table.catalog.url}', "
             "AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')"
         )
         try:
             return self.query(f"FROM lake.{table.name} {at} WHERE {where}")
         finally:
-            self.connection.execute("DETACH lake")
+            self.query("DETACH lake")
 
 
 class PyIceberg:

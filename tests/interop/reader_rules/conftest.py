@@ -5,7 +5,6 @@ A test here that fails after a reader's upgrade marks a rule to narrow or retire
 
 import pytest
 
-from harness.iceberg_readers import DuckDB
 from harness.trial import Trial, claims
 
 
@@ -25,12 +24,6 @@ def pytest_runtest_call(item):
 @pytest.fixture(autouse=True)
 def trial(request):
     return Trial(claims(request.node.iter_markers()))
-
-
-@pytest.fixture
-def duckdb():
-    """One of its own for each test: an internal error invalidates the database."""
-    return DuckDB()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from harness.duckdb_session import DuckDBSession
+from harness.duckdb_session import connect
 
 NAME = r'"(?:[^"]|"")*"'
 TOKENS = re.compile(rf"'(?P<string>(?:[^'\\]|''|\\.)*)'|(?P<name>{NAME})|(?P<function>\w+)\(")
@@ -71,7 +71,7 @@ class Engine:
     def __init__(self) -> None:
         self.tables: dict[tuple[str, ...], pa.Table] = {}
         """By database, schema and name, all of which are case-sensitive."""
-        self.connection = DuckDBSession().connection
+        self.connection = connect()
         for name, body in MACROS.items():
             self.connection.execute(f"CREATE MACRO snowflake_{name}{body}")
 
