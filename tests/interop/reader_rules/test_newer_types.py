@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness.delta_readers import DeltaRs, DuckDBDelta
+from harness.duckdb_session import DuckDBSession
 from harness.handwritten import (
     column,
     protocol,
@@ -78,7 +79,11 @@ def test_variant_without_annotation(lakemirror, trial, variant_readers, spark, s
 
     report = lakemirror.sync(spark_table.path, "--readers", "spec")
 
-    trial.run(variant_readers, report, report.mirror, pa.table({"v": ["[1]"]}))
+    expected = pa.table({"v": ["[1]"]})
+    trial.run(variant_readers, report, report.mirror, expected)
+    # Merely loading the `delta` extension hides the fault.
+    with_delta = DuckDBVariants(DuckDBSession("avro", "iceberg", "delta"), "iceberg_scan")
+    assert with_delta.read(report.mirror).to_pylist() == expected.to_pylist()
 
 
 @shows("shredded-variant", "delta-rs")
