@@ -24,7 +24,7 @@ use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
 pub use self::parquet::ParquetFile;
 pub use grant::{Grant, Lease};
-pub use spool::Spool;
+pub use spool::{SPOOL_PREFIX, Spool};
 pub use stores::StoreOptions;
 pub use uploads::Uploads;
 pub use values::Profile;

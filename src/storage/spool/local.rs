@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use super::{HIDDEN, Upload};
+use super::{SPOOL_PREFIX, Upload};
 use crate::error::{Error, Result};
 use crate::storage::Storage;
 
@@ -63,7 +63,7 @@ impl Local {
 fn is_absent_but_for_spools(directory: &Path) -> bool {
     let Ok(entries) = directory.read_dir() else { return true };
     let mut names = entries.flatten().map(|entry| entry.file_name()).peekable();
-    names.peek().is_some() && names.all(|name| name.to_string_lossy().starts_with(HIDDEN))
+    names.peek().is_some() && names.all(|name| name.to_string_lossy().starts_with(SPOOL_PREFIX))
 }
 
 /// Makes what was written durable, and lets the page cache reuse its pages. A commit of a million

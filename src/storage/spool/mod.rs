@@ -10,7 +10,7 @@ use super::{Storage, Store, location};
 use crate::error::Result;
 
 /// How the name of an unfinished file begins.
-const HIDDEN: &str = ".lakemirror-";
+pub const SPOOL_PREFIX: &str = ".lakemirror-";
 /// How much of its end tells our file from another writer's.
 const SIGNATURE: usize = 4096;
 
@@ -74,7 +74,7 @@ impl Spool {
 
 fn begin(storage: &Storage, beside: &str) -> Result<(String, Box<dyn Upload>)> {
     let directory = location::parent_and_name(beside).0;
-    let hidden = format!("{directory}/{HIDDEN}{}.tmp", uuid::Uuid::new_v4());
+    let hidden = format!("{directory}/{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4());
     let upload: Box<dyn Upload> = match location::local_path(&hidden) {
         Some(path) => Box::new(local::Local::begin(storage, &hidden, path)?),
         None => Box::new(parts::Parts::begin(storage, &hidden)?),

@@ -156,19 +156,21 @@ fn held(mirror: &DeltaMirror, plan: &Plan<'_>) -> Result<(PathMap<Held>, u64)> {
         Detail::Keys,
         &|adds, _| {
             count.fetch_add(adds.len() as u64, Relaxed);
-            let keyed = adds.into_iter().map(|(text, add)| Ok((key(text)?, add)));
-            let touched = keyed.collect::<Result<Vec<_>>>()?.into_iter().filter(|(key, _)| {
-                plan.touched.is_none_or(|touched| touched.files.contains_key(key))
-            });
-            let found: Vec<_> = touched
-                .map(|(key, add)| {
-                    let (path, vector) = (add.path.into_owned(), add.deletion_vector.map(Box::new));
-                    let signature = signature(add.size, add.partition_values.into_iter().flatten());
-                    let touch = plan.touched.and_then(|touched| touched.files.get(&key));
-                    let is_rewritten = touch.is_some_and(|touch| touch.is_rewritten);
-                    (key, Held { path, vector, signature, is_rewritten, stays: false.into() })
-                })
-                .collect();
+            let mut found = Vec::new();
+            for (text, add) in adds {
+                let key = key(text)?;
+                let touch = plan.touched.and_then(|touched| touched.files.get(&key));
+                if plan.touched.is_some() && touch.is_none() {
+                    continue;
+                }
+                let (path, vector) = (add.path.into_owned(), add.deletion_vector.map(Box::new));
+                let signature = signature(add.size, add.partition_values.into_iter().flatten());
+                let is_rewritten = touch.is_some_and(|touch| touch.is_rewritten);
+                found.push((
+                    key,
+                    Held { path, vector, signature, is_rewritten, stays: false.into() },
+                ));
+            }
             lock(&held).extend(found);
             Ok(())
         },

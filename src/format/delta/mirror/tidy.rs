@@ -14,8 +14,8 @@ use crate::format::delta::snapshot::{Replay, Snapshot};
 use crate::model::State;
 use crate::model::text::now_ms;
 use crate::parallel::{self, lock, take};
-use crate::storage::Storage;
 use crate::storage::location::{Resolver, parent_and_name};
+use crate::storage::{SPOOL_PREFIX, Storage};
 
 fn is_ours(name: &str, start: &str, end: &str) -> bool {
     let id = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
@@ -97,7 +97,7 @@ pub fn tidy(storage: &Storage, paths: &Resolver, state: &State, own: &Own) -> Re
         .map(|(name, _)| format!("{vectors}/{name}"));
     let abandoned = dated
         .iter()
-        .filter(|(name, modified)| is_ours(name, ".lakemirror-", ".tmp") && **modified < before_ms);
+        .filter(|(name, modified)| is_ours(name, SPOOL_PREFIX, ".tmp") && **modified < before_ms);
     let files = unused.chain(abandoned.map(|(name, _)| format!("{directory}/{name}")));
     parallel::map(files, Storage::width(root), |file| storage.delete(&file)).map(drop)
 }
