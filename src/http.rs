@@ -96,7 +96,7 @@ impl Http {
         builder
             .build()
             .map(|client| Self { client, hangs: Mutex::default() })
-            .map_err(|e| Error::Failed(format!("cannot set up HTTP: {}", with_causes(&e))))
+            .map_err(|e| Error::service(format!("cannot set up HTTP: {}", with_causes(&e))))
     }
 
     /// Sends a request, and again after a pause while the server is busy, failing or unreachable.
@@ -111,12 +111,12 @@ impl Http {
         loop {
             let mut copy = request
                 .try_clone()
-                .ok_or_else(|| Error::Failed("a request cannot be repeated".into()))?;
+                .ok_or_else(|| Error::service("a request cannot be repeated"))?;
             let secrets = prepare(&mut copy)?;
             let hangs = *lock(&self.hangs);
             match hangs {
                 Some((2.., last)) if last.elapsed() < REST => {
-                    return Err(Error::Failed(format!(
+                    return Err(Error::service(format!(
                         "{} has stopped answering",
                         request.url().origin().ascii_serialization()
                     )));
@@ -158,7 +158,7 @@ impl Http {
             Ok::<_, reqwest::Error>((response.status(), response.headers().clone(), body))
         });
         let silence = |cause: String, timed_out| Silence {
-            error: Error::Failed(format!("{label}: {cause}")),
+            error: Error::service(format!("{label}: {cause}")),
             timed_out,
         };
         match exchange.and_then(runtime::wait).map_err(|error| silence(error.to_string(), false))? {
@@ -184,7 +184,7 @@ impl Reply {
         serde_json::from_slice(&self.body).map_err(|cause| {
             // The cause may quote the reply, which may hold credentials.
             let (request, line, column) = (&self.request, cause.line(), cause.column());
-            Error::Failed(format!("{request} gave no catalog's reply (see its line {line}, column {column}). Check the URL"))
+            Error::service(format!("{request} gave no catalog's reply (see its line {line}, column {column}). Check the URL"))
         })
     }
 
@@ -238,6 +238,6 @@ impl Reply {
             _ => "",
         };
         let text = format!("{} answered {} {kind} {message}", self.request, self.status);
-        Error::Failed(format!("{}{remedy}", text.trim_end()))
+        Error::service(format!("{}{remedy}", text.trim_end()))
     }
 }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::discover::{Naming, Search, SearchFailure, Table};
+use crate::error::public::Error;
 use crate::options::Options;
-use crate::parallel;
 use crate::report::Report;
-use crate::server::{Listener, ServerOptions};
-use crate::sql::Engine;
-use crate::sync::{Job, Search};
+use crate::server::{Listener, Routes, ServerOptions};
+use crate::sql::{self, Engine};
 use crate::verify::{self, VerifyOptions};
-use crate::watch::{Roster, Stop, Watcher};
+use crate::watch::{Scheduler, Stop, Watcher};
+use crate::{parallel, status, sync};
+
+type Result<T> = std::result::Result<T, Error>;
 
 /// Tables to mirror, each with its options. One table's failure does not stop the others.
 #[derive(Default)]
@@ -41,36 +43,47 @@ impl Lake {
     ) -> Result<()> {
         let sources: Vec<_> =
             sources.into_iter().map(|source| source.as_ref().to_owned()).collect();
-        self.search.add(&sources, options)
+        Ok(self.search.add(&sources, options)?)
     }
 
-    /// Calls `work` on each table, several at once. A search that fails has a report of its own.
-    fn each<T: Send>(
+    /// Calls `work` on each table, several at once. A source that cannot be searched goes to
+    /// `on_search_failure` instead.
+    fn each_table<T: Send>(
         &self,
-        failed: impl Fn(Report) -> T,
-        work: impl Fn(&Job) -> T + Sync,
+        on_search_failure: impl Fn(Report) -> T,
+        work: impl Fn(&Table) -> T + Sync,
     ) -> Vec<T> {
-        let found = self.search.run(&[], false);
-        let mut outcomes: Vec<_> = found.failures.into_iter().map(failed).collect();
-        outcomes.extend(
-            parallel::map(&found.jobs, self.search.width(), |job| Ok(work(job)))
-                .unwrap_or_default(),
-        );
-        outcomes
+        let found = self.search.run(&[], Naming::Published);
+        let mut results = Vec::new();
+        for SearchFailure { source, error } in found.failures {
+            results.push(on_search_failure(Report::of_error(source, error)));
+        }
+        results
+            .extend(parallel::map_tables(&found.tables, self.search.jobs(), |table| work(table)));
+        results
+    }
+
+    /// Has `work` report on each table, and gives each report to `progress` as soon as it is ready.
+    fn report_on_each(
+        &self,
+        progress: impl Fn(&Report) + Sync,
+        work: impl Fn(&Table) -> Report + Sync,
+    ) -> Vec<Report> {
+        let announce = |report| {
+            progress(&report);
+            report
+        };
+        self.each_table(announce, |table| announce(work(table)))
     }
 
     /// Syncs each table once. `progress` gets each report as soon as it is ready.
     pub fn sync(&self, progress: impl Fn(&Report) + Sync) -> Vec<Report> {
-        let tell = |report| {
-            progress(&report);
-            report
-        };
-        self.each(tell, |job| tell(job.sync()))
+        self.report_on_each(progress, |table| sync::sync_table(table, &|_, _| {}).report)
     }
 
     /// Each mirror's position, lag and findings. Nothing is written.
     pub fn status(&self) -> Vec<Report> {
-        self.each(|report| report, Job::status)
+        self.report_on_each(|_| {}, status::status)
     }
 
     /// Checks each mirror against its source, and writes nothing. `progress` gets each report as
@@ -83,20 +96,17 @@ impl Lake {
         options: &VerifyOptions,
         progress: impl Fn(&Report) + Sync,
     ) -> Result<Vec<Report>> {
-        options.check()?;
-        let tell = |report| {
-            progress(&report);
-            report
-        };
-        Ok(self.each(tell, |job| tell(verify::table(job, options))))
+        verify::check_options(options)?;
+        Ok(self.report_on_each(progress, |table| verify::verify(table, options)))
     }
 
     /// For each source, the statements that let `engine` read its mirror.
     pub fn sql(&self, engine: Engine) -> Vec<(String, Result<Vec<String>>)> {
-        let failed = |report: Report| {
-            (report.source, Err(crate::Error::Failed(report.error.unwrap_or_default())))
-        };
-        self.each(failed, |job| (job.source(), job.sql(engine)))
+        let failed =
+            |report: Report| (report.source, Err(Error::Failed(report.error.unwrap_or_default())));
+        self.each_table(failed, |table| {
+            (table.source.to_string(), sql::statements(table, engine).map_err(Error::from))
+        })
     }
 
     /// Syncs each table whenever it changes, and once more when `stop` is triggered. `progress`
@@ -111,8 +121,11 @@ impl Lake {
         stop: &Stop,
         progress: impl Fn(&Report) + Sync,
     ) -> Result<()> {
-        let listener = server.listen.as_ref().map(|_| Listener::bind(server, false)).transpose()?;
-        self.run(listener, false, stop, &progress)
+        let listener = match server.listen {
+            Some(_) => Some(Listener::bind(server, Routes::Operation)?),
+            None => None,
+        };
+        self.watch_until_stopped(listener, Naming::Published, stop, &progress)
     }
 
     /// Watches, and also answers as a read-only Iceberg REST catalog of the Iceberg mirrors.
@@ -125,20 +138,21 @@ impl Lake {
         stop: &Stop,
         progress: impl Fn(&Report) + Sync,
     ) -> Result<()> {
-        self.search.check_names()?;
-        self.run(Some(Listener::bind(server, true)?), true, stop, &progress)
+        self.search.require_distinct_names()?;
+        let listener = Listener::bind(server, Routes::OperationAndCatalog)?;
+        self.watch_until_stopped(Some(listener), Naming::All, stop, &progress)
     }
 
-    fn run(
+    fn watch_until_stopped(
         &self,
         listener: Option<Listener>,
-        serves: bool,
+        naming: Naming,
         stop: &Stop,
         progress: &(dyn Fn(&Report) + Sync),
     ) -> Result<()> {
-        let roster = Arc::new(Roster::default());
-        let _server = listener.map(|listener| listener.answer(&roster)).transpose()?;
-        Watcher::new(&self.search, &roster, serves, progress).run(stop);
+        let scheduler = Arc::new(Scheduler::default());
+        let _server = listener.map(|listener| listener.answer(&scheduler)).transpose()?;
+        Watcher::new(&self.search, &scheduler, naming, progress).run(stop);
         Ok(())
     }
 }

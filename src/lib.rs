@@ -21,35 +21,39 @@
 
 mod catalog;
 mod check;
+mod clock;
 #[cfg(test)]
 mod damage;
+mod discover;
 mod error;
 mod format;
 mod http;
+mod inspect;
 mod lake;
 mod model;
 mod options;
 mod parallel;
+mod parquet_file;
 mod report;
 mod runtime;
 mod server;
 mod setting;
 mod sql;
+mod status;
 mod storage;
 mod sync;
 mod verify;
 mod watch;
 
-pub use check::{Effect, Finding, Reader, Readers};
-pub use error::Error;
+pub use error::public::Error;
 pub use lake::Lake;
-pub use model::{Format, History};
+pub use model::{Effect, Finding, Format, History, Reader, Readers};
 pub use options::{Footers, Options, Shard};
-pub use report::{Lag, Report, Status};
+pub use report::{Aspect, Difference, FilterTrial, Lag, Report, Status, Verification};
 pub use server::ServerOptions;
 pub use setting::Setting;
 pub use sql::Engine;
-pub use verify::{Aspect, Difference, FilterTrial, Verification, Verifier, VerifyOptions};
+pub use verify::{Verifier, VerifyOptions};
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

@@ -3,8 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::check::Readers;
-use crate::model::{Format, History};
+use crate::model::{Format, History, Readers};
 use crate::setting::Setting;
 
 /// How to mirror tables. Start from [`Options::default`]: an option that is not set takes the

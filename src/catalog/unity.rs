@@ -3,19 +3,63 @@
 //! Unity reads a table's rows from its log, and stores only the columns. Its API cannot change
 //! those, so after a schema change the entry is dropped and created again, which deletes no file.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::client::escape;
-use super::{Client, TableName};
+use super::client::{Client, escape};
+use super::name::TableName;
+use super::traits::Catalog;
 use crate::error::{Error, Result};
+use crate::format::delta::{Delta, DeltaMirror};
+use crate::format::{Mirror, MirrorFormat, TableFormat};
 use crate::http::backoff;
-use crate::storage::location;
+use crate::model::Location;
+use crate::storage::{Storage, is_same_place, parse_user_location};
 
 const API: &str = "/api/2.1/unity-catalog";
 const ROUNDS: u32 = 5;
 /// The table property that marks an entry as ours, and holds the mirror's id.
 const MARK: &str = "lakemirror.table-id";
+
+pub struct UnityCatalog {
+    client: Arc<Client>,
+}
+
+impl UnityCatalog {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client }
+    }
+}
+
+/// The mirror's directory and its committed `metaData` action.
+fn committed(mirror: &dyn Mirror) -> Option<(&Location, Value)> {
+    let metadata = (mirror as &dyn Any).downcast_ref::<DeltaMirror>()?.committed()?;
+    Some((&mirror.state()?.mirror, metadata))
+}
+
+impl Catalog for UnityCatalog {
+    fn type_name(&self) -> &'static str {
+        "unity"
+    }
+
+    fn accepts(&self, format: &dyn MirrorFormat) -> bool {
+        format.name() == Delta.name()
+    }
+
+    fn publish(&self, name: &TableName, mirror: &dyn Mirror, _: &Storage) -> Result<bool> {
+        let Some((root, metadata)) = committed(mirror) else { return Ok(false) };
+        register(&self.client, name, root, &metadata)?;
+        Ok(true)
+    }
+
+    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<String>> {
+        let Some((root, metadata)) = committed(mirror) else { return Ok(None) };
+        difference(&self.client, name, root, &metadata)
+    }
+}
 
 /// A mirror's entry as it should be, and where it is.
 struct Entry {
@@ -25,11 +69,11 @@ struct Entry {
 }
 
 /// `metadata` is the mirror's `metaData` action, and `root` its directory.
-fn entry(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<Entry> {
-    let (catalog, schema) = match (&name.namespace[..], client.own.get("warehouse")) {
+fn entry(client: &Client, name: &TableName, root: &Location, metadata: &Value) -> Result<Entry> {
+    let (catalog, schema) = match (&name.namespace[..], client.properties.get("warehouse")) {
         ([catalog, schema], _) | ([schema], Some(catalog)) => (catalog, schema),
         _ => {
-            return Err(Error::Failed(format!(
+            return Err(Error::Precondition(format!(
                 "{name} is no name in Unity Catalog. Give --name CATALOG.SCHEMA.TABLE"
             )));
         }
@@ -42,7 +86,7 @@ fn entry(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Res
         "schema_name": schema,
         "table_type": "EXTERNAL",
         "data_source_format": "DELTA",
-        "storage_location": location::uri(root),
+        "storage_location": root.to_uri(),
         "columns": columns(metadata),
         "properties": {MARK: metadata["id"]},
     });
@@ -50,26 +94,26 @@ fn entry(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Res
 }
 
 /// Whether an entry is one that we made for the mirror at `root`.
-fn is_ours(entry: &Value, root: &str) -> bool {
-    let place = entry["storage_location"].as_str().and_then(|text| location::from_user(text).ok());
-    let decoded = |place: &String| {
-        percent_encoding::percent_decode_str(place).decode_utf8_lossy().into_owned()
+fn is_ours(entry: &Value, root: &Location) -> bool {
+    let place = entry["storage_location"].as_str().and_then(|text| parse_user_location(text).ok());
+    let decoded = |place: &Location| {
+        Location::from_normal_form(percent_encoding::percent_decode_str(place).decode_utf8_lossy())
     };
     let mut spellings = place.iter().flat_map(|place| [place.clone(), decoded(place)]);
-    spellings.any(|place| location::is_same_place(&place, root))
+    spellings.any(|place| is_same_place(&place, root))
         && entry["table_type"] == "EXTERNAL"
         && !entry["properties"][MARK].is_null()
 }
 
 /// How the catalog's entry differs from the mirror, if it does.
-pub fn disagreement(
+fn difference(
     client: &Client,
     name: &TableName,
-    root: &str,
+    root: &Location,
     metadata: &Value,
 ) -> Result<Option<String>> {
     let Entry { url, wanted, .. } = entry(client, name, root, metadata)?;
-    let found = client.call(Method::GET, &url, None)?;
+    let found = client.send(Method::GET, &url, None)?;
     let theirs = (found.status != StatusCode::NOT_FOUND).then(|| found.json()).transpose()?;
     let how = match theirs {
         None => "is missing. Run lakemirror sync",
@@ -82,31 +126,32 @@ pub fn disagreement(
     Ok(Some(format!("{name} in Unity Catalog {how}")))
 }
 
-pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value) -> Result<()> {
+fn register(client: &Client, name: &TableName, root: &Location, metadata: &Value) -> Result<()> {
     let Entry { base, url, mut wanted } = entry(client, name, root, metadata)?;
-    let mut trouble = Error::Failed(format!("Unity Catalog does not keep what is sent for {name}"));
+    let mut trouble =
+        Error::Precondition(format!("Unity Catalog does not keep what is sent for {name}"));
     for round in 0..ROUNDS {
-        let found = client.call(Method::GET, &url, None)?;
+        let found = client.send(Method::GET, &url, None)?;
         let sent = if found.status == StatusCode::NOT_FOUND {
             if found.details().0.is_empty() {
-                return Err(Error::Failed(format!(
+                return Err(Error::Precondition(format!(
                     "{} is no Unity Catalog, which a Delta mirror needs. Check the URL, or pass --to iceberg",
                     client.url
                 )));
             }
             // If this is refused, either the schema exists or creating the table says what is wrong.
-            client.call(
+            client.send(
                 Method::POST,
                 &format!("{base}/schemas"),
                 Some(
                     &json!({"name": wanted["schema_name"], "catalog_name": wanted["catalog_name"]}),
                 ),
             )?;
-            client.call(Method::POST, &format!("{base}/tables"), Some(&wanted))?
+            client.send(Method::POST, &format!("{base}/tables"), Some(&wanted))?
         } else {
             let theirs: Value = found.json()?;
             if !is_ours(&theirs, root) {
-                return Err(Error::Failed(format!(
+                return Err(Error::Precondition(format!(
                     "{name} in Unity Catalog is another table, so it was left alone. Give another --name"
                 )));
             }
@@ -114,7 +159,7 @@ pub fn register(client: &Client, name: &TableName, root: &str, metadata: &Value)
                 return Ok(());
             }
             wanted["comment"] = theirs["comment"].clone();
-            client.call(Method::DELETE, &url, None)?
+            client.send(Method::DELETE, &url, None)?
         };
         if !sent.status.is_success() {
             trouble = sent.error();
@@ -159,8 +204,8 @@ fn columns(metadata: &Value) -> Vec<Value> {
             "position": position,
             "nullable": field["nullable"],
         });
-        if let Some(crate::model::Kind::Decimal { precision, scale }) =
-            crate::model::Kind::parse_decimal(kind)
+        if let Some(crate::model::DataType::Decimal { precision, scale }) =
+            crate::model::DataType::parse_decimal(kind)
         {
             (column["type_precision"], column["type_scale"]) = (precision.into(), scale.into());
         }

@@ -1,44 +1,56 @@
 //! Rules that hold whatever the mirror's format.
 
-use super::{Found, Subject, rules};
-use crate::model::{Binding, Column, Fact, Field, Kind, Quirk, Sighting, Stored, Table};
+use super::{Findings, ProposedMirror, rules};
+use crate::model::{
+    ColumnResolution, DataType, Fact, Field, FileColumn, FooterGroup, ParquetType, Quirk, Schema,
+};
 
-pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
-    let Subject { table, evidence, .. } = *subject;
-    table.walk(|field, path| {
+pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    let ProposedMirror { schema, evidence, .. } = *proposed;
+    schema.walk(|field, path| {
         let in_collection =
-            path.iter().rev().nth(1).is_some_and(|parent| parent.kind.is_collection());
-        let mut raise = |rule| found.column(rule, path, &format!("has the type {}", field.kind));
-        match field.kind {
-            Kind::Void if !in_collection => raise(&rules::VOID),
-            Kind::Void | Kind::Other(_) => raise(&rules::UNSUPPORTED_TYPE),
+            Field::parent(path).is_some_and(|parent| parent.data_type.is_collection());
+        let mut raise =
+            |rule| found.column(rule, path, &format!("has the type {}", field.data_type));
+        match field.data_type {
+            DataType::Void if !in_collection => raise(&rules::VOID),
+            DataType::Void | DataType::Other(_) => raise(&rules::UNSUPPORTED_TYPE),
             _ => {}
         }
         if field.quirks.contains(&Quirk::Padded) {
             found.column(&rules::PADDED, path, "is a char(n), and its values are not padded");
         }
     });
-    if !table.omitted.is_empty() {
-        let what = table.omitted.join(" and ");
-        found.push(rules::NOT_MIRRORED.finding(format!("the mirror lacks the source's {what}")));
+    if !schema.omitted.is_empty() {
+        let predicate = schema.omitted.join(" and ");
+        found.push(
+            rules::NOT_MIRRORED.finding(format!("the mirror lacks the source's {predicate}")),
+        );
     }
-    for sighting in &evidence.sightings {
-        if !has_sure_columns(table, sighting) {
-            found.file(&rules::MISSING_FIELD_IDS, &sighting.witness, "has no field ids");
+    for footer_group in &evidence.footer_groups {
+        if !readers_agree_on_columns(schema, footer_group) {
+            found.file(&rules::MISSING_FIELD_IDS, &footer_group.example_file, "has no field ids");
         }
-        for id in sighting.constants.iter().filter(|id| !subject.encoding.partition_by.contains(id))
+        for id in
+            footer_group.constants.iter().filter(|id| !proposed.encoding.partition_by.contains(id))
         {
-            let what = "is missing from a file that has it as a partition value, and is not one for every file";
-            found.by_id(&rules::VALUE_ONLY_IN_METADATA, (table, *id), what, &sighting.witness);
+            let predicate = "is missing from a file, whose partition value stands in for it, but the mirror cannot be partitioned by it";
+            found.column_by_id(
+                &rules::VALUE_ONLY_IN_METADATA,
+                schema,
+                *id,
+                predicate,
+                &footer_group.example_file,
+            );
         }
     }
     for (fact, file) in &evidence.facts {
         match fact {
             Fact::LegacyCalendar(id) => {
-                let what = "has values that Spark wrote in its legacy calendar";
-                found.by_id(&rules::LEGACY_CALENDAR, (table, *id), what, file);
+                let predicate = "has values that Spark wrote in its legacy calendar";
+                found.column_by_id(&rules::LEGACY_CALENDAR, schema, *id, predicate, file);
             }
-            Fact::PathHasQuestionMark if !file.starts_with("file:") => {
+            Fact::PathHasQuestionMark if !file.is_local() => {
                 found.file(&rules::REMOTE_QUESTION_MARK, file, "has ? in its key");
             }
             _ => {}
@@ -47,61 +59,62 @@ pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
 }
 
 /// Whether the source's readers agree on which column of these files is which.
-fn has_sure_columns(table: &Table, sighting: &Sighting) -> bool {
-    let layout = &sighting.layout;
-    match table.binding {
-        _ if layout.has_ids() => true,
-        Binding::Name | Binding::IdThenName => true,
-        Binding::Id => false,
+fn readers_agree_on_columns(schema: &Schema, footer_group: &FooterGroup) -> bool {
+    let file_schema = &footer_group.file_schema;
+    match schema.resolution {
+        _ if file_schema.has_ids() => true,
+        ColumnResolution::Name | ColumnResolution::IdThenName => true,
+        ColumnResolution::Id => false,
         // Some readers number the top-level columns from 1, and some go by name.
-        Binding::IdThenPosition => (1..).zip(&layout.columns).all(|(id, column)| {
-            let same = table.fields.iter().any(|f| f.id == id && f.name == column.name);
+        ColumnResolution::IdThenPosition => (1..).zip(&file_schema.columns).all(|(id, column)| {
+            let same = schema.fields.iter().any(|f| f.id.0 == id && f.name == column.name);
             same && column.children.is_empty()
         }),
     }
 }
 
-/// Whether filters on this field are pushed into a scan, under a name that some readers split at its dots.
-pub(super) fn has_dot_for_filters(path: &[&Field]) -> bool {
-    path.last().is_some_and(|field| !field.kind.is_nested())
-        && path.iter().all(|field| !field.kind.is_collection())
+/// Whether readers push filters on this field into the scan, and its name holds a dot. Some readers
+/// split the name there.
+pub fn has_dot_in_filterable_name(path: &[&Field]) -> bool {
+    path.last().is_some_and(|field| !field.data_type.is_nested())
+        && path.iter().all(|field| !field.data_type.is_collection())
         && path.iter().any(|field| field.name.contains('.'))
 }
 
-/// Whether readers of either format read this column's values as a `kind`.
-pub(super) fn is_readable_as(column: &Column, kind: &Kind) -> bool {
-    use Stored::*;
-    match (&column.stored, kind) {
-        (Null, _) | (_, Kind::Void | Kind::Other(_)) => true,
-        (Decimal { precision: p, scale: s }, Kind::Decimal { precision, scale }) => {
+/// Whether readers of every format can read this column's values as `data_type`.
+pub fn is_readable_as(column: &FileColumn, data_type: &DataType) -> bool {
+    use ParquetType::*;
+    match (&column.parquet_type, data_type) {
+        (Null, _) | (_, DataType::Void | DataType::Other(_)) => true,
+        (Decimal { precision: p, scale: s }, DataType::Decimal { precision, scale }) => {
             *s == i32::from(*scale) && *p <= i32::from(*precision)
         }
-        (Boolean, Kind::Boolean)
-        | (Int | Unsigned { .. }, Kind::Int | Kind::Long)
-        | (Long, Kind::Long | Kind::Time)
-        | (Int, Kind::Time)
-        | (Float, Kind::Float | Kind::Double)
-        | (Double, Kind::Double)
-        | (Date, Kind::Date)
-        | (Unsigned { bits: 64 }, Kind::Decimal { scale: 0, precision: 20.. })
-        | (Timestamp(_) | Int96, Kind::Timestamp | Kind::LocalTimestamp)
-        | (Timestamp(_) | Int96, Kind::TimestampNanos | Kind::LocalTimestampNanos)
-        | (Bytes, Kind::String | Kind::Binary | Kind::Fixed(_) | Kind::Uuid)
-        | (Bytes, Kind::Geometry(_) | Kind::Geography(_))
-        | (Struct | Variant, Kind::Struct | Kind::Variant)
-        | (List { .. }, Kind::List)
-        | (Map { .. }, Kind::Map) => true,
+        (Boolean, DataType::Boolean)
+        | (Int | Unsigned { .. }, DataType::Int | DataType::Long)
+        | (Long, DataType::Long | DataType::Time)
+        | (Int, DataType::Time)
+        | (Float, DataType::Float | DataType::Double)
+        | (Double, DataType::Double)
+        | (Date, DataType::Date)
+        | (Unsigned { bits: 64 }, DataType::Decimal { scale: 0, precision: 20.. })
+        | (Timestamp(_) | Int96, DataType::Timestamp | DataType::TimestampNtz)
+        | (Timestamp(_) | Int96, DataType::TimestampNanos | DataType::TimestampNtzNanos)
+        | (Bytes, DataType::String | DataType::Binary | DataType::Fixed(_) | DataType::Uuid)
+        | (Bytes, DataType::Geometry(_) | DataType::Geography(_))
+        | (Struct | Variant, DataType::Struct | DataType::Variant)
+        | (List { .. }, DataType::List)
+        | (Map { .. }, DataType::Map) => true,
         _ => false,
     }
 }
 
-/// Continues "column x ...", for a column that [`is_readable_as`] rejects.
-pub(super) fn mismatch(column: &Column, kind: &Kind) -> String {
-    let stored = match &column.stored {
-        Stored::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
-        Stored::List { .. } => "list".into(),
-        Stored::Map { .. } => "map".into(),
+/// The rest of the sentence "column x ...", for a column that [`is_readable_as`] rejects.
+pub fn describe_mismatch(column: &FileColumn, data_type: &DataType) -> String {
+    let parquet_type = match &column.parquet_type {
+        ParquetType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
+        ParquetType::List { .. } => "list".into(),
+        ParquetType::Map { .. } => "map".into(),
         other => format!("{other:?}").to_lowercase(),
     };
-    format!("has the type {kind}, but is stored as {stored}")
+    format!("has the type {data_type}, but is stored as {parquet_type}")
 }

@@ -1,96 +1,83 @@
-//! Findings: what cannot be mirrored, and which reader would misread what. Pure functions.
+//! Works out the findings of a mirror: what cannot be mirrored, and which reader would misread what.
+//! Everything here is a pure function.
 
 mod common;
-mod delta;
-mod delta_encoding;
-mod finding;
-mod iceberg;
+mod findings;
+pub mod rule;
 pub mod rules;
 mod snowflake;
 
-pub use finding::{Effect, Finding, Reader, Readers};
+pub use common::{describe_mismatch, has_dot_in_filterable_name, is_readable_as};
+pub use findings::Findings;
+pub use rule::Rule;
 
-use crate::model::{Encoding, Evidence, Field, FieldId, Format, Shaping, Table};
-use rules::Rule;
+use crate::model::{Encoding, Evidence, Finding, MirrorOptions, Reader, Schema, SourceSchema};
 
-/// A mirror as it would be written, and what is known of the files that it would list.
+/// A mirror as it would be written, and what is known about the files that it would list.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub format: Format,
-    pub table: &'a Table,
-    pub shaping: &'a Shaping,
+pub struct ProposedMirror<'a> {
+    pub schema: &'a Schema,
+    pub options: &'a MirrorOptions,
     pub encoding: &'a Encoding,
     pub evidence: &'a Evidence,
 }
 
-/// Every finding that holds for `subject`, one for each rule and column.
-pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
-    let mut found = Found::default();
-    common::check(subject, &mut found);
-    match subject.format {
-        Format::Iceberg => iceberg::check(subject, &mut found),
-        Format::Delta => delta::check(subject, &mut found),
+/// The rules that are particular to mirrors of one format.
+pub trait FormatRules: Sync {
+    /// Adds this format's own findings.
+    fn check(&self, proposed: &ProposedMirror<'_>, found: &mut Findings);
+
+    /// The encoding that suits most readers. `proposed.encoding` is the mirror's current one, which
+    /// is kept unless another is better.
+    fn choose_encoding(&self, proposed: &ProposedMirror<'_>) -> Encoding;
+
+    /// Whether another encoding might clear a finding. Only a scan of all live files can tell.
+    fn depends_on_encoding(&self, _finding: &Finding) -> bool {
+        false
     }
-    if subject.shaping.readers.names(Reader::Snowflake) {
-        snowflake::check(subject, &mut found);
+
+    /// What these rules need to know about the values in data files.
+    fn value_checks(&self) -> ValueChecks {
+        ValueChecks::default()
     }
-    found.0
+
+    /// The encoding of an existing table of this format, as its own metadata shows it.
+    ///
+    /// `declared` is the table's schema as it was read, and `numbered` is the same with an id on
+    /// every field. Choices that no metadata shows are taken from `stored`.
+    fn declared_encoding(
+        &self,
+        _declared: &SourceSchema,
+        numbered: &Schema,
+        stored: &Encoding,
+    ) -> Encoding {
+        let partition_by = numbered.partition_columns().map(|column| column.id).collect();
+        Encoding { partition_by, choices: stored.choices.clone() }
+    }
+
+    /// The format's table of rules, for the docs.
+    #[cfg(test)]
+    fn table(&self) -> &'static [Rule] {
+        &[]
+    }
 }
 
-/// The way to describe the files that suits most readers. `subject.encoding` is the mirror's
-/// present one, which is kept unless another is better.
-pub fn best_encoding(subject: &Subject<'_>) -> Encoding {
-    match subject.format {
-        Format::Iceberg => iceberg::encoding(subject),
-        Format::Delta => delta_encoding::encoding(subject),
-    }
+/// Looking at a file's values costs more than reading its footer, so a format says what matters.
+#[derive(Clone, Copy, Default)]
+pub struct ValueChecks {
+    /// Whether some reader misreads null structs, or null lists and maps of structs.
+    pub null_structs: bool,
+    /// Whether readers never look at the values that a file holds for a partition column.
+    pub skips_partition_columns: bool,
 }
 
-/// Whether another encoding might clear a finding, which only a look at all live files can tell.
-pub fn depends_on_encoding(finding: &Finding) -> bool {
-    [rules::COLUMN_NAME_DIFFERS.code, rules::AMBIGUOUS_COLUMN_NAME.code]
-        .contains(&finding.code.as_str())
-}
-
-#[derive(Default)]
-struct Found(Vec<Finding>);
-
-impl Found {
-    fn push(&mut self, finding: Finding) {
-        if !self.0.iter().any(|known| known.is_like(&finding)) {
-            self.0.push(finding);
-        }
+/// Every finding that holds for a mirror, one for each rule and column.
+pub fn findings(format: &dyn FormatRules, proposed: &ProposedMirror<'_>) -> Vec<Finding> {
+    let mut found = Findings::default();
+    common::check(proposed, &mut found);
+    format.check(proposed, &mut found);
+    if proposed.options.readers.names(Reader::Snowflake) {
+        snowflake::check(proposed, &mut found);
     }
-
-    /// A finding about a column's declaration. `what` continues "column x ...".
-    fn column(&mut self, rule: &Rule, path: &[&Field], what: &str) {
-        self.in_files(rule, path, what, &[]);
-    }
-
-    /// A finding about a column that holds while these files are live.
-    fn in_files(&mut self, rule: &Rule, path: &[&Field], what: &str, files: &[&str]) {
-        let column = Field::dotted(path);
-        let example = files.first().map(|file| format!(" (in {file})")).unwrap_or_default();
-        let mut finding = rule.finding(format!("column {column} {what}{example}"));
-        finding.column = Some(column);
-        finding.files = files.iter().map(|file| (*file).to_owned()).collect();
-        self.push(finding);
-    }
-
-    /// The same, for a column that is known by its id.
-    fn by_id(&mut self, rule: &Rule, (table, id): (&Table, FieldId), what: &str, file: &str) {
-        table.walk(|field, path| {
-            if field.id == id {
-                self.in_files(rule, path, what, &[file]);
-            }
-        });
-    }
-
-    /// A finding about a whole file. `what` continues "FILE ...".
-    fn file(&mut self, rule: &Rule, file: &str, what: &str) {
-        self.push(Finding {
-            files: vec![file.to_owned()],
-            ..rule.finding(format!("{file} {what}"))
-        });
-    }
+    found.into_vec()
 }

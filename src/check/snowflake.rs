@@ -1,82 +1,78 @@
 //! The limits that Snowflake documents. No account has confirmed them, and no page says that one
 //! of them gives wrong rows, so all are warnings.
 
-use std::collections::HashSet;
-
-use super::{Found, Subject, rules};
-use crate::model::{Column, Fact, Field, Format, Kind, Match, Stored};
+use super::{Findings, ProposedMirror, rules};
+use crate::model::{ColumnMatch, DataType, Fact, Field, FileColumn, Location, ParquetType};
 
 const MAX_SUB_COLUMNS: usize = 1000;
 const MAX_SCALE: u8 = 37;
 
-pub(super) fn check(subject: &Subject<'_>, found: &mut Found) {
-    let Subject { format, table, evidence, .. } = *subject;
-    let mut names = HashSet::new();
-    table.walk(|field, path| {
-        declaration(field, path, found);
-        // A Delta mirror with such names is refused for every reader.
-        if format == Format::Iceberg && path.len() == 1 && !names.insert(field.name.to_uppercase())
-        {
-            found.column(&rules::SNOWFLAKE_CASE, path, "has the name of another, but for case");
-        }
-    });
-    for sighting in &evidence.sightings {
-        sighting.layout.bind(table, |bound| storage(format, &bound, &sighting.witness, found));
+pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    let ProposedMirror { schema, evidence, .. } = *proposed;
+    schema.walk(|field, path| check_declaration(field, path, found));
+    for group in &evidence.footer_groups {
+        group.file_schema.match_columns(schema, |matched| {
+            check_stored_column(&matched, &group.example_file, found)
+        });
     }
     if let Some(file) = evidence.facts.get(&Fact::OtherBucket) {
         found.file(&rules::SNOWFLAKE_BUCKETS, file, "is not in the mirror's bucket");
     }
-    // Naming a file as evidence would have every footer read, to learn what is certain.
-    if format == Format::Delta {
-        let cause = "the source is an Iceberg table, whose writers put field ids in its files";
-        found.push(rules::SNOWFLAKE_FIELD_IDS.finding(cause));
-    }
 }
 
-fn declaration(field: &Field, path: &[&Field], found: &mut Found) {
+fn check_declaration(field: &Field, path: &[&Field], found: &mut Findings) {
     if let [top] = path
-        && let count = leaves(top)
+        && let count = count_leaves(top)
         && count > MAX_SUB_COLUMNS
     {
         found.column(&rules::SNOWFLAKE_SUB_COLUMNS, path, &format!("has {count} sub-columns"));
     }
-    match (&field.kind, field.children.first()) {
-        (Kind::Map, Some(key)) if !is_map_key(&key.kind) => {
-            let what = format!("has keys of the type {}", key.kind);
-            found.column(&rules::SNOWFLAKE_MAP_KEY, path, &what);
+    match (&field.data_type, field.children.first()) {
+        (DataType::Map, Some(key)) if !is_map_key(&key.data_type) => {
+            let predicate = format!("has keys of the type {}", key.data_type);
+            found.column(&rules::SNOWFLAKE_MAP_KEY, path, &predicate);
         }
-        (Kind::Decimal { scale, .. }, _) if *scale > MAX_SCALE => {
-            found.column(&rules::SNOWFLAKE_SCALE, path, &format!("has the type {}", field.kind));
+        (DataType::Decimal { scale, .. }, _) if *scale > MAX_SCALE => {
+            found.column(
+                &rules::SNOWFLAKE_SCALE,
+                path,
+                &format!("has the type {}", field.data_type),
+            );
         }
         _ => {}
     }
 }
 
-fn leaves(field: &Field) -> usize {
-    if field.kind.is_nested() { field.shown_children().map(leaves).sum() } else { 1 }
+fn count_leaves(field: &Field) -> usize {
+    if field.data_type.is_nested() { field.visible_children().map(count_leaves).sum() } else { 1 }
 }
 
-fn is_map_key(kind: &Kind) -> bool {
-    matches!(kind, Kind::String | Kind::Int | Kind::Long | Kind::Decimal { scale: 0, .. })
+fn is_map_key(data_type: &DataType) -> bool {
+    matches!(
+        data_type,
+        DataType::String | DataType::Int | DataType::Long | DataType::Decimal { scale: 0, .. }
+    )
 }
 
-fn storage(format: Format, bound: &Match<'_, '_>, file: &str, found: &mut Found) {
-    let Some(Column { stored, children, .. }) = bound.column else { return };
-    let mut raise = |rule, what: &str| found.in_files(rule, bound.path, what, &[file]);
-    match (stored, &children[..]) {
-        (Stored::Unsigned { .. }, _) => raise(&rules::SNOWFLAKE_UNSIGNED, "is stored unsigned"),
-        (Stored::List { group }, [element]) if group != "list" || element.name != "element" => {
-            let what = match *group == element.name {
-                true => "is stored as a two-level list".to_owned(),
-                false => format!("is stored with the levels {group}.{}", element.name),
-            };
-            raise(&rules::SNOWFLAKE_LIST, &what);
+fn check_stored_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {
+    let Some(FileColumn { parquet_type, children, .. }) = matched.column else { return };
+    let mut raise =
+        |rule, predicate: &str| found.column_in_files(rule, matched.path, predicate, &[file]);
+    match (parquet_type, &children[..]) {
+        (ParquetType::Unsigned { .. }, _) => {
+            raise(&rules::SNOWFLAKE_UNSIGNED, "is stored unsigned")
         }
-        (Stored::Int96, _)
-            if format == Format::Delta && bound.field.kind == Kind::LocalTimestamp =>
+        (ParquetType::List { group }, [element])
+            if group != "list" || element.name != "element" =>
         {
-            raise(&rules::SNOWFLAKE_INT96, "has no time zone, and is stored as INT96");
+            let predicate = if *group == element.name {
+                "is stored as a two-level list".to_owned()
+            } else {
+                format!("is stored with the levels {group}.{}", element.name)
+            };
+            raise(&rules::SNOWFLAKE_LIST, &predicate);
         }
+
         _ => {}
     }
 }

@@ -1,32 +1,32 @@
-//! What was seen of the live files, for reader rules to judge.
+//! What a scan saw of the data files. The rules draw their findings from it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{FieldId, Layout};
+use super::{FieldId, FileSchema, Location};
 
 #[derive(Debug, Clone, Default)]
 pub struct Evidence {
-    /// Each different footer that was read, the one with the most rows first.
-    pub sightings: Vec<Sighting>,
-    /// Whether all live files went by, and not only those that one version adds.
-    pub is_whole: bool,
-    /// Each fact, with a file of which it is true.
-    pub facts: BTreeMap<Fact, String>,
+    /// The footers that were read, in groups, the group with the most rows first.
+    pub footer_groups: Vec<FooterGroup>,
+    /// Whether the scan saw every live file. Otherwise it saw only those of one commit.
+    pub covers_all_files: bool,
+    /// Each fact, with one file of which it is true.
+    pub facts: BTreeMap<Fact, Location>,
 }
 
-/// The files that share one layout.
+/// Files whose footers have the same schema.
 #[derive(Debug, Clone)]
-pub struct Sighting {
-    pub layout: Arc<Layout>,
-    /// The fields that these files lack, and for which the metadata gives a value that is not null.
+pub struct FooterGroup {
+    pub file_schema: Arc<FileSchema>,
+    /// The columns that these files lack, and for which they have a partition value that is not null.
     pub constants: Vec<FieldId>,
+    /// The rows in all of them.
     pub rows: u64,
-    /// One of the files.
-    pub witness: String,
+    pub example_file: Location,
 }
 
-/// Something about a file's path or values.
+/// Something unusual about a file's path or values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
     PathHasQuestionMark,
@@ -41,13 +41,13 @@ pub enum Fact {
     /// Dates or timestamps that were written in the Julian calendar.
     LegacyCalendar(FieldId),
     /// INT96 timestamps that do not fit in 64 bits of nanoseconds.
-    FarInt96(FieldId),
-    /// A null where a list or map of structs belongs.
-    NullStructs(FieldId),
-    /// A null struct whose field the file stores as required.
-    NullOverRequired(FieldId),
-    /// A double partition value that no float equals.
-    FinePartitionValue(FieldId),
+    Int96OutOfRange(FieldId),
+    /// A list or map of structs that is null in some row.
+    NullCollectionOfStructs(FieldId),
+    /// A struct that is null in some row, though the file stores one of its fields as required.
+    NullStructWithRequiredField(FieldId),
+    /// A double partition value that no 32-bit float equals.
+    DoublePartitionValue(FieldId),
     /// The footer asks Arrow for string or binary views.
     ArrowViews,
     /// Unsigned 32-bit values of 2^31 or more.

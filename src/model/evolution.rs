@@ -1,287 +1,382 @@
-//! Carries field ids from one version of a table to the next, and says how big the step is.
+//! Derives a mirror's schema from its source's. It gives every field an id that lasts from one
+//! version to the next, and says what a change of schema means for the files that are mirrored.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::{Deref, DerefMut};
 
-use super::schema::{Binding, Field, FieldId, Quirk, Role, Table, each_mut};
+use super::schema::{
+    ColumnResolution, Field, FieldId, Quirk, Role, Schema, all_ids, for_each_field_mut,
+};
 
-/// Ids that we invent for elements, keys and values start here, far above any that the source
-/// will hand out later. Those of spare columns start at [`FIRST_SPARE_ID`].
-const FIRST_NESTED_ID: FieldId = 1_000_000_000;
-const FIRST_SPARE_ID: FieldId = 2_000_000_000;
+/// The ids that we invent for elements, keys and values start here, far above any that the source
+/// will hand out later.
+const FIRST_NESTED_ID: FieldId = FieldId(1_000_000_000);
+/// The ids of unmapped columns start here.
+const FIRST_UNMAPPED_ID: FieldId = FieldId(2_000_000_000);
 
-/// What a change of a table's shape asks of its mirror, from least to most.
+/// A schema as one version of the source declares it. Its fields may lack ids.
+#[derive(Debug, Clone)]
+pub struct SourceSchema(pub Schema);
+
+/// A mirror's schema. Every field has an id, and dropped and excluded columns stay in it, hidden.
+#[derive(Debug, Clone, PartialEq)]
+pub struct MirrorSchema(Schema);
+
+/// What a change of schema asks of the mirror, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evolution {
-    /// Nothing that was known of the live files has changed.
+    /// Everything that was known about the live files still holds.
     Compatible,
-    /// Legal evolution, but the live files must be checked again.
+    /// The change is legal schema evolution, but the live files must be checked again.
     Recheck,
-    /// Not evolution: earlier snapshots cannot share the new ids and names.
+    /// The change is not schema evolution: earlier snapshots cannot share the new ids and names.
     Restart,
 }
 
-impl Table {
-    /// Gives every field an id, keeping those that it had in `prior`, and keeps what `prior` knew
-    /// of columns that are gone but may remain in data files.
-    pub fn follow(&mut self, prior: Option<&Table>) -> Evolution {
-        let Some(prior) = prior else {
-            self.number(&Table::new(Vec::new(), self.binding));
-            return Evolution::Restart;
-        };
-        let mut merged = self.clone();
-        let mut merge = Merge::new(self, prior);
-        merge.structs(&mut merged.fields, &prior.fields);
-        if merge.step == Evolution::Restart {
-            self.restart(prior);
-            self.keep_excluded(prior);
-            return Evolution::Restart;
-        }
-        merged.number(prior);
-        let ids = |table: &Table| table.partition_columns().map(|f| f.id).collect::<Vec<_>>();
-        let moved = ids(&merged) != ids(prior) || merged.binding != prior.binding;
-        let doubted = merged.doubtful && merged.fields != prior.fields;
-        *self = merged;
-        if moved || doubted { Evolution::Recheck } else { merge.step }
+impl MirrorSchema {
+    /// The schema of a new mirror.
+    pub fn first(SourceSchema(mut schema): SourceSchema) -> Self {
+        schema.assign_ids(None);
+        Self(schema)
     }
 
-    /// Numbers the fields afresh. One that has no id of its own keeps the id that `prior` had for
-    /// the same name and type, so that the mirror's old partition specs still mean what they did.
-    pub fn restart(&mut self, prior: &Table) {
-        fn reuse(fields: &mut [Field], prior: &[Field]) {
-            let by_name: HashMap<_, _> = prior.iter().map(|f| (f.stored_name(), f)).collect();
-            for field in fields.iter_mut().filter(|field| field.role != Role::Spare) {
-                let old = by_name.get(field.stored_name()).filter(|old| old.role != Role::Spare);
-                if let Some(old) = old.filter(|old| old.kind == field.kind) {
-                    field.id = old.id;
-                    reuse(&mut field.children, &old.children);
-                }
-            }
-        }
-        if self.fields.iter().all(|field| field.id == 0) {
-            reuse(&mut self.fields, &prior.fields);
-        }
-        self.number(prior);
+    /// The schema that an existing mirror has stored. All of its fields have ids already.
+    pub fn from_stored(schema: Schema) -> Self {
+        Self(schema)
     }
 
-    /// Hides the fields that `prior` excluded, which may have been renamed since.
-    pub fn keep_excluded(&mut self, prior: &Table) {
-        let mut excluded = HashSet::new();
-        each_mut(&mut prior.fields.clone(), &mut |field| {
-            excluded
-                .extend((field.role == Role::Excluded).then(|| (field.id, field.stored.clone())));
-        });
-        each_mut(&mut self.fields, &mut |field| {
-            if excluded.contains(&(field.id, field.stored.clone())) {
-                field.role = Role::Excluded;
-            }
-        });
+    /// The mirror's next schema. Fields keep their ids, and dropped columns are remembered.
+    pub fn evolve(&self, source: SourceSchema) -> (Self, Evolution) {
+        let mut next = source.0.clone();
+        let mut merge = Merge::new(&source, self);
+        merge.struct_fields(&mut next.fields, &self.fields);
+        if merge.evolution == Evolution::Restart {
+            let mut restarted = self.restart(source);
+            restarted.keep_excluded(self);
+            return (restarted, Evolution::Restart);
+        }
+        next.assign_ids(Some(self));
+        let needs_recheck = partition_ids(&next) != partition_ids(self)
+            || next.resolution != self.resolution
+            || (next.files_may_differ && next.fields != self.fields);
+        (Self(next), if needs_recheck { Evolution::Recheck } else { merge.evolution })
     }
 
-    /// Gives an id to each field that lacks one. Struct fields are numbered depth first, as Spark
-    /// does, so that enabling column mapping later usually changes none.
-    pub(super) fn number(&mut self, prior: &Table) {
-        fn assign(fields: &mut [Field], range: usize, last: &mut [FieldId; 3]) {
-            for field in fields {
-                let range = if field.role == Role::Spare { 2 } else { range };
-                if field.id == 0 {
-                    last[range] = last[range].saturating_add(1);
-                    field.id = last[range];
-                }
-                let inner = if range == 2 { 2 } else { usize::from(field.kind.is_collection()) };
-                assign(&mut field.children, inner, last);
-            }
+    /// The schema with which the mirror starts again. If the source gives no ids, a field keeps the
+    /// id that the same name and type had, so that old partition specs still mean what they did.
+    pub fn restart(&self, SourceSchema(mut schema): SourceSchema) -> Self {
+        if schema.fields.iter().all(|field| !field.id.is_assigned()) {
+            reuse_ids(&mut schema.fields, &self.fields);
         }
-        let mut last = [self.last_id.max(prior.last_id), FIRST_NESTED_ID, FIRST_SPARE_ID];
-        for id in ids(&self.fields).into_iter().chain(ids(&prior.fields)) {
-            let range = usize::from(id >= FIRST_NESTED_ID) + usize::from(id >= FIRST_SPARE_ID);
-            last[range] = last[range].max(id);
-        }
-        assign(&mut self.fields, 0, &mut last);
-        self.last_id = last[0];
-    }
-
-    /// An id that two fields share, which no valid schema has.
-    pub fn repeated_id(&self) -> Option<FieldId> {
-        let mut seen = HashSet::new();
-        ids(&self.fields).into_iter().find(|id| *id != 0 && !seen.insert(*id))
+        schema.assign_ids(Some(self));
+        Self(schema)
     }
 }
 
-fn ids(fields: &[Field]) -> Vec<FieldId> {
-    fields.iter().flat_map(|field| [vec![field.id], ids(&field.children)].concat()).collect()
+impl Deref for SourceSchema {
+    type Target = Schema;
+
+    fn deref(&self) -> &Schema {
+        &self.0
+    }
 }
 
+impl Deref for MirrorSchema {
+    type Target = Schema;
+
+    fn deref(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl DerefMut for MirrorSchema {
+    fn deref_mut(&mut self) -> &mut Schema {
+        &mut self.0
+    }
+}
+
+fn partition_ids(schema: &Schema) -> Vec<FieldId> {
+    schema.partition_columns().map(|column| column.id).collect()
+}
+
+fn reuse_ids(fields: &mut [Field], previous: &[Field]) {
+    let by_name: HashMap<_, _> = previous.iter().map(|old| (old.physical_name(), old)).collect();
+    for field in fields.iter_mut().filter(|field| field.role != Role::Unmapped) {
+        if let Some(old) = by_name.get(field.physical_name())
+            && old.role != Role::Unmapped
+            && old.data_type == field.data_type
+        {
+            field.id = old.id;
+            reuse_ids(&mut field.children, &old.children);
+        }
+    }
+}
+
+/// The three ranges from which ids are handed out.
+#[derive(Clone, Copy, PartialEq)]
+enum IdRange {
+    StructField,
+    Nested,
+    Unmapped,
+}
+
+impl IdRange {
+    fn of(id: FieldId) -> Self {
+        if id >= FIRST_UNMAPPED_ID {
+            Self::Unmapped
+        } else if id >= FIRST_NESTED_ID {
+            Self::Nested
+        } else {
+            Self::StructField
+        }
+    }
+}
+
+/// The highest id so far in each [`IdRange`].
+struct LastIds([FieldId; 3]);
+
+impl LastIds {
+    fn of(&mut self, range: IdRange) -> &mut FieldId {
+        &mut self.0[range as usize]
+    }
+
+    fn assign(&mut self, fields: &mut [Field], range: IdRange) {
+        for field in fields {
+            let range = if field.role == Role::Unmapped { IdRange::Unmapped } else { range };
+            if !field.id.is_assigned() {
+                let last = self.of(range);
+                *last = FieldId(last.0.saturating_add(1));
+                field.id = *last;
+            }
+            let children = match range {
+                IdRange::Unmapped => IdRange::Unmapped,
+                _ if field.data_type.is_collection() => IdRange::Nested,
+                _ => IdRange::StructField,
+            };
+            self.assign(&mut field.children, children);
+        }
+    }
+}
+
+impl Schema {
+    /// Gives each field that lacks an id one that neither schema has used. Struct fields are
+    /// numbered depth first, as Spark does, so that enabling column mapping later usually changes
+    /// no id.
+    pub(super) fn assign_ids(&mut self, previous: Option<&Schema>) {
+        let mut last_ids = LastIds([self.last_id, FIRST_NESTED_ID, FIRST_UNMAPPED_ID]);
+        let mut used = all_ids(&self.fields);
+        if let Some(previous) = previous {
+            *last_ids.of(IdRange::StructField) = self.last_id.max(previous.last_id);
+            used.extend(all_ids(&previous.fields));
+        }
+        for id in used {
+            let last = last_ids.of(IdRange::of(id));
+            *last = id.max(*last);
+        }
+        last_ids.assign(&mut self.fields, IdRange::StructField);
+        self.last_id = *last_ids.of(IdRange::StructField);
+    }
+}
+
+/// Pairs the fields of a new schema with those of the previous one.
 struct Merge {
-    step: Evolution,
+    /// The most that any change so far asks for.
+    evolution: Evolution,
     ignore_case: bool,
-    prior_ids: HashSet<FieldId>,
+    previous_ids: HashSet<FieldId>,
 }
 
 impl Merge {
-    fn new(table: &Table, prior: &Table) -> Self {
+    fn new(next: &Schema, previous: &Schema) -> Self {
         Self {
-            step: Evolution::Compatible,
-            ignore_case: table.binding == Binding::Name,
-            prior_ids: ids(&prior.fields).into_iter().collect(),
+            evolution: Evolution::Compatible,
+            ignore_case: next.resolution == ColumnResolution::Name,
+            previous_ids: all_ids(&previous.fields).into_iter().collect(),
         }
     }
 
-    fn raise(&mut self, step: Evolution, when: bool) {
-        if when {
-            self.step = self.step.max(step);
-        }
+    fn require(&mut self, evolution: Evolution) {
+        self.evolution = self.evolution.max(evolution);
     }
 
-    fn fold(&self, name: &str) -> String {
+    fn name_key(&self, name: &str) -> String {
         if self.ignore_case { name.to_lowercase() } else { name.to_owned() }
     }
 
-    fn structs(&mut self, fields: &mut Vec<Field>, prior: &[Field]) {
-        let by_id: HashMap<_, _> = prior.iter().map(|f| (f.id, f)).collect();
-        let mut by_stored = HashMap::new();
-        for old in prior {
-            by_stored.extend(old.stored.iter().map(|name| (self.fold(name), old)));
-        }
-        let names: HashSet<_> = prior.iter().map(|f| f.name.to_lowercase()).collect();
-        let mut used = HashSet::new();
-        for field in fields.iter_mut() {
-            let holders: Vec<&Field> =
-                field.stored.iter().filter_map(|n| by_stored.get(&self.fold(n)).copied()).collect();
-            let is_spare = field.role == Role::Spare;
-            let old = match field.id {
-                0 => holders.first().copied().filter(|old| match old.role {
-                    Role::Spare | Role::Dropped => is_spare,
-                    Role::Column | Role::Excluded => !is_spare,
-                }),
-                id => by_id.get(&id).copied(),
-            };
-            // One name mapping serves all snapshots, so a stored name cannot pass to another id.
-            for holder in holders.iter().filter(|h| old.is_none_or(|old| old.id != h.id)) {
-                used.insert(holder.id);
-                let was_shown = holder.role != Role::Spare;
-                self.raise(if was_shown { Evolution::Restart } else { Evolution::Recheck }, true);
+    fn struct_fields(&mut self, fields: &mut Vec<Field>, previous: &[Field]) {
+        let by_id: HashMap<_, _> = previous.iter().map(|old| (old.id, old)).collect();
+        let mut by_physical_name = HashMap::new();
+        for old in previous {
+            for name in &old.physical_names {
+                by_physical_name.insert(self.name_key(name), old);
             }
-            match old {
-                Some(old) if is_spare => *field = old.clone(),
-                Some(old) => self.field(field, old),
-                None if is_spare => {}
-                None => {
-                    let moved = ids(std::slice::from_ref(field));
-                    let moved = moved.iter().any(|id| self.prior_ids.contains(id));
-                    self.raise(Evolution::Restart, moved);
-                    let has_default =
-                        field.default.is_some() || field.quirks.contains(&Quirk::SparkDefault);
-                    let readded = names.contains(&field.name.to_lowercase());
-                    self.raise(Evolution::Recheck, field.required || has_default || readded);
+        }
+        let previous_names: HashSet<_> =
+            previous.iter().map(|old| old.name.to_lowercase()).collect();
+        let mut accounted_for = HashSet::new();
+        for field in fields.iter_mut() {
+            // The previous fields that had one of this field's physical names.
+            let namesakes: Vec<&Field> = field
+                .physical_names
+                .iter()
+                .filter_map(|name| by_physical_name.get(&self.name_key(name)).copied())
+                .collect();
+            let is_unmapped = field.role == Role::Unmapped;
+            let old = if field.id.is_assigned() {
+                by_id.get(&field.id).copied()
+            } else {
+                namesakes.first().copied().filter(|old| match old.role {
+                    Role::Unmapped | Role::Dropped => is_unmapped,
+                    Role::Visible | Role::Excluded => !is_unmapped,
+                })
+            };
+            // One name mapping serves all snapshots, so a physical name cannot pass to another id.
+            for namesake in namesakes {
+                if old.is_none_or(|old| old.id != namesake.id) {
+                    accounted_for.insert(namesake.id);
+                    let was_a_column = namesake.role != Role::Unmapped;
+                    self.require(if was_a_column {
+                        Evolution::Restart
+                    } else {
+                        Evolution::Recheck
+                    });
                 }
             }
-            used.extend(old.map(|old| old.id));
+            match old {
+                Some(old) if is_unmapped => *field = old.clone(),
+                Some(old) => self.kept_field(field, old),
+                None if is_unmapped => {}
+                None => self.added_field(field, &previous_names),
+            }
+            if let Some(old) = old {
+                accounted_for.insert(old.id);
+            }
         }
-        for old in prior.iter().filter(|old| !used.contains(&old.id)) {
-            self.raise(Evolution::Recheck, old.is_shown());
-            let role = if old.role == Role::Spare { Role::Spare } else { Role::Dropped };
-            let mut gone = Field { role, ..old.clone() };
-            each_mut(std::slice::from_mut(&mut gone), &mut |field| field.doc = None);
-            fields.push(gone);
+        for old in previous.iter().filter(|old| !accounted_for.contains(&old.id)) {
+            if old.is_visible() {
+                self.require(Evolution::Recheck);
+            }
+            fields.push(dropped(old));
         }
     }
 
-    fn field(&mut self, field: &mut Field, old: &Field) {
-        let renumbered = field.id != 0 && field.id != old.id;
-        let restored = old.stored.first().is_some_and(|name| !field.stored.contains(name));
-        self.raise(
-            Evolution::Restart,
-            renumbered || restored || !old.kind.promotes_to(&field.kind),
-        );
+    fn added_field(&mut self, field: &Field, previous_names: &HashSet<String>) {
+        let ids = all_ids(std::slice::from_ref(field));
+        let has_moved = ids.iter().any(|id| self.previous_ids.contains(id));
+        if has_moved {
+            self.require(Evolution::Restart);
+        }
+        let has_default = field.default.is_some() || field.quirks.contains(&Quirk::SparkDefault);
+        let reuses_a_name = previous_names.contains(&field.name.to_lowercase());
+        if field.required || has_default || reuses_a_name {
+            self.require(Evolution::Recheck);
+        }
+    }
+
+    fn kept_field(&mut self, field: &mut Field, old: &Field) {
+        let has_new_id = field.id.is_assigned() && field.id != old.id;
+        let has_new_physical_name =
+            old.physical_names.first().is_some_and(|name| !field.physical_names.contains(name));
+        if has_new_id || has_new_physical_name || !old.data_type.promotes_to(&field.data_type) {
+            self.require(Evolution::Restart);
+        }
         field.id = old.id;
-        field.spellings.clone_from(&old.spellings);
-        if old.quirks.contains(&Quirk::SeenAbsent) {
-            field.quirks.push(Quirk::SeenAbsent);
+        field.aliases.clone_from(&old.aliases);
+        if old.quirks.contains(&Quirk::AbsentFromFile) {
+            field.quirks.push(Quirk::AbsentFromFile);
         }
         if old.role == Role::Excluded {
             field.role = Role::Excluded;
         }
-        let changed = field.kind != old.kind
+        let has_changed = field.data_type != old.data_type
             || field.name != old.name
-            || field.stored != old.stored
+            || field.physical_names != old.physical_names
             || field.default != old.default
             || field.quirks != old.quirks
             || field.role != old.role
             || (field.required && !old.required);
-        self.raise(Evolution::Recheck, changed);
-        if !field.kind.is_collection() {
-            self.structs(&mut field.children, &old.children);
-        } else {
+        if has_changed {
+            self.require(Evolution::Recheck);
+        }
+        if field.data_type.is_collection() {
             for (child, old) in field.children.iter_mut().zip(&old.children) {
-                self.field(child, old);
+                self.kept_field(child, old);
             }
+        } else {
+            self.struct_fields(&mut field.children, &old.children);
         }
     }
+}
+
+/// What the schema remembers of a field that the source no longer has.
+fn dropped(old: &Field) -> Field {
+    let role = if old.role == Role::Unmapped { Role::Unmapped } else { Role::Dropped };
+    let mut field = Field { role, ..old.clone() };
+    for_each_field_mut(std::slice::from_mut(&mut field), &mut |field| field.doc = None);
+    field
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Kind;
+    use crate::model::DataType::{self, Date, Int, List, Long, String, Struct};
 
-    fn named(name: &str, kind: Kind, children: Vec<Field>) -> Field {
-        Field { stored: vec![name.to_owned()], children, ..Field::new(name, kind) }
+    fn named(name: &str, data_type: DataType, children: Vec<Field>) -> Field {
+        Field { physical_names: vec![name.to_owned()], children, ..Field::new(name, data_type) }
     }
 
-    fn table(columns: &[(&str, Kind)]) -> Table {
-        let fields = columns.iter().map(|(name, kind)| named(name, kind.clone(), vec![]));
-        Table::new(fields.collect(), Binding::Name)
+    fn source(columns: &[(&str, DataType)]) -> SourceSchema {
+        let fields = columns.iter().map(|(name, data_type)| named(name, data_type.clone(), vec![]));
+        SourceSchema(Schema::new(fields.collect(), ColumnResolution::Name))
     }
 
-    fn after(prior: &Table, mut next: Table) -> (Evolution, Table) {
-        (next.follow(Some(prior)), next)
+    fn first() -> MirrorSchema {
+        MirrorSchema::first(source(&[("a", Int), ("b", String)]))
     }
 
-    fn first() -> Table {
-        let mut first = table(&[("a", Kind::Int), ("b", Kind::String)]);
-        first.follow(None);
-        first
+    fn ids(schema: &Schema) -> Vec<i32> {
+        all_ids(&schema.fields).into_iter().map(|id| id.0).collect()
     }
 
     #[test]
     fn struct_fields_are_numbered_depth_first_and_elements_apart() {
-        let element = named("element", Kind::Struct, vec![named("x", Kind::Int, vec![])]);
-        let fields = vec![named("l", Kind::List, vec![element]), named("z", Kind::Int, vec![])];
-        let mut table = Table::new(fields, Binding::Name);
-        table.follow(None);
-        assert_eq!(ids(&table.fields), [1, FIRST_NESTED_ID + 1, 2, 3]);
+        let element = named("element", Struct, vec![named("x", Int, vec![])]);
+        let fields = vec![named("l", List, vec![element]), named("z", Int, vec![])];
+        let schema = MirrorSchema::first(SourceSchema(Schema::new(fields, ColumnResolution::Name)));
+        assert_eq!(ids(&schema), [1, FIRST_NESTED_ID.0 + 1, 2, 3]);
     }
 
     #[test]
     fn a_column_inserted_in_the_middle_moves_no_id() {
-        let next = table(&[("a", Kind::Int), ("new", Kind::Int), ("b", Kind::String)]);
-        let (step, next) = after(&first(), next);
-        assert_eq!((step, ids(&next.fields)), (Evolution::Compatible, vec![1, 3, 2]));
+        let (next, evolution) = first().evolve(source(&[("a", Int), ("new", Int), ("b", String)]));
+        assert_eq!((evolution, ids(&next)), (Evolution::Compatible, vec![1, 3, 2]));
     }
 
     #[test]
     fn a_promotion_is_rechecked_and_another_type_restarts() {
-        let (step, _) = after(&first(), table(&[("a", Kind::Long), ("b", Kind::String)]));
-        assert_eq!(step, Evolution::Recheck);
-        let (step, next) = after(&first(), table(&[("a", Kind::Date), ("b", Kind::String)]));
-        assert_eq!((step, ids(&next.fields)), (Evolution::Restart, vec![3, 2]));
+        let (_, evolution) = first().evolve(source(&[("a", Long), ("b", String)]));
+        assert_eq!(evolution, Evolution::Recheck);
+        let (next, evolution) = first().evolve(source(&[("a", Date), ("b", String)]));
+        assert_eq!((evolution, ids(&next)), (Evolution::Restart, vec![3, 2]));
     }
 
     #[test]
     fn a_dropped_name_is_remembered_and_its_return_restarts() {
-        let (step, dropped) = after(&first(), table(&[("a", Kind::Int)]));
-        assert_eq!((step, dropped.fields[1].role), (Evolution::Recheck, Role::Dropped));
-        let (step, _) = after(&dropped, table(&[("a", Kind::Int), ("B", Kind::String)]));
-        assert_eq!(step, Evolution::Restart);
+        let (dropped, evolution) = first().evolve(source(&[("a", Int)]));
+        assert_eq!((evolution, dropped.fields[1].role), (Evolution::Recheck, Role::Dropped));
+        let (_, evolution) = dropped.evolve(source(&[("a", Int), ("B", String)]));
+        assert_eq!(evolution, Evolution::Restart);
     }
 
     #[test]
     fn ids_that_the_source_adopts_later_must_be_ours() {
-        let mapped = |a, b| {
-            let mut next = table(&[("a", Kind::Int), ("b", Kind::String)]);
-            (next.fields[0].id, next.fields[1].id) = (a, b);
-            after(&first(), next).0
+        let with_ids = |a, b| {
+            let mut next = source(&[("a", Int), ("b", String)]);
+            next.0.fields[0].id = FieldId(a);
+            next.0.fields[1].id = FieldId(b);
+            first().evolve(next).1
         };
-        assert_eq!((mapped(1, 2), mapped(2, 1)), (Evolution::Compatible, Evolution::Restart));
+        assert_eq!(with_ids(1, 2), Evolution::Compatible);
+        assert_eq!(with_ids(2, 1), Evolution::Restart);
     }
 }

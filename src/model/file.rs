@@ -1,39 +1,58 @@
-//! Data files, and which of them a version touches.
+//! Data files, and how one version of a table changes them.
 
 use roaring::RoaringTreemap;
 
-use super::{FieldId, Value};
+use super::{FieldId, Location, Value};
 
 /// A live data file.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct DataFile {
-    /// A location in normal form.
-    pub path: String,
+    /// Which of the source's files this is. [`Changes`] and mirrors match files by it.
+    pub id: FileId,
+    /// Where readers find its bytes.
+    pub location: Location,
     pub size: u64,
     /// Rows in the file, deleted ones included. A mirror only gets files whose count is known.
     pub rows: Option<u64>,
-    /// Columns that have one value throughout the file, by the metadata's word.
+    /// The identity partition values that the metadata gives it, by column.
     pub partition: Vec<(FieldId, Option<Value>)>,
     pub stats: Vec<ColumnStats>,
-    pub deleted: Deleted,
+    pub deleted: DeletedRows,
 }
 
 impl DataFile {
+    /// A file of the source, about which nothing else is known yet.
+    pub fn new(location: Location, size: u64) -> Self {
+        Self {
+            id: FileId::of(&location),
+            location,
+            size,
+            rows: None,
+            partition: Vec::new(),
+            stats: Vec::new(),
+            deleted: DeletedRows::default(),
+        }
+    }
+
     pub fn partition_value(&self, id: FieldId) -> Option<&Value> {
         self.partition.iter().find(|(field, _)| *field == id)?.1.as_ref()
+    }
+
+    pub fn column_stats(&self, id: FieldId) -> Option<&ColumnStats> {
+        self.stats.iter().find(|stats| stats.id == id)
     }
 }
 
 /// The deleted rows of a file, by position from 0.
 #[derive(Debug, Clone, Default)]
-pub struct Deleted {
+pub struct DeletedRows {
     pub rows: RoaringTreemap,
-    /// Whether these are in addition to those that the mirror holds, and not in their place.
-    pub adds_to_held: bool,
+    /// Whether these add to the deletes that the mirror already has. Otherwise they replace them.
+    pub is_incremental: bool,
 }
 
-/// What is known of one column in one file. Absent never means zero, and a bound holds for every
-/// live value but NaN.
+/// The statistics of one column in one file. An absent count does not mean zero. A bound holds for
+/// every live value except NaN.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ColumnStats {
     pub id: FieldId,
@@ -44,48 +63,56 @@ pub struct ColumnStats {
     pub upper: Option<Value>,
 }
 
-/// A path's identity, small enough to keep for millions of files.
+/// The identity of a data file: a 128-bit hash of its path in the source, which is small enough to
+/// keep for millions of files. Files with the same id are taken to be the same file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PathKey([u64; 2]);
+pub struct FileId([u64; 2]);
 
-impl PathKey {
-    pub fn of(path: &str) -> Self {
-        let hash = twox_hash::XxHash3_128::oneshot(path.as_bytes());
+impl FileId {
+    pub fn of(source_path: &str) -> Self {
+        let hash = twox_hash::XxHash3_128::oneshot(source_path.as_bytes());
         Self([(hash >> 64) as u64, hash as u64])
     }
 
-    /// Its first 32 bits. Path indexes store these, so they must never change.
+    /// Its first 32 bits. Path indexes store these, so the hash must never change.
     pub fn short(self) -> u32 {
         (self.0[0] >> 32) as u32
     }
 }
 
-pub type PathMap<T> = foldhash::HashMap<PathKey, T>;
+pub type FileMap<T> = foldhash::HashMap<FileId, T>;
 
-/// How one version differs from the one before it.
+/// How a version of the source differs from the one that the mirror is at.
 #[derive(Debug, Default)]
-pub struct Touched {
-    /// The files that it removes, or adds while they may be live already. Those that a scan of
-    /// the version does not yield are gone.
-    pub files: PathMap<Touch>,
-    /// Whether it only moves rows between files.
-    pub same_rows: bool,
+pub struct Changes {
+    /// The files that the version removes, and those that it adds and that may be live already.
+    /// Any of them that a scan of the version does not yield has been removed.
+    pub files: FileMap<FileChange>,
+    /// Whether it only moves rows between files, as a compaction does.
+    pub only_moves_rows: bool,
+}
+
+impl Changes {
+    pub fn removes(&self, file: FileId) -> bool {
+        self.files.get(&file).is_some_and(|change| change.is_removed)
+    }
 }
 
 #[derive(Debug, Default)]
-pub struct Touch {
-    /// The file's path, if it is gone.
-    pub removed: Option<String>,
-    /// Whether the path now stands for another file, or for the same in another partition.
+pub struct FileChange {
+    pub is_removed: bool,
+    /// Whether the path now stands for another file, or for the same file in another partition.
     pub is_rewritten: bool,
-    /// How many deleted rows the source takes it to have had, if it was live. A mirror that holds
-    /// another number is out of step.
-    pub was_deleted: Option<u64>,
+    /// How many deleted rows the file had before this version, if the source says.
+    pub previous_deleted_rows: Option<u64>,
 }
 
-impl Touch {
-    /// Whether a mirror that holds the file with this many deleted rows is out of step.
-    pub fn disagrees_with(&self, held: Option<u64>) -> bool {
-        self.was_deleted.zip(held).is_some_and(|(source, mirror)| source != mirror)
+impl FileChange {
+    /// Whether a mirror that has this many deleted rows for the file is out of step with the source.
+    pub fn disagrees_with(&self, mirrored_deleted_rows: Option<u64>) -> bool {
+        match (self.previous_deleted_rows, mirrored_deleted_rows) {
+            (Some(source), Some(mirror)) => source != mirror,
+            _ => false,
+        }
     }
 }

@@ -1,19 +1,29 @@
-//! What the formats have in common, in neither's words. Nothing here does I/O.
+//! The vocabulary that all formats share. Nothing here does I/O or reads the clock.
 
+pub mod deletion_vector;
 mod evidence;
 mod evolution;
 mod file;
-mod layout;
+mod file_schema;
+mod finding;
+mod format;
+pub mod location;
+mod mirror_options;
+mod relocation;
 mod schema;
 mod state;
 pub mod text;
 mod value;
-pub mod vector;
 
-pub use evidence::{Evidence, Fact, Sighting};
-pub use evolution::Evolution;
-pub use file::{ColumnStats, DataFile, Deleted, PathKey, PathMap, Touch, Touched};
-pub use layout::{Column, Layout, Match, Stored, TimeUnit};
-pub use schema::{Binding, Field, FieldId, Kind, Quirk, Role, Table};
-pub use state::{Encoding, Format, History, Position, Shaping, State};
+pub use evidence::{Evidence, Fact, FooterGroup};
+pub use evolution::{Evolution, MirrorSchema, SourceSchema};
+pub use file::{Changes, ColumnStats, DataFile, DeletedRows, FileChange, FileId, FileMap};
+pub use file_schema::{ColumnMatch, FileColumn, FileSchema, ParquetType, TimeUnit};
+pub use finding::{Effect, Finding, Reader, Readers};
+pub use format::Format;
+pub use location::Location;
+pub use mirror_options::{History, MirrorOptions};
+pub use relocation::{Relocations, Resolver};
+pub use schema::{ColumnResolution, DataType, Field, FieldId, Quirk, Role, Schema};
+pub use state::{Encoding, Position, Retention, State};
 pub use value::Value;

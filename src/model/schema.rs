@@ -1,16 +1,40 @@
 //! A table's columns, and how each is found in a data file.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A column's identity across renames. Zero until [`Table::follow`] has given it one.
-pub type FieldId = i32;
+/// A column's identity across renames.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FieldId(pub i32);
 
-/// A type, without its children.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
+impl FieldId {
+    /// The id of a field to which its source gives none. A [`MirrorSchema`](super::MirrorSchema)
+    /// has no such field.
+    pub const UNASSIGNED: Self = Self(-1);
+
+    pub fn is_assigned(self) -> bool {
+        self != Self::UNASSIGNED
+    }
+}
+
+impl Default for FieldId {
+    fn default() -> Self {
+        Self::UNASSIGNED
+    }
+}
+
+impl fmt::Display for FieldId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A field's type. What a struct, list or map holds is in [`Field::children`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum DataType {
     Boolean,
     Int,
     Long,
@@ -22,32 +46,33 @@ pub enum Kind {
     },
     Date,
     Time,
-    /// A reading of a wall clock, in microseconds.
-    LocalTimestamp,
+    /// A timestamp without a time zone, in microseconds.
+    TimestampNtz,
     /// An instant, in microseconds.
     Timestamp,
-    LocalTimestampNanos,
+    TimestampNtzNanos,
     TimestampNanos,
     String,
     Binary,
     Fixed(u32),
     Uuid,
     Variant,
-    /// Always null.
+    /// Always null. Iceberg calls it `unknown`.
     Void,
-    /// With its parameters as written, such as `(srid:4326)`.
+    /// With its parameters as the source writes them, such as `(srid:4326)`.
     Geometry(String),
     Geography(String),
-    /// A type that no mirror can hold, by its name in the source.
+    /// A type that no mirror can hold, with its name in the source.
     Other(String),
     Struct,
-    /// One child: the element.
+    /// Has one child: the element.
     List,
-    /// Two children: the key and the value.
+    /// Has two children: the key and the value.
     Map,
 }
 
-impl Kind {
+impl DataType {
+    /// Whether it is a list or a map.
     pub fn is_collection(&self) -> bool {
         matches!(self, Self::List | Self::Map)
     }
@@ -56,235 +81,219 @@ impl Kind {
         self.is_collection() || *self == Self::Struct
     }
 
+    /// Whether it is a timestamp in microseconds, with or without a time zone.
     pub fn is_timestamp(&self) -> bool {
-        matches!(self, Self::Timestamp | Self::LocalTimestamp)
+        matches!(self, Self::Timestamp | Self::TimestampNtz)
     }
 
-    /// Stands for a type that nests deeper than [`Table::MAX_DEPTH`].
+    /// Stands for a type that nests deeper than [`Schema::MAX_DEPTH`].
     pub fn too_deep() -> Self {
-        Self::Other(format!("of a value nested over {} levels deep", Table::MAX_DEPTH))
+        Self::Other(format!("of a value nested over {} levels deep", Schema::MAX_DEPTH))
     }
 
-    /// Parses `decimal(P, S)`, which both formats spell alike.
+    /// Parses `decimal(P, S)`, which Delta and Iceberg spell alike.
     pub fn parse_decimal(text: &str) -> Option<Self> {
-        let (precision, scale) =
-            text.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
-        let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
-        ((1..=38).contains(&precision) && scale <= precision)
-            .then_some(Self::Decimal { precision, scale })
+        let parameters = text.strip_prefix("decimal(")?.strip_suffix(')')?;
+        let (precision, scale) = parameters.split_once(',')?;
+        let precision = precision.trim().parse().ok()?;
+        let scale = scale.trim().parse().ok()?;
+        let is_valid = (1..=38).contains(&precision) && scale <= precision;
+        is_valid.then_some(Self::Decimal { precision, scale })
     }
 
-    /// Whether every reader of either format reads a file of this type as `wide`.
-    pub fn promotes_to(&self, wide: &Self) -> bool {
-        match (self, wide) {
+    /// Whether every reader can read a file that has this type as a column of the type `wider`.
+    pub fn promotes_to(&self, wider: &Self) -> bool {
+        match (self, wider) {
             (Self::Int, Self::Long) | (Self::Float, Self::Double) | (Self::Void, _) => true,
             (Self::Decimal { precision: p, scale: s }, Self::Decimal { precision, scale }) => {
                 s == scale && p <= precision
             }
-            _ => self == wide,
+            _ => self == wider,
         }
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Decimal { precision, scale } => write!(f, "decimal({precision},{scale})"),
-            Self::LocalTimestamp => f.write_str("timestamp without time zone"),
-            Self::LocalTimestampNanos | Self::TimestampNanos => f.write_str("nanosecond timestamp"),
+            Self::TimestampNtz => f.write_str("timestamp without time zone"),
+            Self::TimestampNtzNanos | Self::TimestampNanos => f.write_str("nanosecond timestamp"),
             Self::Geometry(parameters) => write!(f, "geometry{parameters}"),
             Self::Geography(parameters) => write!(f, "geography{parameters}"),
             Self::Other(name) => f.write_str(name),
-            plain => f.write_str(&format!("{plain:?}").to_lowercase()),
+            simple => f.write_str(&format!("{simple:?}").to_lowercase()),
         }
     }
 }
 
-/// Why a field is in the tree. Readers see only `Column`s; the rest may still be in data files,
-/// so a name mapping must know them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+/// Whether readers see a field, and if not, why. A hidden field stays in the schema because data
+/// files may still hold it, and a name mapping must cover everything that they hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
     #[default]
-    Column,
+    Visible,
     /// Left out by `--exclude-column`.
     Excluded,
     /// A column of an earlier version.
     Dropped,
-    /// Held by data files, and never a column of the mirror.
-    Spare,
+    /// Found in data files but never in the table's schema, such as Spark's `_change_type`.
+    Unmapped,
 }
 
 /// Something about a field that its type does not say.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quirk {
     /// A `char(n)`, which Spark's Delta reader pads.
     Padded,
     /// Has Spark's `EXISTS_DEFAULT`, which no other reader applies.
     SparkDefault,
-    /// Required by the source, yet absent from a data file.
-    SeenAbsent,
+    /// The source declares it required, but a data file lacks it.
+    AbsentFromFile,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Field {
     pub id: FieldId,
     pub name: String,
-    pub kind: Kind,
-    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_type: DataType,
     pub children: Vec<Field>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,
-    /// The names that the source's metadata gives it in data files.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub stored: Vec<String>,
-    /// Further names under which footers have shown it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub spellings: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Its names in data files, according to the source's column mapping or name mapping.
+    pub physical_names: Vec<String>,
+    /// Further names that footers have used for it, such as the same name in another case.
+    pub aliases: Vec<String>,
     pub role: Role,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub doc: Option<String>,
-    /// Its value in files that lack it, as Iceberg writes a single value in JSON.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Its value in files that lack it, in the JSON form of Iceberg's `initial-default`.
     pub default: Option<serde_json::Value>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub quirks: Vec<Quirk>,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl Field {
-    pub fn new(name: &str, kind: Kind) -> Self {
+    pub fn new(name: &str, data_type: DataType) -> Self {
         Self {
-            id: 0,
+            id: FieldId::UNASSIGNED,
             name: name.to_owned(),
-            kind,
+            data_type,
             children: Vec::new(),
             required: false,
-            stored: Vec::new(),
-            spellings: Vec::new(),
-            role: Role::Column,
+            physical_names: Vec::new(),
+            aliases: Vec::new(),
+            role: Role::Visible,
             doc: None,
             default: None,
             quirks: Vec::new(),
         }
     }
 
-    /// A column that data files hold under `name` and that no reader should see.
-    pub fn spare(name: &str, kind: Kind) -> Self {
-        Self { role: Role::Spare, stored: vec![name.to_owned()], ..Self::new(name, kind) }
+    /// A column that data files hold under `name`, and that no reader should see.
+    pub fn unmapped(name: &str, data_type: DataType) -> Self {
+        let physical_names = vec![name.to_owned()];
+        Self { role: Role::Unmapped, physical_names, ..Self::new(name, data_type) }
     }
 
-    pub fn is_shown(&self) -> bool {
-        self.role == Role::Column
+    pub fn is_visible(&self) -> bool {
+        self.role == Role::Visible
     }
 
-    pub fn stored_name(&self) -> &str {
-        self.stored.first().unwrap_or(&self.name)
+    pub fn physical_name(&self) -> &str {
+        self.physical_names.first().unwrap_or(&self.name)
     }
 
-    /// Whether a mirror may promise that it is never null where its parent is not.
+    /// Whether a mirror may declare it required.
     pub fn is_required(&self) -> bool {
-        self.required && !self.quirks.contains(&Quirk::SeenAbsent)
-    }
-
-    pub fn needs_iceberg_v3(&self) -> bool {
-        use Kind::*;
-        self.default.is_some()
-            || matches!(self.kind, Variant | Void | Geometry(_) | Geography(_))
-            || matches!(self.kind, TimestampNanos | LocalTimestampNanos)
+        self.required && !self.quirks.contains(&Quirk::AbsentFromFile)
     }
 
     /// Whether it is a list of structs, or a map whose values are structs.
     pub fn holds_structs(&self) -> bool {
-        self.kind.is_collection() && self.children.last().is_some_and(|c| c.kind == Kind::Struct)
+        self.data_type.is_collection()
+            && self.children.last().is_some_and(|child| child.data_type == DataType::Struct)
     }
 
-    pub fn shown_children(&self) -> impl Iterator<Item = &Field> {
-        self.children.iter().filter(|field| field.is_shown())
+    pub fn visible_children(&self) -> impl Iterator<Item = &Field> {
+        self.children.iter().filter(|field| field.is_visible())
     }
 
-    /// `a.b.c`, for the fields from a top-level column down to one inside it.
+    /// The name `a.b.c` for a path from a top-level column down to a field inside it.
     pub fn dotted(path: &[&Field]) -> String {
         path.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(".")
     }
+
+    /// The field that holds the last one in such a path.
+    pub fn parent<'a>(path: &[&'a Field]) -> Option<&'a Field> {
+        path.iter().rev().nth(1).copied()
+    }
 }
 
-/// How the source's readers find a field in a data file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Binding {
-    /// By stored name, ignoring case and ids.
+/// How the source's readers find a field's column in a data file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ColumnResolution {
+    /// By physical name, ignoring case and field ids.
     Name,
-    /// By id. Every file must have ids.
+    /// By field id. Every file must have ids.
     Id,
-    /// By id; in a file without any, by stored name.
+    /// By field id, or in a file without any, by physical name.
     IdThenName,
-    /// By id; in a file without any, by position.
+    /// By field id, or in a file without any, by position.
     IdThenPosition,
 }
 
-/// The shape of one version of a table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Table {
+/// The columns of one version of a table, with its partitioning and the few table properties that
+/// matter to a mirror.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Schema {
     pub fields: Vec<Field>,
-    pub binding: Binding,
-    /// The top-level columns, by name, whose value the metadata gives for every live file.
-    #[serde(default, skip_serializing_if = "is_default")]
+    pub resolution: ColumnResolution,
+    /// The names of the top-level columns for which every live file has a partition value.
     pub partition_by: Vec<String>,
-    /// Whether its history (a rename, a promotion, ...) means that files may differ from it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub doubtful: bool,
-    /// What the source has that changes no row and is not mirrored, such as "sort order".
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Whether data files may disagree with this schema, as after a rename or a type promotion.
+    /// Only their footers can tell.
+    pub files_may_differ: bool,
+    /// Features of the source that change no row and are not mirrored, such as "sort order".
     pub omitted: Vec<String>,
     /// How long the source keeps the files of a past version, if it says.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retention_ms: Option<i64>,
     /// The highest id that a column has ever had.
     pub last_id: FieldId,
 }
 
-impl Table {
+impl Schema {
     /// How deep types may nest. Walks over a schema recurse, and its JSON must stay within the
-    /// 128 levels that the parser takes.
+    /// 128 levels that `serde_json` parses.
     pub const MAX_DEPTH: usize = 32;
 
-    pub fn new(fields: Vec<Field>, binding: Binding) -> Self {
-        let (partition_by, omitted) = (Vec::new(), Vec::new());
+    pub fn new(fields: Vec<Field>, resolution: ColumnResolution) -> Self {
         Self {
             fields,
-            binding,
-            partition_by,
-            doubtful: false,
-            omitted,
+            resolution,
+            partition_by: Vec::new(),
+            files_may_differ: false,
+            omitted: Vec::new(),
             retention_ms: None,
-            last_id: 0,
+            last_id: FieldId(0),
         }
     }
 
+    /// The visible top-level fields.
     pub fn columns(&self) -> impl Iterator<Item = &Field> {
-        self.fields.iter().filter(|field| field.is_shown())
+        self.fields.iter().filter(|field| field.is_visible())
     }
 
-    /// The partition columns that readers see.
+    /// The visible partition columns.
     pub fn partition_columns(&self) -> impl Iterator<Item = &Field> {
         self.partition_by.iter().filter_map(|name| self.columns().find(|f| f.name == *name))
     }
 
-    /// Visits each field that readers see, after its parents, with the path from the top to it.
+    /// Visits each visible field after its parents, with the path from the top level down to it.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Field, &[&'a Field])) {
         fn descend<'a>(
             fields: &'a [Field],
             path: &mut Vec<&'a Field>,
             visit: &mut impl FnMut(&'a Field, &[&'a Field]),
         ) {
-            for field in fields.iter().filter(|field| field.is_shown()) {
+            for field in fields.iter().filter(|field| field.is_visible()) {
                 path.push(field);
                 visit(field, path);
                 descend(&field.children, path, visit);
@@ -294,38 +303,78 @@ impl Table {
         descend(&self.fields, &mut Vec::new(), &mut visit);
     }
 
-    /// Whether any field that readers see passes `test`.
+    /// Whether any visible field passes `test`.
     pub fn has(&self, test: impl Fn(&Field) -> bool) -> bool {
         let mut found = false;
         self.walk(|field, _| found |= test(field));
         found
     }
 
-    /// Hides the column or struct field at a dotted path. False if there is none to hide, or if
-    /// its struct would be left with nothing.
+    /// An id that two fields share, which makes a schema invalid.
+    pub fn repeated_id(&self) -> Option<FieldId> {
+        let mut seen = HashSet::new();
+        all_ids(&self.fields).into_iter().find(|id| id.is_assigned() && !seen.insert(*id))
+    }
+
+    /// Hides the column or struct field at a dotted path. Returns false if there is no such field,
+    /// or if it is the last visible one of its struct.
     pub fn exclude(&mut self, path: &str) -> bool {
-        fn hide(fields: &mut [Field], path: &str, in_struct: bool) -> bool {
-            let shown = fields.iter().filter(|field| field.is_shown()).count();
-            let is_live = |field: &&mut Field| matches!(field.role, Role::Column | Role::Excluded);
-            fields.iter_mut().filter(is_live).any(|field| match path.strip_prefix(&field.name) {
-                Some("") if in_struct && (shown > 1 || !field.is_shown()) => {
-                    field.role = Role::Excluded;
-                    true
-                }
-                Some(rest) => rest.strip_prefix('.').is_some_and(|rest| {
-                    hide(&mut field.children, rest, field.kind == Kind::Struct)
-                }),
-                None => false,
-            })
-        }
-        hide(&mut self.fields, path, true)
+        exclude_below(&mut self.fields, &DataType::Struct, path)
+    }
+
+    /// Hides the fields that `previous` excluded, even if they have been renamed since.
+    pub fn keep_excluded(&mut self, previous: &Schema) {
+        let mut excluded = HashSet::new();
+        for_each_field(&previous.fields, &mut |field| {
+            if field.role == Role::Excluded {
+                excluded.insert((field.id, field.physical_names.clone()));
+            }
+        });
+        for_each_field_mut(&mut self.fields, &mut |field| {
+            if excluded.contains(&(field.id, field.physical_names.clone())) {
+                field.role = Role::Excluded;
+            }
+        });
     }
 }
 
-/// Calls `visit` on every field of a tree, whatever its role, parents first.
-pub(super) fn each_mut(fields: &mut [Field], visit: &mut impl FnMut(&mut Field)) {
+/// A name may itself hold a dot, so every field whose name begins the path is tried.
+fn exclude_below(fields: &mut [Field], parent: &DataType, path: &str) -> bool {
+    let visible = fields.iter().filter(|field| field.is_visible()).count();
+    for field in fields {
+        if !matches!(field.role, Role::Visible | Role::Excluded) {
+            continue;
+        }
+        let may_hide = *parent == DataType::Struct && (visible > 1 || !field.is_visible());
+        if path == field.name && may_hide {
+            field.role = Role::Excluded;
+            return true;
+        }
+        let rest = path.strip_prefix(&field.name).and_then(|rest| rest.strip_prefix('.'));
+        if rest.is_some_and(|rest| exclude_below(&mut field.children, &field.data_type, rest)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// The ids of some fields and of everything inside them, hidden or not, parents first.
+pub(super) fn all_ids(fields: &[Field]) -> Vec<FieldId> {
+    let mut ids = Vec::new();
+    for_each_field(fields, &mut |field| ids.push(field.id));
+    ids
+}
+
+fn for_each_field(fields: &[Field], visit: &mut impl FnMut(&Field)) {
     for field in fields {
         visit(field);
-        each_mut(&mut field.children, visit);
+        for_each_field(&field.children, visit);
+    }
+}
+
+pub(super) fn for_each_field_mut(fields: &mut [Field], visit: &mut impl FnMut(&mut Field)) {
+    for field in fields {
+        visit(field);
+        for_each_field_mut(&mut field.children, visit);
     }
 }

@@ -5,13 +5,8 @@ use chrono::{Datelike, NaiveDate};
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
-/// The days of the years 1 to 9999.
+/// The days of the years 1 to 9999, which every reader spells alike.
 pub const PLAIN_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
-
-/// The time now, in milliseconds since 1970.
-pub fn now_ms() -> i64 {
-    chrono::Utc::now().timestamp_millis()
-}
 
 #[inline]
 fn digits(text: &[u8]) -> Option<u32> {
@@ -36,15 +31,15 @@ pub fn parse_date(text: &str) -> Option<i64> {
     Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days().into())
 }
 
-/// A timestamp as written: microseconds on the wall clock, and the offset from UTC if it has one.
+/// A timestamp as its text gives it, in microseconds: the wall clock, and any offset from UTC.
 #[derive(Debug, PartialEq)]
-pub struct Written {
+pub struct ParsedTimestamp {
     pub wall: i64,
     pub offset: Option<i64>,
 }
 
 /// Parses ISO 8601 with `T` or a space. Digits past the microsecond are dropped.
-pub fn parse_timestamp(text: &str) -> Option<Written> {
+pub fn parse_timestamp(text: &str) -> Option<ParsedTimestamp> {
     let (date, rest) = text.split_at(text.bytes().position(|byte| matches!(byte, b'T' | b' '))?);
     let zone = rest.bytes().position(|byte| matches!(byte, b'Z' | b'+' | b'-'));
     let (time, zone) = rest[1..].split_at(zone.unwrap_or(rest.len()) - 1);
@@ -55,7 +50,7 @@ pub fn parse_timestamp(text: &str) -> Option<Written> {
         Some(("-", clock)) => Some(-parse_time(clock)?),
         Some(_) => return None,
     };
-    Some(Written {
+    Some(ParsedTimestamp {
         wall: parse_date(date)? * MICROS_PER_DAY + parse_time(time.trim_ascii_end())?,
         offset,
     })

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-/// A non-null value. Its meaning comes from the column's [`Kind`](super::Kind).
+/// A non-null value. Its meaning comes from the column's [`DataType`](super::DataType).
 #[derive(Debug, Clone)]
 pub enum Value {
     Bool(bool),
@@ -23,7 +23,7 @@ impl Value {
     }
 
     /// Whether it is a value that a 32-bit float can have.
-    pub fn is_float(&self) -> bool {
+    pub fn fits_in_f32(&self) -> bool {
         matches!(self, Self::Float(value) if value.is_nan() || f64::from(*value as f32) == *value)
     }
 
@@ -38,7 +38,7 @@ impl Value {
         (bytes.len() <= 16).then_some(Self::Decimal(unscaled))
     }
 
-    /// A key that orders values of one kind: -0.0 below 0.0, and every NaN alike and highest.
+    /// A key that orders values of one type. -0.0 is below 0.0, and all NaNs are equal and highest.
     fn key(&self) -> (i128, &[u8]) {
         match self {
             Self::Bool(value) => (i128::from(*value), &[]),

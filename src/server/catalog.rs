@@ -16,21 +16,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::Problem;
-use crate::catalog::{TableName, public_properties};
+use crate::catalog::TableName;
+use crate::catalog::rest::public_properties;
 use crate::error::{InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
-use crate::sync::Served;
-use crate::watch::Roster;
+use crate::watch::Scheduler;
+use crate::watch::ServedHead;
 
 /// What joins the levels of a namespace in a URL.
 const SEPARATOR: char = '\u{1f}';
 const PAGE: usize = 1000;
 
 type Answer<T = Json<Value>> = Result<T, Problem>;
-type Shared = State<Arc<Roster>>;
+type Shared = State<Arc<Scheduler>>;
 type Names<T> = Result<Path<T>, PathRejection>;
 
-pub fn routes(roster: Arc<Roster>) -> Router {
+pub fn routes(scheduler: Arc<Scheduler>) -> Router {
     Router::new()
         .route("/v1/config", get(config))
         .route("/v1/namespaces", get(namespaces))
@@ -38,15 +39,15 @@ pub fn routes(roster: Arc<Roster>) -> Router {
         .route("/v1/namespaces/{namespace}/tables", get(tables))
         .route("/v1/namespaces/{namespace}/tables/{table}", get(table).head(table_exists))
         .route("/v1/namespaces/{namespace}/tables/{table}/metrics", post(report))
-        .route_layer(middleware::from_fn_with_state(roster.clone(), when_known))
+        .route_layer(middleware::from_fn_with_state(scheduler.clone(), when_known))
         .method_not_allowed_fallback(other)
         .fallback(other)
-        .with_state(roster)
+        .with_state(scheduler)
 }
 
 /// Until every search has succeeded, no answer may say that a table is not there.
-async fn when_known(State(roster): Shared, request: Request, next: Next) -> Answer<Response> {
-    let is_known = roster.is_known();
+async fn when_known(State(scheduler): Shared, request: Request, next: Next) -> Answer<Response> {
+    let is_known = scheduler.knows_all_tables();
     let is_listing = matches!(
         request.uri().path().split('/').collect::<Vec<_>>()[..],
         [_, _, "namespaces"] | [_, _, _, _, "tables"]
@@ -89,14 +90,19 @@ async fn other(method: Method) -> Problem {
     }
 }
 
-fn served(roster: &Roster) -> BTreeMap<TableName, Served> {
-    roster.jobs().iter().filter_map(|job| Some((job.name(), job.served()?))).collect()
+fn served(scheduler: &Scheduler) -> BTreeMap<TableName, ServedHead> {
+    scheduler
+        .tables()
+        .iter()
+        .filter_map(|job| Some((job.table.name.clone(), job.served_head()?)))
+        .collect()
 }
 
 /// The levels of a namespace that holds a table, directly or further down.
-fn known(roster: &Roster, text: &str) -> Answer<Vec<String>> {
+fn known(scheduler: &Scheduler, text: &str) -> Answer<Vec<String>> {
     let levels: Vec<_> = text.split(SEPARATOR).map(str::to_owned).collect();
-    match roster.jobs().iter().any(|job| job.name().namespace.starts_with(&levels)) {
+    match scheduler.tables().iter().any(|job| job.table.name.clone().namespace.starts_with(&levels))
+    {
         true => Ok(levels),
         false => Err(Problem::new(
             StatusCode::NOT_FOUND,
@@ -129,46 +135,47 @@ impl Listing {
 }
 
 async fn namespaces(
-    State(roster): Shared,
+    State(scheduler): Shared,
     listing: Result<Query<Listing>, QueryRejection>,
 ) -> Answer {
     let Query(listing) = listing?;
     let parent = listing.parent.as_deref().filter(|parent| !parent.is_empty());
-    let parent = parent.map(|parent| known(&roster, parent)).transpose()?.unwrap_or_default();
+    let parent = parent.map(|parent| known(&scheduler, parent)).transpose()?.unwrap_or_default();
     let child = |name: TableName| name.namespace.strip_prefix(&parent[..])?.first().cloned();
-    let (page, next) =
-        listing.page(roster.jobs().iter().filter_map(|job| child(job.name())).collect())?;
+    let (page, next) = listing.page(
+        scheduler.tables().iter().filter_map(|job| child(job.table.name.clone())).collect(),
+    )?;
     let page: Vec<_> = page.into_iter().map(|level| [&parent[..], &[level]].concat()).collect();
     Ok(Json(json!({"namespaces": page, "next-page-token": next})))
 }
 
-async fn namespace(State(roster): Shared, name: Names<String>) -> Answer {
-    Ok(Json(json!({"namespace": known(&roster, &name?)?, "properties": {}})))
+async fn namespace(State(scheduler): Shared, name: Names<String>) -> Answer {
+    Ok(Json(json!({"namespace": known(&scheduler, &name?)?, "properties": {}})))
 }
 
-async fn namespace_exists(State(roster): Shared, name: Names<String>) -> Answer<StatusCode> {
-    known(&roster, &name?).map(|_| StatusCode::NO_CONTENT)
+async fn namespace_exists(State(scheduler): Shared, name: Names<String>) -> Answer<StatusCode> {
+    known(&scheduler, &name?).map(|_| StatusCode::NO_CONTENT)
 }
 
 async fn tables(
-    State(roster): Shared,
+    State(scheduler): Shared,
     name: Names<String>,
     listing: Result<Query<Listing>, QueryRejection>,
 ) -> Answer {
-    let namespace = known(&roster, &name?)?;
-    let inside = served(&roster).into_keys().filter(|name| name.namespace == namespace);
+    let namespace = known(&scheduler, &name?)?;
+    let inside = served(&scheduler).into_keys().filter(|name| name.namespace == namespace);
     let (page, next) = listing?.page(inside.map(|name| name.table).collect())?;
     let page: Vec<_> =
         page.into_iter().map(|name| json!({"namespace": namespace, "name": name})).collect();
     Ok(Json(json!({"identifiers": page, "next-page-token": next})))
 }
 
-fn find(roster: &Roster, names: Names<(String, String)>) -> Answer<Served> {
+fn find(scheduler: &Scheduler, names: Names<(String, String)>) -> Answer<ServedHead> {
     let Path((namespace, table)) = names?;
     let name =
         TableName { namespace: namespace.split(SEPARATOR).map(str::to_owned).collect(), table };
-    let job = roster.jobs().into_iter().find(|job| job.name() == name);
-    match job.map(|job| (job.last_report().is_some(), job.served())) {
+    let job = scheduler.tables().into_iter().find(|job| job.table.name.clone() == name);
+    match job.map(|job| (job.last_report().is_some(), job.served_head())) {
         Some((_, Some(served))) => Ok(served),
         Some((false, None)) => {
             Err(Problem::unavailable(format!("The first sync of {name} is under way")))
@@ -181,26 +188,29 @@ fn find(roster: &Roster, names: Names<(String, String)>) -> Answer<Served> {
     }
 }
 
-async fn table_exists(State(roster): Shared, names: Names<(String, String)>) -> Answer<StatusCode> {
-    find(&roster, names).map(|_| StatusCode::NO_CONTENT)
+async fn table_exists(
+    State(scheduler): Shared,
+    names: Names<(String, String)>,
+) -> Answer<StatusCode> {
+    find(&scheduler, names).map(|_| StatusCode::NO_CONTENT)
 }
 
 async fn report(
-    State(roster): Shared,
+    State(scheduler): Shared,
     names: Names<(String, String)>,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer<StatusCode> {
     body?;
-    find(&roster, names).map(|_| StatusCode::NO_CONTENT)
+    find(&scheduler, names).map(|_| StatusCode::NO_CONTENT)
 }
 
 async fn table(
-    State(roster): Shared,
+    State(scheduler): Shared,
     names: Names<(String, String)>,
     headers: HeaderMap,
 ) -> Answer<Response> {
-    let served = find(&roster, names)?;
-    let tag = format!("\"{}\"", served.tag);
+    let served = find(&scheduler, names)?;
+    let tag = format!("\"{}\"", served.file.revision);
     let held = headers.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
     if held
         .flat_map(|tags| tags.split(','))
@@ -219,8 +229,9 @@ async fn table(
     }
 }
 
-fn load(Served { file, storage, .. }: &Served) -> Result<Value> {
+fn load(ServedHead { file, storage }: &ServedHead) -> Result<Value> {
+    let file = &file.location;
     let mut metadata: TableMetadata = serde_json::from_slice(&storage.get(file)?).in_file(file)?;
     metadata.properties = public_properties(&metadata);
-    Ok(json!({"metadata-location": file, "metadata": metadata, "config": {}}))
+    Ok(json!({"metadata-location": file.as_str(), "metadata": metadata, "config": {}}))
 }

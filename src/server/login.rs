@@ -20,8 +20,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::errors::Problem;
+use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::model::text::now_ms;
 use crate::setting::Setting;
 
 const LIFE_SECONDS: i64 = 3600;

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 use crate::error::{Error, Result};
 use crate::runtime;
 use crate::setting::Setting;
-use crate::watch::Roster;
+use crate::watch::Scheduler;
 use login::Login;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8181";
@@ -58,7 +58,15 @@ pub struct Listener {
     socket: TcpListener,
     login: Arc<Login>,
     tls: Option<RustlsConfig>,
-    is_catalog: bool,
+    routes: Routes,
+}
+
+/// Which routes a server answers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Routes {
+    /// Health, metrics and notifications.
+    Operation,
+    OperationAndCatalog,
 }
 
 /// Answers until it is dropped.
@@ -68,7 +76,8 @@ pub struct Server {
 }
 
 impl Listener {
-    pub fn bind(options: &ServerOptions, is_catalog: bool) -> Result<Self> {
+    pub fn bind(options: &ServerOptions, routes: Routes) -> Result<Self> {
+        let is_catalog = routes == Routes::OperationAndCatalog;
         let text = options.listen.as_deref().unwrap_or(DEFAULT_ADDRESS);
         let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
         let address =
@@ -95,25 +104,30 @@ impl Listener {
         let socket = TcpListener::bind(address)
             .and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
         let socket = socket.map_err(|cause| {
-            Error::Failed(format!(
+            Error::Precondition(format!(
                 "cannot listen on {address}: {cause}. Choose another with --listen"
             ))
         })?;
-        Ok(Self { socket, login, tls, is_catalog })
+        Ok(Self { socket, login, tls, routes })
     }
 
-    pub fn answer(self, roster: &Arc<Roster>) -> Result<Server> {
-        let Self { socket, login, tls, is_catalog } = self;
+    pub fn answer(self, scheduler: &Arc<Scheduler>) -> Result<Server> {
+        let Self { socket, login, tls, routes } = self;
         if let Ok(address) = socket.local_addr() {
             tracing::info!(
                 "listening on {}://{address}",
                 if tls.is_some() { "https" } else { "http" }
             );
         }
-        let catalog = if is_catalog { catalog::routes(roster.clone()) } else { Router::new() };
-        let guarded = login.guard(operation::routes(roster.clone()).merge(catalog));
-        let routes =
-            operation::probes(roster.clone()).merge(guarded).layer(DefaultBodyLimit::max(MAX_BODY));
+        let catalog = if routes == Routes::OperationAndCatalog {
+            catalog::routes(scheduler.clone())
+        } else {
+            Router::new()
+        };
+        let guarded = login.guard(operation::routes(scheduler.clone()).merge(catalog));
+        let routes = operation::probes(scheduler.clone())
+            .merge(guarded)
+            .layer(DefaultBodyLimit::max(MAX_BODY));
         let handle = Handle::new();
         let (service, own) = (routes.into_make_service(), handle.clone());
         let task = runtime::spawn(async move {

@@ -14,27 +14,32 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::Problem;
-use crate::check::Effect;
-use crate::model::text::now_ms;
+use crate::clock::now_ms;
+use crate::format::FORMATS;
+use crate::model::Effect;
+use crate::model::{Location, location};
 use crate::report::Status;
-use crate::storage::location;
-use crate::sync::{Job, Record};
-use crate::watch::Roster;
+use crate::storage::parse_user_location;
+use crate::watch::Scheduler;
+use crate::watch::{SyncHistory, WatchedTable};
 
-type Shared = State<Arc<Roster>>;
+type Shared = State<Arc<Scheduler>>;
 
 /// These tell nothing of any table, so they need no login.
-pub fn probes(roster: Arc<Roster>) -> Router {
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(roster)
+pub fn probes(scheduler: Arc<Scheduler>) -> Router {
+    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(scheduler)
 }
 
-pub fn routes(roster: Arc<Roster>) -> Router {
-    Router::new().route("/metrics", get(metrics)).route("/notify", post(notify)).with_state(roster)
+pub fn routes(scheduler: Arc<Scheduler>) -> Router {
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/notify", post(notify))
+        .with_state(scheduler)
 }
 
 /// Ready once every table has had a turn, however that ended. It stays so when new ones are found.
-async fn ready(State(roster): Shared) -> (StatusCode, &'static str) {
-    match roster.is_ready() {
+async fn ready(State(scheduler): Shared) -> (StatusCode, &'static str) {
+    match scheduler.is_ready() {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the first sync is under way\n"),
     }
@@ -49,7 +54,7 @@ struct Notice {
 
 /// A notification only chooses among the tables that are watched already.
 async fn notify(
-    State(roster): Shared,
+    State(scheduler): Shared,
     notice: Result<Query<Notice>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<impl IntoResponse, Problem> {
@@ -59,26 +64,28 @@ async fn notify(
         events["Records"].as_array().map(|records| records.iter().filter_map(object).collect());
     let typed = table
         .as_ref()
-        .and_then(|table| location::from_user(table).ok())
-        .map(|place| location::comparable(&place));
-    let is_meant = |job: &Arc<Job>| {
-        let source = location::comparable(&job.source());
+        .and_then(|table| parse_user_location(table).ok())
+        .map(|place| location::with_canonical_scheme(&place));
+    let is_meant = |job: &Arc<WatchedTable>| {
+        let source = location::with_canonical_scheme(&job.table.source.to_string());
         // Our own files, and data files, are no news.
         let is_commit = |object: &String| {
-            let path = location::below(&source, object).unwrap_or_default();
-            (path.starts_with("_delta_log/") || path.starts_with("metadata/"))
-                && path.contains(".json")
+            let root = Location::from_normal_form(&source);
+            FORMATS.iter().any(|format| {
+                location::path_below(&format.commit_directory(&root), object)
+                    .is_some_and(|name| name.contains(".json"))
+            })
         };
         match (&table, &objects) {
             (Some(table), _) => {
-                [job.source(), job.name().to_string()].contains(table)
+                [job.table.source.to_string(), job.table.name.clone().to_string()].contains(table)
                     || typed.as_ref() == Some(&source)
             }
             (None, Some(objects)) => objects.iter().any(is_commit),
             (None, None) => true,
         }
     };
-    let meant: Vec<_> = roster.jobs().into_iter().filter(is_meant).collect();
+    let meant: Vec<_> = scheduler.tables().into_iter().filter(is_meant).collect();
     if meant.is_empty() && table.is_some() {
         return Err(Problem::new(
             StatusCode::NOT_FOUND,
@@ -86,7 +93,7 @@ async fn notify(
             "No watched table has that source or name",
         ));
     }
-    meant.iter().for_each(|job| roster.wake(job));
+    meant.iter().for_each(|job| scheduler.wake(job));
     Ok((StatusCode::ACCEPTED, Json(json!({"tables": meant.len()}))))
 }
 
@@ -101,7 +108,7 @@ fn object(record: &Value) -> Option<String> {
 }
 
 /// A metric's samples for one table: each with its further labels.
-type Samples = fn(&Record) -> Vec<(String, f64)>;
+type Samples = fn(&SyncHistory) -> Vec<(String, f64)>;
 
 fn plain(value: Option<f64>) -> Vec<(String, f64)> {
     value.into_iter().map(|value| (String::new(), value)).collect()
@@ -116,16 +123,18 @@ const METRICS: &[(&str, &str, &str, Samples)] = &[
             .collect()
     }),
     ("sync_seconds_total", "counter", "Time spent in syncs.", |record| {
-        plain(Some(record.busy.as_secs_f64()))
+        plain(Some(record.time_syncing.as_secs_f64()))
     }),
     ("commits_total", "counter", "Versions of the source that were mirrored.", |record| {
         plain(Some(record.commits as f64))
     }),
     ("table_up", "gauge", "Whether the last sync got to its end.", |record| {
-        plain(record.last.as_ref().map(|last| u8::from(last.is_success()).into()))
+        plain(record.last_report.as_ref().map(|last| u8::from(last.is_success()).into()))
     }),
     ("table_refused", "gauge", "Whether the last sync was refused.", |record| {
-        plain(record.last.as_ref().map(|last| u8::from(last.status == Status::Refused).into()))
+        plain(
+            record.last_report.as_ref().map(|last| u8::from(last.status == Status::Refused).into()),
+        )
     }),
     (
         "lag_seconds",
@@ -141,13 +150,13 @@ const METRICS: &[(&str, &str, &str, Samples)] = &[
         "last_success_timestamp_seconds",
         "gauge",
         "When the mirror was last known to be up to date.",
-        |record| plain(record.level_ms.map(|time| time as f64 / 1000.0)),
+        |record| plain(record.up_to_date_ms.map(|time| time as f64 / 1000.0)),
     ),
     ("files", "gauge", "Live data files in the mirror.", |record| {
-        plain(record.last.as_ref().map(|last| last.files as f64))
+        plain(record.last_report.as_ref().map(|last| last.files as f64))
     }),
     ("findings", "gauge", "Findings that hold, by effect.", |record| {
-        let findings = record.last.iter().flat_map(|last| &last.findings);
+        let findings = record.last_report.iter().flat_map(|last| &last.findings);
         let count = |effect| {
             (
                 format!(",effect=\"{effect}\""),
@@ -158,10 +167,13 @@ const METRICS: &[(&str, &str, &str, Samples)] = &[
     }),
 ];
 
-async fn metrics(State(roster): Shared) -> impl IntoResponse {
+async fn metrics(State(scheduler): Shared) -> impl IntoResponse {
     let label = |text: String| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    let tables: std::collections::BTreeMap<_, _> =
-        roster.jobs().iter().map(|job| (label(job.source()), job.record())).collect();
+    let tables: std::collections::BTreeMap<_, _> = scheduler
+        .tables()
+        .iter()
+        .map(|job| (label(job.table.source.to_string()), job.history()))
+        .collect();
     let mut text = format!(
         "# HELP lakemirror_tables Tables that are watched.\n# TYPE lakemirror_tables gauge\nlakemirror_tables {}\n",
         tables.len()

@@ -33,8 +33,10 @@ pub(super) fn statements(mirror: &Attachment<'_>) -> Vec<String> {
             string(scope)
         ),
     };
-    let (warehouse, url) =
-        (string(catalog.own.get("warehouse").map_or("", String::as_str)), string(&catalog.url));
+    let (warehouse, url) = (
+        string(catalog.properties.get("warehouse").map_or("", String::as_str)),
+        string(&catalog.url),
+    );
     let table =
         [CATALOG, &mirror.name.namespace.join("."), &mirror.name.table].map(identifier).join(".");
     vec![

@@ -6,7 +6,9 @@ pub mod snowflake;
 mod spark;
 
 use crate::catalog::{Client, Signer, TableName};
-use crate::model::Format;
+use crate::discover::{Route, Table};
+use crate::error::{Error, Result};
+use crate::model::{Format, Location};
 
 /// An engine that [`Lake::sql`](crate::Lake::sql) writes statements for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -25,10 +27,10 @@ pub enum Engine {
 pub struct Attachment<'a> {
     pub format: Format,
     /// The source's directory and the mirror's.
-    pub source: &'a str,
-    pub mirror: &'a str,
+    pub source: &'a Location,
+    pub mirror: &'a Location,
     /// An Iceberg mirror's current metadata file.
-    pub head: &'a str,
+    pub head: Option<&'a Location>,
     pub name: &'a TableName,
     /// The REST catalog through which an Iceberg mirror is to be read.
     pub catalog: Option<&'a Client>,
@@ -43,8 +45,8 @@ enum Login<'a> {
 }
 
 fn login(catalog: &Client) -> Login<'_> {
-    let get = |key: &str| catalog.own.get(key).map(String::as_str);
-    if Signer::is_wanted(&catalog.own) {
+    let get = |key: &str| catalog.properties.get(key).map(String::as_str);
+    if Signer::is_wanted(&catalog.properties) {
         let (region, service) = (get("rest.signing-region"), get("rest.signing-name"));
         Login::SigV4 {
             region: region.unwrap_or("<region>"),
@@ -69,10 +71,24 @@ fn quote(text: &str, mark: char) -> String {
     format!("{mark}{}{mark}", text.replace(mark, &format!("{mark}{mark}")))
 }
 
-pub fn statements(engine: Engine, mirror: &Attachment<'_>) -> Vec<String> {
-    match engine {
-        Engine::Snowflake => snowflake::statements(mirror),
-        Engine::Duckdb => duckdb::statements(mirror),
-        Engine::Spark => spark::statements(mirror),
-    }
+/// The statements for a table whose mirror exists.
+pub fn statements(table: &Table, engine: Engine) -> Result<Vec<String>> {
+    let (route, mirror) = Route::find_with_mirror(table)?;
+    route.require_state(&*mirror)?;
+    let unknown_to_engines =
+        || Error::Usage(format!("no engine reads a {} mirror", route.mirror_format.name()));
+    let head = mirror.head_file().filter(|_| mirror.foreign_head().is_none());
+    let attachment = Attachment {
+        format: route.reported_format().ok_or_else(unknown_to_engines)?,
+        source: &route.source_root,
+        mirror: &route.mirror_root,
+        head: head.as_ref().map(|head| &head.location),
+        name: &table.name,
+        catalog: route.catalog()?.and_then(|catalog| catalog.engine_connection()),
+    };
+    Ok(match engine {
+        Engine::Snowflake => snowflake::statements(&attachment),
+        Engine::Duckdb => duckdb::statements(&attachment),
+        Engine::Spark => spark::statements(&attachment),
+    })
 }

@@ -3,7 +3,7 @@
 use super::{Attachment, Login, login, quote};
 use crate::catalog::Client;
 use crate::model::Format;
-use crate::storage::location::{self, family};
+use crate::model::Location;
 
 pub fn string(text: &str) -> String {
     quote(&text.replace('\\', "\\\\"), '\'')
@@ -34,7 +34,8 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
     let (table, volume, integration) =
         (object(own_name), format!("{own_name}_volume"), format!("{own_name}_catalog"));
     let (base, places) = storage(mirror);
-    let relative = |location| location::below(base, location).unwrap_or_default();
+    let relative = |location: &Location| location.path_below(&base).unwrap_or_default().to_owned();
+    let head = mirror.head.map(relative).unwrap_or_default();
     let (source, reads, refresh) = match (mirror.format, mirror.catalog) {
         (Format::Delta, _) => (
             "CATALOG_SOURCE = OBJECT_STORE TABLE_FORMAT = DELTA".to_owned(),
@@ -53,8 +54,8 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
         }
         (Format::Iceberg, None) => (
             "CATALOG_SOURCE = OBJECT_STORE TABLE_FORMAT = ICEBERG".to_owned(),
-            format!("METADATA_FILE_PATH = {}", string(relative(mirror.head))),
-            format!(" {}", string(relative(mirror.head))),
+            format!("METADATA_FILE_PATH = {}", string(&head)),
+            format!(" {}", string(&head)),
         ),
     };
     let when = match refresh.is_empty() {
@@ -82,19 +83,19 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
 }
 
 /// The directory above both the data and the mirror, and how a volume describes it.
-fn storage<'a>(mirror: &Attachment<'a>) -> (&'a str, String) {
-    let (scheme, authority, _) = location::split(mirror.mirror);
-    let mut base = mirror.mirror;
+fn storage(mirror: &Attachment<'_>) -> (Location, String) {
+    let (_, authority, _) = mirror.mirror.parts();
+    let mut base = mirror.mirror.clone();
     let holds_source =
-        |base: &str| base == mirror.source || location::below(base, mirror.source).is_some();
+        |base: &Location| base == mirror.source || mirror.source.path_below(base).is_some();
     // A table's own path must be below the volume's.
-    while (base == mirror.mirror || !holds_source(base)) && !location::split(base).2.is_empty() {
-        base = location::parent_and_name(base).0;
+    while (base == *mirror.mirror || !holds_source(&base)) && !base.path().is_empty() {
+        base = base.parent();
     }
-    let path = location::split(base).2;
+    let path = base.path();
     let url =
         |start: String| string(&format!("{}/", format!("{start}/{path}").trim_end_matches('/')));
-    let places = match family(scheme) {
+    let places = match base.store_kind() {
         "az" => {
             let (container, host) = authority.split_once('@').unwrap_or((authority, "<account>"));
             let account = host.split('.').next().unwrap_or(host);
@@ -121,7 +122,7 @@ fn storage<'a>(mirror: &Attachment<'a>) -> (&'a str, String) {
 fn rest(catalog: &Client) -> String {
     let mut config = format!("CATALOG_URI = {}", string(&catalog.url));
     config.extend(
-        catalog.own.get("warehouse").map(|name| format!(" CATALOG_NAME = {}", string(name))),
+        catalog.properties.get("warehouse").map(|name| format!(" CATALOG_NAME = {}", string(name))),
     );
     let login = match login(catalog) {
         // Snowflake always logs in.

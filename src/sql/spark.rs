@@ -31,10 +31,11 @@ pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
         (".type", "rest"),
         (".uri", &catalog.url),
     ];
-    settings
-        .extend(catalog.own.get("warehouse").map(|warehouse| (".warehouse", warehouse.as_str())));
+    settings.extend(
+        catalog.properties.get("warehouse").map(|warehouse| (".warehouse", warehouse.as_str())),
+    );
     let headers: Vec<_> = catalog
-        .own
+        .properties
         .keys()
         .filter(|key| key.starts_with("header."))
         .map(|key| format!(".{key}"))

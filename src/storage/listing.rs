@@ -1,104 +1,121 @@
-//! What is in a directory.
+//! Listing directories.
 
 use std::fs::DirEntry;
 use std::io::ErrorKind;
+use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::{Storage, location};
+use super::Storage;
 use crate::error::{Error, Result};
+use crate::model::Location;
+
+/// A file in a directory.
+pub struct ListedFile {
+    pub name: String,
+    pub modified_ms: i64,
+}
 
 impl Storage {
     /// The names of the files in a directory that sort after `after`, in no order.
-    pub fn list(&self, directory: &str, after: &str) -> Result<Vec<String>> {
-        self.list_some(directory, after, usize::MAX)
+    pub fn list(&self, directory: &Location, after: &str) -> Result<Vec<String>> {
+        self.list_up_to(directory, after, usize::MAX)
     }
 
-    /// Whether a directory holds any file.
-    pub fn holds_files(&self, directory: &str) -> Result<bool> {
-        Ok(!self.list_some(directory, "", 1)?.is_empty())
+    pub fn has_files(&self, directory: &Location) -> Result<bool> {
+        Ok(!self.list_up_to(directory, "", 1)?.is_empty())
     }
 
-    /// Whether the name of any file in a directory begins with `prefix`.
-    pub fn holds_name(&self, directory: &str, prefix: &str) -> Result<bool> {
-        // An object store lists in order, so the first name after the prefix tells.
-        let limit = if location::local_path(directory).is_some() { usize::MAX } else { 1 };
-        Ok(self.list_some(directory, prefix, limit)?.iter().any(|name| name.starts_with(prefix)))
+    pub fn has_file_with_prefix(&self, directory: &Location, prefix: &str) -> Result<bool> {
+        // An object store lists in order, so the first name after the prefix is enough.
+        let limit = if directory.is_local() { usize::MAX } else { 1 };
+        Ok(self.list_up_to(directory, prefix, limit)?.iter().any(|name| name.starts_with(prefix)))
     }
 
-    /// As [`Storage::list`], but gives up after `limit` names.
-    pub fn list_some(&self, directory: &str, after: &str, limit: usize) -> Result<Vec<String>> {
-        let file = |name: String, entry: &DirEntry| {
-            (*name > *after && !entry.file_type().is_ok_and(|k| k.is_dir())).then_some(name)
+    /// As [`Storage::list`], but stops after `limit` names.
+    pub fn list_up_to(
+        &self,
+        directory: &Location,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<String>> {
+        let Some(path) = directory.local_path() else {
+            let files = self.list_objects(directory, after, limit)?;
+            return Ok(files.into_iter().map(|file| file.name).collect());
         };
-        local(directory, limit, file).unwrap_or_else(|| {
-            Ok(self.objects(directory, after, limit)?.into_iter().map(|(name, _)| name).collect())
+        list_local(path, limit, |name, entry| {
+            let is_wanted = *name > *after && !entry.file_type().is_ok_and(|kind| kind.is_dir());
+            is_wanted.then_some(name)
         })
     }
 
-    /// The names of the files in a directory, with when each was written.
-    pub fn list_dated(&self, directory: &str) -> Result<Vec<(String, i64)>> {
-        let dated = |name, entry: &DirEntry| {
-            let modified =
-                entry.metadata().ok().filter(|about| about.is_file())?.modified().ok()?;
-            Some((name, chrono::DateTime::<chrono::Utc>::from(modified).timestamp_millis()))
+    pub fn list_with_times(&self, directory: &Location) -> Result<Vec<ListedFile>> {
+        let Some(path) = directory.local_path() else {
+            return self.list_objects(directory, "", usize::MAX);
         };
-        local(directory, usize::MAX, dated)
-            .unwrap_or_else(|| self.objects(directory, "", usize::MAX))
+        list_local(path, usize::MAX, |name, entry| {
+            let metadata = entry.metadata().ok().filter(|metadata| metadata.is_file())?;
+            let modified = chrono::DateTime::<chrono::Utc>::from(metadata.modified().ok()?);
+            Some(ListedFile { name, modified_ms: modified.timestamp_millis() })
+        })
     }
 
     /// The names of the directories in a directory.
-    pub fn directories(&self, directory: &str) -> Result<Vec<String>> {
-        let inner = |name, entry: &DirEntry| {
-            entry
-                .file_type()
-                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()))
-                .then_some(name)
-        };
-        local(directory, usize::MAX, inner).unwrap_or_else(|| {
-            self.call(directory, |store, prefix| async move {
+    pub fn list_directories(&self, directory: &Location) -> Result<Vec<String>> {
+        let Some(path) = directory.local_path() else {
+            return self.call(directory, |store, prefix| async move {
                 let prefixes = store.list_with_delimiter(Some(&prefix)).await?.common_prefixes;
                 Ok(prefixes.iter().filter_map(|path| path.filename().map(str::to_owned)).collect())
-            })
+            });
+        };
+        list_local(path, usize::MAX, |name, entry| {
+            let kind = entry.file_type().ok()?;
+            (kind.is_dir() || (kind.is_symlink() && entry.path().is_dir())).then_some(name)
         })
     }
 
-    fn objects(&self, directory: &str, after: &str, limit: usize) -> Result<Vec<(String, i64)>> {
+    fn list_objects(
+        &self,
+        directory: &Location,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<ListedFile>> {
         let after = after.to_owned();
         self.call(directory, |store, prefix| async move {
-            let files = match after.is_empty() {
-                true => store.list(Some(&prefix)),
-                false => store.list_with_offset(Some(&prefix), &prefix.clone().join(after)),
+            let objects = if after.is_empty() {
+                store.list(Some(&prefix))
+            } else {
+                store.list_with_offset(Some(&prefix), &prefix.clone().join(after))
             };
-            let named = |file: object_store::ObjectMeta| {
-                let parts = file.location.prefix_match(&prefix).map(Vec::from_iter);
-                let name = parts
-                    .filter(|parts| parts.len() == 1)
-                    .map(|parts| parts[0].as_ref().to_owned());
-                std::future::ready(Ok(
-                    name.map(|name| (name, file.last_modified.timestamp_millis()))
-                ))
+            let direct_child = |object: object_store::ObjectMeta| {
+                let parts: Vec<_> = object.location.prefix_match(&prefix)?.collect();
+                let [name] = &parts[..] else { return None };
+                let modified_ms = object.last_modified.timestamp_millis();
+                Some(ListedFile { name: name.as_ref().to_owned(), modified_ms })
             };
-            files.try_filter_map(named).take(limit).try_collect().await
+            let files =
+                objects.try_filter_map(|object| std::future::ready(Ok(direct_child(object))));
+            files.take(limit).try_collect().await
         })
     }
 }
 
-/// Up to `limit` entries of a directory, unless it is not local. `object_store` would stat every
-/// one, and a log has thousands.
-fn local<T>(
-    directory: &str,
+/// Up to `limit` entries of a local directory. `object_store` would `stat` every one, which is slow
+/// for a log of thousands. A directory that does not exist is empty.
+fn list_local<T>(
+    directory: &Path,
     limit: usize,
-    keep: impl Fn(String, &DirEntry) -> Option<T>,
-) -> Option<Result<Vec<T>>> {
-    let listed = match std::fs::read_dir(location::local_path(directory)?) {
-        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(Vec::new())
+    select: impl Fn(String, &DirEntry) -> Option<T>,
+) -> Result<Vec<T>> {
+    let failed =
+        |cause| Error::storage(format!("cannot list file://{}", directory.display()), cause);
+    let entries = match std::fs::read_dir(directory) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
         }
-        entries => entries.and_then(|entries| {
-            let kept = |entry: DirEntry| keep(entry.file_name().into_string().ok()?, &entry);
-            entries.filter_map(|entry| entry.map(kept).transpose()).take(limit).collect()
-        }),
+        entries => entries.map_err(failed)?,
     };
-    Some(listed.map_err(|cause| Error::Failed(format!("cannot list {directory}: {cause}"))))
+    let select = |entry: DirEntry| select(entry.file_name().into_string().ok()?, &entry);
+    let selected = entries.filter_map(|entry| entry.map(select).transpose()).take(limit);
+    selected.collect::<Result<_, _>>().map_err(failed)
 }

@@ -1,65 +1,56 @@
 //! Files on local disk and in object stores, behind blocking calls.
 
-mod chunks;
-mod footer;
-mod grant;
+mod credentials;
 mod listing;
-pub mod location;
-mod parquet;
+mod locations;
+#[cfg(test)]
+pub mod memory;
+mod reads;
 mod spool;
 mod stores;
 mod uploads;
-mod values;
+mod writes;
 
 use std::collections::{HashMap, HashSet};
 use std::future::Future;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
-use futures::FutureExt;
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use object_store::ObjectStore;
 use object_store::aws::AmazonS3ConfigKey;
 use object_store::path::Path;
-use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, PutMode};
 
-pub use self::parquet::ParquetFile;
-pub use grant::{Grant, Lease};
+pub use credentials::{Credential, Grant};
+pub use locations::{is_same_place, parse_user_location};
 pub use spool::{SPOOL_PREFIX, Spool};
 pub use stores::StoreOptions;
 pub use uploads::Uploads;
-pub use values::Profile;
 
-use crate::error::{Error, Optional, Result, with_causes};
+use crate::error::{Error, Result, with_causes};
+use crate::model::Location;
 use crate::parallel::{cores, lock};
 use crate::runtime;
 
-/// The most that is read in one piece: a metadata file, a manifest, a footer or a deletion vector.
-const MAX_READ: u64 = 512 << 20;
+/// How many requests one step of a sync has under way in an object store.
+const CONCURRENT_REQUESTS: usize = 32;
 
 type Store = Arc<dyn ObjectStore>;
 
-/// The stores that one set of options opens. Clones share their connections.
+/// Access to every store that one set of options can open. Clones share their connections.
 #[derive(Clone)]
 pub struct Storage {
     options: Arc<StoreOptions>,
-    /// The longest prefix first.
+    /// Credentials that a catalog has vended, the longest prefix first.
     grants: Arc<[Arc<Grant>]>,
+    /// The clients that have been built, by bucket and grant.
     stores: Arc<Mutex<HashMap<String, Store>>>,
-    /// The realms of the locations that the user has named.
+    /// See [`Storage::trust`].
     trusted: Arc<Mutex<HashSet<String>>>,
-}
-
-/// Some bytes of a file.
-pub struct Part {
-    pub bytes: Bytes,
-    /// Of the whole file.
-    pub size: u64,
-    pub modified_ms: i64,
 }
 
 impl Storage {
     pub fn new(options: StoreOptions) -> Result<Self> {
-        stores::check(&options)?;
+        stores::check_options(&options)?;
         Ok(Self {
             options: Arc::new(options),
             grants: Arc::default(),
@@ -68,12 +59,12 @@ impl Storage {
         })
     }
 
-    /// The same storage, using `grants` where they apply, unless the user has given a key.
+    /// The same storage, using `grants` where they apply. The user's own key outranks them.
     pub fn with_grants(&self, mut grants: Vec<Grant>) -> Self {
-        let is_key = |key: &String| {
+        let is_credential = |key: &String| {
             ["key", "token", "service_account"].iter().any(|part| key.to_lowercase().contains(part))
         };
-        if grants.is_empty() || self.options.keys().any(is_key) {
+        if grants.is_empty() || self.options.keys().any(is_credential) {
             return self.clone();
         }
         grants.sort_by_key(|grant| std::cmp::Reverse(grant.prefix.len()));
@@ -81,205 +72,126 @@ impl Storage {
         Self { grants, stores: Arc::default(), ..self.clone() }
     }
 
-    /// Allows access to the kind of store, and in Azure the account, that `location` is in. A path
-    /// in a table's metadata reaches no other, so it cannot draw credentials to another host.
-    pub fn trust(&self, location: &str) {
-        lock(&self.trusted).insert(location::realm(location));
+    /// Allows access to the kind of store that `location` is in, and in Azure to its account. Only
+    /// locations that the user has named are trusted, so a path in a table's metadata cannot send
+    /// the user's credentials to another host.
+    pub fn trust(&self, location: &Location) {
+        lock(&self.trusted).insert(locations::credential_scope(location));
     }
 
     /// The S3 setting that the options or the environment give, for another program to use.
     pub fn s3_setting(&self, key: AmazonS3ConfigKey) -> Option<String> {
-        stores::s3([None, Some(&self.options)]).get_config_value(&key)
+        stores::s3_builder(None, &self.options).get_config_value(&key)
     }
 
-    /// How many threads should wait on files near `location` at once.
-    pub fn width(location: &str) -> usize {
-        if location::local_path(location).is_some() { cores() } else { 32 }
+    /// How many threads should read small files from the store of `location` at once.
+    pub fn width(location: &Location) -> usize {
+        if location.is_local() { cores() } else { CONCURRENT_REQUESTS }
     }
 
     /// The same, for tasks that each hold much in memory, such as a manifest.
-    pub fn bulk_width(location: &str) -> usize {
+    pub fn bulk_width(location: &Location) -> usize {
         Self::width(location).min(8)
     }
 
-    /// How many threads should decode large files near `location`: one more than can compute, since
-    /// one is often waiting, and a few more if that is for the network.
-    pub fn stream_width(location: &str) -> usize {
-        cores() + if location::local_path(location).is_some() { 1 } else { 3 }
+    /// How many threads should decode large files from the store of `location`. There are more than
+    /// cores, because some are always waiting for bytes.
+    pub fn stream_width(location: &Location) -> usize {
+        cores() + if location.is_local() { 1 } else { 3 }
     }
 
-    fn open(&self, location: &str) -> Result<(Store, Path)> {
-        let (scheme, authority, path) = location::split(location);
-        let path = Path::parse(path).map_err(|cause| failure(location, cause.into()))?;
-        let mut stores = lock(&self.stores);
+    /// The client for a location, and its path there.
+    fn open(&self, location: &Location) -> Result<(Store, Path)> {
+        let (scheme, authority, path) = location.parts();
+        let path = Path::parse(path).map_err(|cause| store_error(location, cause.into()))?;
         let grant = self.grants.iter().find(|grant| grant.covers(location));
-        let name = format!("{scheme}://{authority} {}", grant.map_or("", |grant| &grant.prefix));
-        let store = match stores.get(&name) {
-            Some(store) => store.clone(),
-            None if location::is_supported(scheme)
-                && !lock(&self.trusted).contains(&location::realm(location)) =>
-            {
-                let store = format!("{scheme}://{authority}");
-                return Err(Error::Failed(format!(
-                    "{location} is in a store that no option names. If that is intended, pass --relocate {store}/DIR={store}/DIR"
-                )));
-            }
-            None => stores::build(scheme, authority, &self.options, grant)?,
-        };
-        stores.insert(name, store.clone());
+        let key = format!("{scheme}://{authority} {}", grant.map_or("", |grant| &grant.prefix));
+        let mut stores = lock(&self.stores);
+        if let Some(store) = stores.get(&key) {
+            return Ok((store.clone(), path));
+        }
+        let is_trusted = lock(&self.trusted).contains(&locations::credential_scope(location));
+        if stores::is_supported(location) && !is_trusted {
+            let bucket = format!("{scheme}://{authority}");
+            return Err(Error::Precondition(format!(
+                "the table's metadata points to {location}, which is in a store that no option \
+                 names, so no credentials were sent there. To allow it, pass \
+                 --relocate {bucket}/DIR={bucket}/DIR with the directory that holds those files"
+            )));
+        }
+        let store = stores::build(location, &self.options, grant)?;
+        stores.insert(key, store.clone());
         Ok((store, path))
     }
 
-    /// Runs one operation. The local store needs no runtime, and is quicker without the hop.
+    /// Runs one request. The local store needs no runtime, and is quicker on the calling thread.
     fn call<T: Send + 'static, F>(
         &self,
-        location: &str,
-        operation: impl FnOnce(Store, Path) -> F,
+        location: &Location,
+        request: impl FnOnce(Store, Path) -> F,
     ) -> Result<T>
     where
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         let (store, path) = self.open(location)?;
-        let outcome = match location::local_path(location) {
-            Some(_) => futures::executor::block_on(operation(store, path)),
-            None => runtime::wait(runtime::spawn(operation(store, path))?)?,
+        let outcome = if location.is_local() {
+            futures::executor::block_on(request(store, path))
+        } else {
+            runtime::block_on(request(store, path))?
         };
-        outcome.map_err(|cause| failure(location, cause))
+        outcome.map_err(|cause| store_error(location, cause))
     }
 
-    fn read(&self, location: &str, range: Option<GetRange>) -> Result<Part> {
-        self.call(location, |store, path| async move {
-            let got = store.get_opts(&path, GetOptions { range, ..Default::default() }).await?;
-            let (size, modified_ms) = (got.meta.size, got.meta.last_modified.timestamp_millis());
-            if got.range.end - got.range.start > MAX_READ {
-                let source = format!(
-                    "over {} MiB of it would be read at once, which no table's metadata needs",
-                    MAX_READ >> 20
-                )
-                .into();
-                return Err(object_store::Error::NotSupported { source });
-            }
-            Ok(Part { bytes: got.bytes().await?, size, modified_ms })
-        })
-    }
-
-    pub fn get(&self, location: &str) -> Result<Bytes> {
-        Ok(self.read(location, None)?.bytes)
-    }
-
-    /// The first `length` bytes of a file that must not be empty, or all if it has fewer.
-    pub fn start(&self, location: &str, length: u64) -> Result<Part> {
-        self.read(location, Some((0..length).into())).map_err(|e| self.blame(location, 0, e))
-    }
-
-    /// The last `length` bytes of a file that must not be empty, or all if it has fewer.
-    pub fn end(&self, location: &str, length: u64) -> Result<Part> {
-        let range = match location::family(location::split(location).0) {
-            // Azure takes no range from the end.
-            "az" => GetRange::Offset(self.size(location)?.saturating_sub(length)),
-            _ => GetRange::Suffix(length),
-        };
-        self.read(location, Some(range)).map_err(|e| self.blame(location, 0, e))
-    }
-
-    /// Exactly these bytes.
-    pub fn range(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
-        let part = self.read(location, Some(range.clone().into()));
-        let part = part.map_err(|error| self.blame(location, range.start, error))?;
-        match part.bytes.len() as u64 == range.end - range.start {
-            true => Ok(part.bytes),
-            false => Err(cut_short(location, part.size)),
-        }
-    }
-
-    /// Stores have no one way to say that a range begins past the end, so ask for the size.
-    fn blame(&self, location: &str, start: u64, error: Error) -> Error {
-        match (&error, || self.size(location)) {
-            (Error::Failed(text), size) if text.to_lowercase().contains("range") => match size() {
-                Ok(size) if size <= start => cut_short(location, size),
-                _ => error,
-            },
-            _ => error,
-        }
-    }
-
-    pub fn size(&self, location: &str) -> Result<u64> {
-        self.call(location, |store, path| async move { Ok(store.head(&path).await?.size) })
-    }
-
-    pub fn exists(&self, location: &str) -> Result<bool> {
-        Ok(self.size(location).optional()?.is_some())
-    }
-
-    /// A text that changes when a file is replaced.
-    pub fn tag(&self, location: &str) -> Result<String> {
-        let about = self.call(location, |store, path| async move { store.head(&path).await })?;
-        Ok(format!("{:?} {} {}", about.e_tag, about.size, about.last_modified))
-    }
-
-    /// Writes a file whole, replacing any that is there.
-    pub fn put(&self, location: &str, bytes: Bytes) -> Result<()> {
-        self.call(location, |store, path| async move { store.put(&path, bytes.into()).await })
-            .map(drop)
-    }
-
-    /// Writes a file whole unless it exists. False if another writer was first. `bytes` must differ
-    /// from what any other writer would put.
-    pub fn create(&self, location: &str, bytes: Bytes) -> Result<bool> {
-        let payload = bytes.clone().into();
-        let put = |store: Store, path| async move {
-            store.put_opts(&path, payload, PutMode::Create.into()).await.map(drop)
-        };
-        self.claim(location, put, || Ok(self.get(location)? == bytes))
-    }
-
-    /// Runs an operation that creates a file only if it is absent, and says whether the file is ours.
-    ///
-    /// A request can succeed and lose its reply, and its retry then meets our own file. So after
-    /// any failure `is_ours` reads it back, except on local disk, where ours would not be durable.
-    fn claim<F>(
+    /// Runs a request for each location, a bounded number at a time. The results keep their order.
+    fn call_each<T: Send + 'static, F>(
         &self,
-        location: &str,
-        operation: impl FnOnce(Store, Path) -> F,
-        is_ours: impl FnOnce() -> Result<bool>,
-    ) -> Result<bool>
+        locations: Vec<Location>,
+        request: fn(Store, Path) -> F,
+    ) -> Result<Vec<T>>
     where
-        F: Future<Output = object_store::Result<()>> + Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
-        let is_local = location::local_path(location).is_some();
-        match self.call(location, |store, path| operation(store, path).map(Ok))? {
-            Ok(()) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. }) if is_local => Ok(false),
-            Err(cause) if is_local => Err(failure(location, cause)),
-            Err(cause) => is_ours().map_err(|_| failure(location, cause)),
-        }
-    }
-
-    pub fn delete(&self, location: &str) -> Result<()> {
-        let deleted = self.call(location, |store, path| async move { store.delete(&path).await });
-        deleted.optional().map(drop)
+        let Some(first) = locations.first() else { return Ok(Vec::new()) };
+        let limit = Self::width(first);
+        let storage = self.clone();
+        let requests = futures::stream::iter(locations).map(move |location| {
+            let opened = storage.open(&location);
+            async move {
+                let (store, path) = opened?;
+                request(store, path).map_err(|cause| store_error(&location, cause)).await
+            }
+        });
+        runtime::block_on(requests.buffered(limit).try_collect())?
     }
 }
 
-fn cut_short(location: &str, size: u64) -> Error {
-    Error::corrupt(location, format!("it is cut short, at {size} bytes"))
+fn store_error(location: &Location, cause: object_store::Error) -> Error {
+    if matches!(cause, object_store::Error::NotFound { .. }) {
+        return Error::Missing(location.clone());
+    }
+    // The cause is kept as redacted text, since the original may hold a secret.
+    Error::storage(location, without_signatures(&with_causes(&cause)))
 }
 
-fn failure(location: &str, cause: object_store::Error) -> Error {
-    match cause {
-        object_store::Error::NotFound { .. } => Error::Missing(location.to_owned()),
-        cause => {
-            // A URL in the message may hold Azure's shared access signature.
-            let text = with_causes(&cause);
-            let mut parts = text.split("sig=");
-            let (first, rest) = (
-                parts.next().unwrap_or_default(),
-                parts.map(|part| part.trim_start_matches(|c: char| !" &)".contains(c))),
-            );
-            Error::Failed(format!(
-                "{location}: {}",
-                rest.fold(first.to_owned(), |all, part| all + "sig=***" + part)
-            ))
-        }
+/// Hides Azure's shared access signature, which a URL in an error's message may hold.
+fn without_signatures(message: &str) -> String {
+    let mut parts = message.split("sig=");
+    let mut redacted = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        redacted += "sig=***";
+        redacted += part.trim_start_matches(|c: char| !" &)".contains(c));
+    }
+    redacted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_access_signature_is_hidden() {
+        let message = "GET https://a/b?sv=1&sig=s%2Fecret&se=2 failed (https://a/b?sig=other)";
+        let redacted = "GET https://a/b?sv=1&sig=***&se=2 failed (https://a/b?sig=***)";
+        assert_eq!(without_signatures(message), redacted);
     }
 }

@@ -1,4 +1,4 @@
-//! Files written in the background ahead of a commit.
+//! Files that are written in the background, ahead of the commit that will refer to them.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -7,75 +7,79 @@ use bytes::Bytes;
 use object_store::ObjectStoreExt;
 use tokio::task::JoinHandle;
 
-use super::{Storage, failure};
+use super::{Storage, store_error};
 use crate::error::{Error, Result};
-use crate::parallel::{self, lock, take};
+use crate::model::Location;
+use crate::parallel::{lock, take};
 use crate::runtime;
 
 /// Bounds the memory that unwritten files take.
-const IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
 
-type Write = JoinHandle<Result<()>>;
-
-/// New files that nothing refers to yet. Dropping this deletes them; [`Uploads::keep`] does not.
+/// New files that nothing refers to yet. Dropping this deletes them, unless [`Uploads::keep`] has
+/// been called.
 pub struct Uploads {
     storage: Storage,
-    /// The writes under way, and the first that failed.
-    running: Mutex<(VecDeque<Write>, Option<Error>)>,
-    files: Mutex<Vec<String>>,
+    writes: Mutex<Writes>,
+    files: Mutex<Vec<Location>>,
+}
+
+#[derive(Default)]
+struct Writes {
+    in_flight: VecDeque<JoinHandle<Result<()>>>,
+    first_error: Option<Error>,
 }
 
 impl Uploads {
     pub fn new(storage: &Storage) -> Self {
-        Self { storage: storage.clone(), running: Mutex::default(), files: Mutex::default() }
+        Self { storage: storage.clone(), writes: Mutex::default(), files: Mutex::default() }
     }
 
-    /// Starts to write a file whose name no other writer can have chosen.
-    pub fn put(&self, location: &str, bytes: Bytes) -> Result<()> {
+    /// Starts to write a file. Its name must be one that no other writer can have chosen.
+    pub fn put(&self, location: &Location, bytes: Bytes) -> Result<()> {
         let (store, path) = self.storage.open(location)?;
-        let location = location.to_owned();
+        let location = location.clone();
         lock(&self.files).push(location.clone());
-        let task = runtime::spawn(async move {
-            store.put(&path, bytes.into()).await.map(drop).map_err(|e| failure(&location, e))
+        let write = runtime::spawn(async move {
+            let written = store.put(&path, bytes.into()).await;
+            written.map(drop).map_err(|cause| store_error(&location, cause))
         })?;
-        lock(&self.running).0.push_back(task);
-        self.settle(IN_FLIGHT)
+        lock(&self.writes).in_flight.push_back(write);
+        self.wait_until_at_most(MAX_IN_FLIGHT)
     }
 
-    /// Waits until every file is durable. Once a write has failed, so does every call of this.
+    /// Waits until every file is durable. Once a write has failed, every call of this fails.
     pub fn finish(&self) -> Result<()> {
-        self.settle(0)
+        self.wait_until_at_most(0)
     }
 
-    /// Waits until at most `limit` writes are under way.
-    fn settle(&self, limit: usize) -> Result<()> {
-        let (running, failure) = &mut *lock(&self.running);
-        while running.len() > limit {
-            if let Some(Err(error)) = running.pop_front().map(|task| runtime::wait(task)?) {
-                failure.get_or_insert(error);
+    fn wait_until_at_most(&self, in_flight: usize) -> Result<()> {
+        let mut writes = lock(&self.writes);
+        while writes.in_flight.len() > in_flight
+            && let Some(oldest) = writes.in_flight.pop_front()
+        {
+            if let Err(error) = runtime::wait(oldest).flatten() {
+                writes.first_error.get_or_insert(error);
             }
         }
-        failure.clone().map_or(Ok(()), Err)
+        writes.first_error.clone().map_or(Ok(()), Err)
     }
 
     /// Takes over the files of `other`.
     pub fn adopt(&self, other: &Uploads) -> Result<()> {
-        other.settle(IN_FLIGHT)?;
-        lock(&self.running).0.extend(take(&other.running).0);
+        other.wait_until_at_most(MAX_IN_FLIGHT)?;
+        lock(&self.writes).in_flight.extend(take(&other.writes).in_flight);
         lock(&self.files).extend(take(&other.files));
-        self.settle(IN_FLIGHT)
+        self.wait_until_at_most(MAX_IN_FLIGHT)
     }
 
-    /// Whether every file is still there. Housekeeping deletes those of a sync that takes too long.
-    pub fn are_whole(&self) -> Result<bool> {
+    /// Garbage collection deletes the files of a sync that takes longer than the grace period.
+    pub fn all_still_exist(&self) -> Result<bool> {
         let files = lock(&self.files).clone();
-        let width = files.first().map_or(1, |file| Storage::width(file));
-        Ok(parallel::map(files, width, |file| self.storage.exists(&file))?
-            .into_iter()
-            .all(|exists| exists))
+        self.storage.all_exist(files)
     }
 
-    /// Leaves the files in place, because a commit does or may refer to them.
+    /// Leaves the files in place, because a commit refers to them or may do so.
     pub fn keep(&self) {
         lock(&self.files).clear();
     }
@@ -83,10 +87,8 @@ impl Uploads {
 
 impl Drop for Uploads {
     fn drop(&mut self) {
-        // A file that cannot be deleted is only an orphan.
+        // A file that cannot be deleted is only an orphan, which garbage collection removes later.
         let _ = self.finish();
-        let files = take(&self.files);
-        let width = files.first().map_or(1, |file| Storage::width(file));
-        let _ = parallel::map(files, width, |file| self.storage.delete(&file));
+        let _ = self.storage.delete_all(take(&self.files));
     }
 }

@@ -1,30 +1,18 @@
-//! One table, one pass: find what is new, translate it, commit it, publish it.
+//! One sync of one table: find the versions that the mirror lacks, translate and commit them, and
+//! publish the result. It knows formats and catalogs only by their traits.
+//!
+//! From the outside in:
+//!
+//! - `run` opens the mirror, starts again after a lost race, publishes, and collects garbage.
+//! - `pass` goes through the pending versions, and commits them.
+//! - `translate` turns one version of the source into one version of the mirror.
+//! - `plan` makes the decisions of both, without any I/O.
 
-mod context;
-mod detect;
-mod footers;
-mod idle;
-mod job;
-mod origin;
 mod pass;
-mod published;
-mod record;
-mod route;
-mod search;
-mod shaping;
-mod status;
-mod survey;
-mod takeover;
+mod plan;
+mod run;
+#[cfg(test)]
+mod tests;
 mod translate;
-mod walk;
 
-use context::Context;
-pub use footers::Footers;
-pub use job::Job;
-use origin::Origin;
-pub use published::{Published, Served};
-pub use record::Record;
-pub use route::Route;
-pub use search::Search;
-pub use status::seconds_behind;
-pub use survey::Survey;
+pub use run::{Outcome, sync_table};

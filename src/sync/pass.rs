@@ -1,219 +1,262 @@
-//! Takes a mirror through the versions that it lacks.
+//! Takes an opened mirror through the versions that it lacks, and commits them.
 
-use super::context::Context;
-use super::route::Route;
-use super::translate::{Reach, Translator};
-use crate::check::{Finding, rules};
+use super::plan::{self, Footers, Progress, Scope, Start};
+use super::translate::{Translated, Translator};
+use crate::check::rules;
+use crate::clock::now_ms;
+use crate::discover::Route;
 use crate::error::{Error, Result};
-use crate::format::{Commit, Mirror, Sentinel, Source};
-use crate::model::text::now_ms;
-use crate::model::{Field, Format, History, Shaping, State, Table};
-use crate::options::Footers;
+use crate::format::{Backlog, ChangeProbe, Commit, Mirror, Source, Version};
+use crate::model::{Finding, History, MirrorOptions, Schema, State};
+use crate::options;
 use crate::report::{Report, Status};
 
-/// Each try at a later version reads the whole table, so after this many they grow further apart.
-const TRIED_IN_TURN: usize = 16;
-
 pub struct Pass<'a> {
-    context: &'a Context,
     route: &'a Route<'a>,
-    rebuild: bool,
     report: &'a mut Report,
-    /// Versions that are staged and not yet committed.
-    staged: u64,
-    /// Whether a commit has failed, after which the mirror in memory is not to be trusted.
-    has_failed: bool,
-    /// Findings about where the source and the mirror are, which the mirror does not store.
+    /// Findings about where the source and the mirror are. The mirror does not store these.
     notes: Vec<Finding>,
-    /// For the source's head as this pass saw it.
-    pub sentinel: Option<Sentinel>,
-    /// Whether housekeeping is due, once the mirror is committed and published.
-    pub should_tidy: bool,
+    /// How many versions are staged and not yet committed.
+    staged: u64,
+    /// After a commit has failed, the mirror in memory may differ from the one in storage.
+    commit_has_failed: bool,
+    change_probe: Option<ChangeProbe>,
+    gc_is_due: bool,
 }
 
+pub struct PassResult {
+    /// After an error, the versions before the one that caused it have still been committed.
+    pub commit: Result<Commit>,
+    pub change_probe: Option<ChangeProbe>,
+    pub gc_is_due: bool,
+}
+
+/// Is called after each commit of a backlog but the last.
+pub type AfterCommit<'a> = dyn FnMut(&dyn Mirror) + 'a;
+
 impl<'a> Pass<'a> {
-    pub fn new(
-        context: &'a Context,
-        route: &'a Route<'a>,
-        rebuild: bool,
-        report: &'a mut Report,
-    ) -> Self {
+    pub fn new(route: &'a Route<'a>, report: &'a mut Report) -> Self {
         Self {
-            context,
             route,
-            rebuild,
             report,
+            notes: Vec::from_iter(route.placement_note()),
             staged: 0,
-            has_failed: false,
-            notes: route.findings().into_iter().collect(),
-            sentinel: None,
-            should_tidy: false,
+            commit_has_failed: false,
+            change_probe: None,
+            gc_is_due: false,
         }
     }
 
-    /// `between` is called after each commit of a backlog but the last.
-    pub fn run<M: Mirror>(&mut self, mirror: &mut M, between: impl Fn(&M)) -> Result<Commit> {
-        self.describe(mirror.state());
-        if let Some(file) = mirror.foreign_head().filter(|_| !self.rebuild) {
+    pub fn run(
+        mut self,
+        mirror: &mut dyn Mirror,
+        after_commit: &mut AfterCommit<'_>,
+    ) -> PassResult {
+        let commit = self.stage_and_commit(mirror, after_commit);
+        PassResult { commit, change_probe: self.change_probe, gc_is_due: self.gc_is_due }
+    }
+
+    fn stage_and_commit(
+        &mut self,
+        mirror: &mut dyn Mirror,
+        after_commit: &mut AfterCommit<'_>,
+    ) -> Result<Commit> {
+        let table = self.route.table;
+        self.update_report(mirror.state());
+        if let Some(file) = mirror.foreign_head()
+            && !table.rebuild_is_pending()
+        {
             let message = format!("{file} was not written by lakemirror");
             return Err(rules::FOREIGN_COMMIT.finding(message).into());
         }
-        if mirror.inherited().is_some() && !self.route.is_in_place() {
-            let message = format!("{}/metadata is no longer kept up to date", self.route.root);
-            self.notes.push(rules::OLD_MIRROR_REMAINS.finding(message));
-        }
-        let outcome = self.advance(mirror, between);
-        if self.context.options.dry_run
-            || self.has_failed
-            || matches!(outcome, Ok(Commit::Conflict))
+        self.notes.extend(mirror.inheritance().and_then(|inheritance| inheritance.note.clone()));
+
+        let staging = self.stage_pending(mirror, after_commit);
+        if table.options().dry_run
+            || self.commit_has_failed
+            || matches!(staging, Ok(Commit::Conflict))
         {
-            return outcome;
+            return staging;
         }
-        // What came before a version that stopped the pass is good, and is kept.
-        match self.commit(mirror, false) {
-            Ok(Commit::Done) => outcome,
+        // If a version stopped the pass, those before it are good, and are committed all the same.
+        match self.commit(mirror, Backlog::Cleared) {
+            Ok(Commit::Done) => staging,
             Ok(Commit::Conflict) => Ok(Commit::Conflict),
-            Err(error) => outcome.and(Err(error)),
+            Err(error) => staging.and(Err(error)),
         }
     }
 
-    fn advance<M: Mirror>(&mut self, mirror: &mut M, between: impl Fn(&M)) -> Result<Commit> {
-        let (Context { options, wishes, .. }, storage) = (self.context, &self.route.storage);
-        let held = mirror.state().cloned();
-        let mut shaping = wishes.apply(held.as_ref().map(|held| &held.shaping), self.rebuild)?;
-        let (mut source, note) = self.route.open_source(&shaping)?;
-        self.notes.extend(note);
-        self.describe(held.as_ref());
-        let pending = self.pending(&mut *source, held.as_ref(), &shaping);
-        self.sentinel = source.sentinel();
-        let (count, mut reach) = pending?;
-        self.should_tidy = !options.dry_run
-            && held.as_ref().is_some_and(|held| shaping.is_long_ago(held.tidied_ms));
-        let mut newest = None;
-        if held.is_none() || self.rebuild {
-            let version = newest.insert(source.version(count - 1, None));
-            let table = version.as_ref().ok().and_then(|version| version.header().table.clone());
-            self.shape_anew(table, &mut shaping)?;
-        }
-        let all_footers = options.footers == Some(Footers::All);
-        let mut translator = Translator {
-            storage,
-            route: self.route,
-            shaping: &shaping,
-            all_footers,
-            dry_run: options.dry_run,
-            tidied_ms: held
-                .as_ref()
-                .filter(|_| !self.should_tidy)
-                .map_or_else(now_ms, |held| held.tidied_ms),
-            footers_read: 0.into(),
+    /// Opens the source, and stages every version that the mirror lacks.
+    fn stage_pending(
+        &mut self,
+        mirror: &mut dyn Mirror,
+        after_commit: &mut AfterCommit<'_>,
+    ) -> Result<Commit> {
+        let table = self.route.table;
+        let stored = mirror.state().cloned();
+        let mut options = if table.rebuild_is_pending() {
+            table.options_to_rebuild(stored.as_ref())
+        } else {
+            table.options_to_continue(stored.as_ref())?
         };
+        let mut source = self.route.open_source(&options)?;
+        self.notes.extend(source.note());
+        self.update_report(stored.as_ref());
 
-        let mut index = if options.dry_run { count.saturating_sub(1) } else { 0 };
-        let mut passed_over = 0;
-        while index < count {
-            let position = mirror.state().map(|state| &state.position);
-            let position = position.filter(|_| reach != Reach::Restart);
-            let opened = newest.take_if(|_| index + 1 == count && position.is_none());
-            let version = opened.unwrap_or_else(|| source.version(index, position));
-            let outcome =
-                version.and_then(|version| translator.translate(&*version, mirror, reach));
-            self.report.footers_read +=
-                translator.footers_read.swap(0, std::sync::atomic::Ordering::Relaxed);
-            match outcome {
-                Ok(Some(planned)) => {
-                    self.describe(Some(&planned));
-                    (self.report.status, self.report.commits) = (Status::Planned, count as u64);
-                    break;
-                }
-                Ok(None) => {
-                    self.staged += 1;
-                    (index, passed_over, reach) = (index + 1, 0, Reach::Changes);
-                    translator.all_footers = all_footers;
-                }
-                // A version that is refused, or whose files are vacuumed, is passed over.
-                Err(error @ (Error::Refused(_) | Error::Missing(_))) if index + 1 < count => {
-                    // A sample could miss the file that was at fault, though it is still live.
-                    let of_columns = |all: &[Finding]| all.iter().all(|f| f.files.is_empty());
-                    translator.all_footers |=
-                        !matches!(&error, Error::Refused(all) if of_columns(all));
-                    passed_over += 1;
-                    index =
-                        (index + 1 + passed_over.max(TRIED_IN_TURN) - TRIED_IN_TURN).min(count - 1);
-                    passed_over += passed_over.saturating_sub(TRIED_IN_TURN);
-                }
-                Err(error) => return Err(error),
-            }
-            if mirror.is_due() && index < count {
-                if self.commit(mirror, true)? == Commit::Conflict {
-                    return Ok(Commit::Conflict);
-                }
-                between(mirror);
-            }
+        let continued = stored.as_ref().filter(|_| !table.rebuild_is_pending());
+        let progress = self.find_pending(&mut *source, continued, &options);
+        self.change_probe = source.change_probe();
+        let progress = progress?;
+
+        let mut newest = None;
+        if continued.is_none() {
+            let version = source.pending_version(progress.pending - 1, None);
+            let schema = version.as_ref().ok().and_then(|version| version.info().schema.as_deref());
+            self.fit_options_to(schema, &mut options)?;
+            newest = Some(version);
         }
-        Ok(Commit::Done)
+        let last_gc_ms = stored.as_ref().map_or_else(now_ms, |state| state.last_gc_ms);
+        self.gc_is_due = !table.options().dry_run
+            && stored.is_some()
+            && options.half_grace_has_passed(last_gc_ms, now_ms());
+        let last_gc_ms = if self.gc_is_due { now_ms() } else { last_gc_ms };
+
+        let translator = Translator::new(self.route, &options, last_gc_ms);
+        let pending = PendingVersions { source: &*source, count: progress.pending, newest };
+        self.translate_all(pending, progress, &translator, mirror, after_commit)
     }
 
-    /// How many versions there are to translate, and how far the first must reach.
-    fn pending(
+    /// Asks the source which versions are pending. `state` is `None` if the mirror starts afresh.
+    fn find_pending(
         &self,
         source: &mut dyn Source,
-        held: Option<&State>,
-        shaping: &Shaping,
-    ) -> Result<(usize, Reach)> {
-        let Some(held) = held.filter(|_| !self.rebuild) else {
-            return Ok((source.pending(None, shaping.history)?, Reach::Restart));
-        };
-        let count = source.pending(Some(&held.position), shaping.history)?;
-        if (&held.source, &held.mirror) != (&self.route.root, &self.route.mirror) {
-            // The same table at another place: every path that the mirror holds is stale.
-            tracing::warn!("the mirror of {} was written elsewhere, and restarts", self.route.root);
-            return Ok((source.pending(None, shaping.history)?, Reach::Restart));
+        state: Option<&State>,
+        options: &MirrorOptions,
+    ) -> Result<Progress> {
+        let Route { table, source_root, mirror_root, .. } = self.route;
+        let mut pending =
+            source.find_pending(state.map(|state| &state.position), options.history)?;
+        let start = plan::start(state, source_root, mirror_root, options, pending).log();
+        match start {
+            Start::RestartAfterMove => {
+                tracing::warn!("the mirror of {source_root} was written elsewhere, and restarts");
+                pending = source.find_pending(None, options.history)?;
+            }
+            Start::RecheckCurrentVersion => pending = source.find_pending(None, History::Latest)?,
+            Start::Afresh | Start::Continue | Start::RecheckNextVersion => {}
         }
-        Ok(match (count, held.shaping == *shaping) {
-            (_, true) => (count, Reach::Changes),
-            // Other readers may refuse the table or suit another encoding, and must be stored.
-            (0, false) => (source.pending(None, History::Latest)?, Reach::Whole),
-            (_, false) => (count, Reach::Whole),
-        })
+        let footers = match table.options().footers {
+            Some(options::Footers::All) => Footers::All,
+            Some(options::Footers::Auto) | None => Footers::Sample,
+        };
+        let progress = Progress::new(pending, start.scope(), footers);
+        Ok(if table.options().dry_run { progress.at_newest_version() } else { progress })
     }
 
-    /// Fits the options to the source's newest version, for a mirror that starts afresh.
-    fn shape_anew(&self, mut table: Option<Table>, shaping: &mut Shaping) -> Result<()> {
-        if let Some(table) = &mut table
-            && let Some(path) = shaping.excluded.iter().find(|path| !table.exclude(path))
-            && self.context.options.exclude_column.contains(path)
+    /// Settles the options that depend on the source's newest schema, for a mirror that starts afresh.
+    fn fit_options_to(&self, newest: Option<&Schema>, options: &mut MirrorOptions) -> Result<()> {
+        let given = self.route.table.options();
+        let mut schema = newest.cloned();
+        // A stored exclusion may name a column that has been dropped since. One of this run may not.
+        if let Some(schema) = &mut schema
+            && let Some(path) = options.excluded.iter().find(|path| !schema.exclude(path))
+            && given.exclude_column.contains(path)
         {
-            let names: Vec<_> = table.columns().map(|column| column.name.as_str()).collect();
-            return Err(Error::Failed(format!(
+            let names: Vec<_> = schema.columns().map(|column| column.name.as_str()).collect();
+            return Err(Error::Precondition(format!(
                 "--exclude-column {path} names no column or struct field that can be left out. \
                  The columns are {}",
                 names.join(", ")
             )));
         }
-        let needed = 2 + u8::from(table.is_some_and(|table| table.has(Field::needs_iceberg_v3)));
-        shaping.format_version = match self.route.format {
-            Format::Iceberg => {
-                self.context.wishes.format_version.or(shaping.format_version.max(Some(needed)))
-            }
-            Format::Delta => None,
-        };
+        options.format_version = self.route.mirror_format.choose_format_version(
+            given.format_version,
+            options.format_version,
+            schema.as_ref(),
+        );
         Ok(())
     }
 
-    fn commit(&mut self, mirror: &mut dyn Mirror, more_follow: bool) -> Result<Commit> {
-        let commit = mirror.commit().inspect_err(|_| self.has_failed = true)?;
-        if commit == Commit::Done {
-            mirror.consolidate(more_follow);
+    fn translate_all(
+        &mut self,
+        mut versions: PendingVersions<'_>,
+        mut progress: Progress,
+        translator: &Translator<'_>,
+        mirror: &mut dyn Mirror,
+        after_commit: &mut AfterCommit<'_>,
+    ) -> Result<Commit> {
+        while !progress.is_done() {
+            let translated = versions
+                .open(&progress, mirror.state())
+                .and_then(|version| translator.translate(&*version, mirror, &progress));
+            self.report.footers_read += translator.take_footers_read();
+            match translated {
+                Ok(Translated::Staged) => {
+                    self.staged += 1;
+                    progress = progress.after_staging();
+                }
+                Ok(Translated::Planned(state)) => {
+                    self.update_report(Some(&state));
+                    self.report.status = Status::Planned;
+                    self.report.commits = progress.pending as u64;
+                    break;
+                }
+                Err(error) => match progress.after_error(&error).log() {
+                    Some(later) => progress = later,
+                    None => return Err(error),
+                },
+            }
+            if mirror.is_commit_due() && !progress.is_done() {
+                if self.commit(mirror, Backlog::Remains)? == Commit::Conflict {
+                    return Ok(Commit::Conflict);
+                }
+                after_commit(mirror);
+            }
         }
-        if commit == Commit::Done && self.staged > 0 {
+        Ok(Commit::Done)
+    }
+
+    fn commit(&mut self, mirror: &mut dyn Mirror, backlog: Backlog) -> Result<Commit> {
+        let commit = mirror.commit().inspect_err(|_| self.commit_has_failed = true)?;
+        if commit == Commit::Conflict {
+            return Ok(commit);
+        }
+        mirror.checkpoint(backlog);
+        if self.staged > 0 {
             self.report.commits += std::mem::take(&mut self.staged);
-            self.describe(mirror.state());
+            self.update_report(mirror.state());
         }
         Ok(commit)
     }
 
-    fn describe(&mut self, state: Option<&State>) {
-        state.into_iter().for_each(|state| self.report.describe(state, &self.notes));
+    fn update_report(&mut self, state: Option<&State>) {
+        if let Some(state) = state {
+            self.report.describe(state, &self.notes);
+        }
+    }
+}
+
+struct PendingVersions<'a> {
+    source: &'a dyn Source,
+    count: usize,
+    /// The newest version, if it has been opened already. Opening one may replay a whole log.
+    newest: Option<Result<Box<dyn Version + 'a>>>,
+}
+
+impl<'a> PendingVersions<'a> {
+    fn open(
+        &mut self,
+        progress: &Progress,
+        mirrored: Option<&State>,
+    ) -> Result<Box<dyn Version + 'a>> {
+        let base =
+            mirrored.filter(|_| progress.scope != Scope::Restart).map(|state| &state.position);
+        if progress.index + 1 == self.count
+            && base.is_none()
+            && let Some(newest) = self.newest.take()
+        {
+            return newest;
+        }
+        self.source.pending_version(progress.index, base)
     }
 }

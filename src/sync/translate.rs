@@ -1,282 +1,284 @@
 //! Translates one version of the source into one version of the mirror.
 //!
-//! Files are checked as they stream into the mirror, on the assumption that they hold no surprise,
-//! so an ordinary table is read once. When that proves wrong the draft is dropped and the version
-//! is tried again with more care: every footer, every live file, another encoding.
+//! Files are checked while they stream into a draft, on the assumption that they hold no surprise.
+//! So an ordinary table is read once. If the assumption proves wrong, the draft is dropped, and
+//! [`plan`] says how to try again: with every footer, with every live file, or with another encoding.
 
-use std::sync::atomic::AtomicU64;
+use std::cell::Cell;
 
-use super::footers::Footers;
-use super::route::Route;
-use super::survey::Survey;
-use crate::check::{self, Effect, Finding, Subject};
+use super::plan::{self, AfterCount, AfterScan, Attempt, Mode, Progress, Scanned, Scope};
+use crate::check::{self, FormatRules, ProposedMirror};
+use crate::discover::Route;
 use crate::error::{Error, Result};
-use crate::format::{Mirror, Plan, Scan, Version};
-use crate::model::{Encoding, Evidence, Evolution, PathKey, Shaping, State, Table, Touched};
-use crate::storage::Storage;
+use crate::format::{Deletes, Draft, DraftRequest, Mirror, ScanRequest, ScanScope, Version};
+use crate::inspect::{FileInspector, FooterCache, Inspection};
+use crate::model::{
+    Changes, Encoding, Evidence, Evolution, Finding, MirrorOptions, MirrorSchema, State,
+};
 
-/// Care only ever grows, so few attempts are needed unless files change under us.
-const ATTEMPTS: usize = 8;
-/// How many footers are sampled from a whole table, and from one commit.
-const SAMPLE: (usize, usize) = (32, 4);
-
-/// How much of the source is compared with the mirror.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    /// The files that the version touches.
-    Changes,
-    /// Every live file.
-    Whole,
-    /// Every live file, disregarding what the mirror holds.
-    Restart,
-}
+/// Each retry is more thorough than the last, so this is reached only if files change under us.
+const MAX_ATTEMPTS: usize = 9;
 
 pub struct Translator<'a> {
-    pub storage: &'a Storage,
-    pub route: &'a Route<'a>,
-    pub shaping: &'a Shaping,
-    pub all_footers: bool,
-    pub dry_run: bool,
-    /// What the states that it stages say of housekeeping.
-    pub tidied_ms: i64,
-    pub footers_read: AtomicU64,
+    route: &'a Route<'a>,
+    rules: &'static dyn FormatRules,
+    options: &'a MirrorOptions,
+    /// The time of the last garbage collection, to be stored in each new state.
+    last_gc_ms: i64,
+    footers_read: Cell<u64>,
 }
 
-/// How one attempt goes about it.
-#[derive(Clone)]
-struct Care {
-    reach: Reach,
-    all_footers: bool,
-    encoding: Encoding,
-    /// Whether an attempt has already seen every live file's footer.
-    informed: bool,
-}
-
-enum Attempt {
+pub enum Translated {
     Staged,
+    /// The state that a dry run would have staged.
     Planned(Box<State>),
-    Again(Care),
+}
+
+enum Attempted {
+    Done(Translated),
+    Retry(Attempt),
 }
 
 /// What all attempts at one version share.
 struct Task<'a> {
     version: &'a dyn Version,
-    held: Option<&'a State>,
-    table: &'a Table,
-    footers: Footers<'a>,
+    /// The mirror's state before this version. `None` if the mirror starts or restarts.
+    base: Option<&'a State>,
+    schema: &'a MirrorSchema,
+    footers: FooterCache<'a>,
 }
 
-impl Translator<'_> {
-    /// Stages `version` in the mirror. A dry run gives the state that it would stage instead.
+impl<'a> Translator<'a> {
+    pub fn new(route: &'a Route<'a>, options: &'a MirrorOptions, last_gc_ms: i64) -> Self {
+        let rules = route.mirror_format.rules();
+        Self { route, rules, options, last_gc_ms, footers_read: Cell::new(0) }
+    }
+
+    /// How many footers have been read since the last call.
+    pub fn take_footers_read(&self) -> u64 {
+        self.footers_read.take()
+    }
+
+    /// Stages `version` in the mirror, unless this is a dry run.
     pub fn translate(
         &self,
         version: &dyn Version,
         mirror: &mut dyn Mirror,
-        reach: Reach,
-    ) -> Result<Option<State>> {
-        let held = mirror.state().cloned();
-        let (table, reach) = self.table(version, held.as_ref(), mirror.inherited(), reach)?;
-        let kept = held.as_ref().filter(|_| reach != Reach::Restart);
-        let (present, nothing) =
-            (kept.map(|held| held.encoding.clone()).unwrap_or_default(), Evidence::default());
-        let encoding = check::best_encoding(&self.subject(&table, &present, &nothing));
-        self.admit(check::findings(&self.subject(&table, &encoding, &nothing)))?;
+        progress: &Progress,
+    ) -> Result<Translated> {
+        let _span =
+            tracing::debug_span!("version", version = %version.info().position.version).entered();
+        let previous = mirror.state().cloned();
+        let (schema, evolution) = self.next_schema(version, mirror, progress.scope)?;
+        let scope = progress.scope.max(Scope::from(evolution));
+        let base = previous.as_ref().filter(|_| scope != Scope::Restart);
 
-        let is_whole = reach > Reach::Changes
-            || encoding != present
-            || self.dry_run
-            || version.touched()?.is_none();
-        let mut care = Care {
-            reach: reach.max(if is_whole { Reach::Whole } else { Reach::Changes }),
-            all_footers: self.all_footers
-                || table.doubtful
-                || held.as_ref().is_some_and(|held| held.surprised),
-            encoding,
-            informed: false,
-        };
-        let footers = Footers::new(self.storage, &table, self.route.format, &self.footers_read);
-        let task = Task { version, held: kept, table: &table, footers };
-        for _ in 0..ATTEMPTS {
-            match self.attempt(&task, mirror, care)? {
-                Attempt::Staged => return Ok(None),
-                Attempt::Planned(state) => return Ok(Some(*state)),
-                Attempt::Again(more) => care = more,
-            }
+        // Some refusals follow from the schema alone, and need no scan.
+        let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
+        let (encoding, findings) = self.judge(&schema, &base_encoding, &Evidence::default());
+        if let Some(findings) = plan::refusal(&findings, &self.options.readers) {
+            return Err(Error::Refused(findings));
         }
-        Err(Error::Failed(format!("the files of {} keep changing. Try again", self.route.root)))
+        let first = plan::first_attempt(plan::NewVersion {
+            progress,
+            evolution,
+            encoding_has_changed: encoding != base_encoding,
+            encoding,
+            files_may_differ: schema.files_may_differ,
+            sample_has_failed_before: previous
+                .as_ref()
+                .is_some_and(|state| state.needs_all_footers),
+            is_dry_run: self.route.table.options().dry_run,
+        });
+
+        let footers =
+            FooterCache::new(&self.route.source_storage, &schema, self.rules.value_checks());
+        let task = Task { version, base, schema: &schema, footers };
+        let translated = self.attempt_until_done(&task, mirror, first.log());
+        self.footers_read.set(self.footers_read.get() + task.footers.read_count());
+        translated
     }
 
-    /// The version's table with its ids, and how far its change from the held one must reach.
-    fn table(
+    /// The mirror's schema for this version, and what the change to it asks for.
+    fn next_schema(
         &self,
         version: &dyn Version,
-        held: Option<&State>,
-        inherited: Option<&Table>,
-        reach: Reach,
-    ) -> Result<(Table, Reach)> {
-        let header = version.header();
-        let Some(mut table) = header.table.clone() else {
-            let unchanged = held.map(|held| (held.table.clone(), reach));
-            return unchanged
-                .ok_or_else(|| Error::Failed(format!("{} has no schema", self.route.root)));
+        mirror: &dyn Mirror,
+        scope: Scope,
+    ) -> Result<(MirrorSchema, Evolution)> {
+        let info = version.info();
+        let Some(source_schema) = info.schema.clone() else {
+            let unchanged =
+                mirror.state().map(|state| (state.schema.clone(), Evolution::Compatible));
+            let root = &self.route.source_root;
+            return unchanged.ok_or_else(|| Error::Precondition(format!("{root} has no schema")));
         };
-        let evolution = match held {
-            Some(held)
-                if reach == Reach::Restart
-                    || held.position.table_id != header.position.table_id =>
+        let (mut schema, evolution) = match (mirror.state(), mirror.inheritance()) {
+            (Some(state), _)
+                if scope != Scope::Restart && state.position.table_id == info.position.table_id =>
             {
-                table.restart(&held.table);
-                if held.shaping.excluded == self.shaping.excluded {
-                    table.keep_excluded(&held.table);
-                }
-                Evolution::Restart
+                state.schema.evolve(source_schema)
             }
-            Some(held) => table.follow(Some(&held.table)),
-            None => match inherited {
-                Some(old) => {
-                    table.restart(old);
-                    Evolution::Restart
+            (Some(state), _) => {
+                let mut schema = state.schema.restart(source_schema);
+                if state.options.excluded == self.options.excluded {
+                    schema.keep_excluded(&state.schema);
                 }
-                None => table.follow(None),
-            },
+                (schema, Evolution::Restart)
+            }
+            (None, Some(inheritance)) => {
+                (inheritance.schema.restart(source_schema), Evolution::Restart)
+            }
+            (None, None) => (MirrorSchema::first(source_schema), Evolution::Restart),
         };
-        for path in &self.shaping.excluded {
-            table.exclude(path);
+        for path in &self.options.excluded {
+            schema.exclude(path);
         }
-        let needed = match evolution {
-            Evolution::Compatible => Reach::Changes,
-            Evolution::Recheck => Reach::Whole,
-            Evolution::Restart => Reach::Restart,
-        };
-        Ok((table, reach.max(needed)))
+        Ok((schema, evolution))
     }
 
-    fn attempt(&self, task: &Task<'_>, mirror: &mut dyn Mirror, care: Care) -> Result<Attempt> {
-        let Task { version, held, table, .. } = *task;
-        let (header, restart) = (version.header(), care.reach == Reach::Restart);
-        let touched = if care.reach == Reach::Changes { version.touched()? } else { None };
-        let widened = Care { reach: care.reach.max(Reach::Whole), ..care.clone() };
-        // Where trouble is likely, look before writing anything.
-        let only_looks = self.dry_run || (care.all_footers && touched.is_none() && !care.informed);
-        let plan = Plan {
-            header,
-            table,
-            encoding: &care.encoding,
-            shaping: self.shaping,
-            touched,
-            restart,
+    /// The best encoding for this evidence, and the findings that hold under it.
+    fn judge(
+        &self,
+        schema: &MirrorSchema,
+        current: &Encoding,
+        evidence: &Evidence,
+    ) -> (Encoding, Vec<Finding>) {
+        let proposed =
+            ProposedMirror { schema, options: self.options, encoding: current, evidence };
+        let encoding = self.rules.choose_encoding(&proposed);
+        let findings =
+            check::findings(self.rules, &ProposedMirror { encoding: &encoding, ..proposed });
+        (encoding, findings)
+    }
+
+    fn attempt_until_done(
+        &self,
+        task: &Task<'_>,
+        mirror: &mut dyn Mirror,
+        mut attempt: Attempt,
+    ) -> Result<Translated> {
+        for _ in 0..MAX_ATTEMPTS {
+            match self.attempt(task, mirror, &attempt)? {
+                Attempted::Done(translated) => return Ok(translated),
+                Attempted::Retry(next) => attempt = next,
+            }
+        }
+        let root = &self.route.source_root;
+        Err(Error::Contention(format!("the files of {root} keep changing. Try again")))
+    }
+
+    /// Does the I/O of one attempt, and asks the planner how to go on after each step.
+    fn attempt(
+        &self,
+        task: &Task<'_>,
+        mirror: &mut dyn Mirror,
+        attempt: &Attempt,
+    ) -> Result<Attempted> {
+        let info = task.version.info();
+        let mut changes = None;
+        if attempt.scope == Scope::Changes {
+            changes = task.version.changes()?;
+            if changes.is_none() {
+                return Ok(Attempted::Retry(plan::without_changes(attempt).log()));
+            }
+        }
+
+        let mut draft = None;
+        if attempt.mode() == Mode::Write {
+            let opened = mirror.draft(DraftRequest {
+                info,
+                schema: task.schema,
+                encoding: &attempt.encoding,
+                options: self.options,
+                changes,
+                restart: attempt.scope == Scope::Restart,
+            })?;
+            if changes.is_some_and(|changes| deleted_rows_disagree(changes, &*opened)) {
+                return Ok(Attempted::Retry(plan::out_of_step(attempt).log()));
+            }
+            draft = Some(opened);
+        }
+
+        let inspection = self.scan(task, attempt, draft.as_deref())?;
+        let mut schema = task.schema.clone();
+        for group in &inspection.evidence.footer_groups {
+            schema.learn_from_file(&group.file_schema, &group.constants);
+        }
+        let (encoding, findings) = self.judge(&schema, &attempt.encoding, &inspection.evidence);
+        let scanned = Scanned {
+            encoding: &encoding,
+            findings,
+            footers_disagree: inspection.metadata_was_wrong || schema != *task.schema,
+            base: task.base.zip(changes),
         };
-        let draft = if only_looks { None } else { Some(mirror.draft(plan)?) };
-        if let Some((touched, draft)) = touched.zip(draft.as_ref()) {
-            let mut files = touched.files.iter();
-            if files.any(|(key, touch)| touch.disagrees_with(draft.deleted_rows(*key))) {
-                return Ok(Attempt::Again(widened));
-            }
-        }
+        let accepted =
+            match plan::after_scan(attempt, scanned, self.rules, &self.options.readers).log() {
+                AfterScan::Accept(accepted) => accepted,
+                AfterScan::Retry(next) => return Ok(Attempted::Retry(next)),
+                AfterScan::Refuse(findings) => return Err(Error::Refused(findings)),
+            };
 
-        let sample = if touched.is_some() { SAMPLE.1 } else { SAMPLE.0 };
-        let survey =
-            Survey::new(&task.footers, (!care.all_footers).then_some(sample), &self.route.mirror);
-        let scan = Scan { table, whole: touched.is_none(), deletes: !only_looks || self.dry_run };
-        version.scan(&scan, &|mut files| {
-            survey.observe(&mut files)?;
-            draft.as_ref().map_or(Ok(()), |draft| draft.add(files))
-        })?;
-        let seen = survey.finish(touched.is_none())?;
-
-        let mut learned = table.clone();
-        for sighting in &seen.evidence.sightings {
-            learned.absorb(&sighting.layout, &sighting.constants);
-        }
-        let encoding =
-            check::best_encoding(&self.subject(&learned, &care.encoding, &seen.evidence));
-        let mut findings = check::findings(&self.subject(&learned, &encoding, &seen.evidence));
-        if let Some((touched, held)) = touched.zip(held)
-            && (encoding != care.encoding || !carry(&held.findings, touched, &mut findings))
-        {
-            return Ok(Attempt::Again(widened));
-        }
-        let findings = self.admit(findings)?;
-        let is_trouble =
-            |finding: &Finding| finding.effect != Effect::Note && !finding.files.is_empty();
-        let surprised = seen.corrected || learned != *table || findings.iter().any(is_trouble);
-        if (surprised || encoding != care.encoding) && !care.all_footers {
-            return Ok(Attempt::Again(Care { all_footers: true, ..care.clone() }));
-        }
-        if !self.dry_run && (only_looks || encoding != care.encoding) {
-            return Ok(Attempt::Again(Care { encoding, informed: true, ..care.clone() }));
-        }
-
-        let mut draft = draft;
-        let files = draft.as_mut().map_or(Ok(seen.files), |draft| draft.finish())?;
-        match &header.stated_files {
-            Some((stated, _)) if *stated != files && touched.is_some() => {
-                return Ok(Attempt::Again(widened));
-            }
-            Some((stated, Some(file))) if *stated != files => {
+        let files = match &mut draft {
+            Some(draft) => draft.finish()?,
+            None => inspection.files,
+        };
+        match plan::after_count(attempt, files, info.stated_files.as_ref()).log() {
+            AfterCount::Accept => {}
+            AfterCount::Retry(next) => return Ok(Attempted::Retry(next)),
+            AfterCount::Corrupt { file, stated } => {
                 let cause =
                     format!("the table should have {stated} files after it, and has {files}");
-                return Err(Error::corrupt(file, cause));
+                return Err(Error::corrupt(&file, cause));
             }
-            _ => {}
         }
+
         let state = State {
-            layout: State::LAYOUT,
-            source: self.route.root.to_owned(),
-            mirror: self.route.mirror.clone(),
-            position: header.position.clone(),
-            shaping: self.shaping.clone(),
-            table: learned,
+            source: self.route.source_root.clone(),
+            mirror: self.route.mirror_root.clone(),
+            position: info.position.clone(),
+            options: self.options.clone(),
+            schema,
             encoding,
             files,
-            surprised: surprised || touched.zip(held).is_some_and(|(_, held)| held.surprised),
-            findings,
-            tidied_ms: self.tidied_ms,
-            own: serde_json::Value::Null,
+            needs_all_footers: accepted.needs_all_footers,
+            findings: accepted.findings,
+            last_gc_ms: self.last_gc_ms,
+            format_state: serde_json::Value::Null,
         };
-        match draft {
-            Some(draft) => draft.stage(state).map(|()| Attempt::Staged),
-            None => Ok(Attempt::Planned(state.into())),
-        }
+        let Some(draft) = draft else {
+            return Ok(Attempted::Done(Translated::Planned(state.into())));
+        };
+        draft.stage(state)?;
+        Ok(Attempted::Done(Translated::Staged))
     }
 
-    fn subject<'s>(
-        &'s self,
-        table: &'s Table,
-        encoding: &'s Encoding,
-        evidence: &'s Evidence,
-    ) -> Subject<'s> {
-        Subject { format: self.route.format, table, shaping: self.shaping, encoding, evidence }
-    }
-
-    /// Refuses, with all findings and the reasons first, if any of them stops these readers.
-    fn admit(&self, mut findings: Vec<Finding>) -> Result<Vec<Finding>> {
-        let passes = |finding: &Finding| !finding.refuses(&self.shaping.readers);
-        findings.sort_by_key(passes);
-        if findings.iter().all(passes) { Ok(findings) } else { Err(Error::Refused(findings)) }
+    /// Streams the version's files through an inspector, and into the draft if there is one.
+    fn scan(
+        &self,
+        task: &Task<'_>,
+        attempt: &Attempt,
+        draft: Option<&(dyn Draft + '_)>,
+    ) -> Result<Inspection> {
+        let scope = match attempt.scope {
+            Scope::Changes => ScanScope::ChangedFiles,
+            Scope::Whole | Scope::Restart => ScanScope::AllFiles,
+        };
+        let deletes = match attempt.mode() {
+            Mode::Preview => Deletes::Skip,
+            Mode::Write | Mode::DryRun => Deletes::Resolve,
+        };
+        let inspector =
+            FileInspector::new(&task.footers, attempt.sampling(), &self.route.mirror_root);
+        task.version.scan(&ScanRequest { schema: task.schema, scope, deletes }, &|mut files| {
+            inspector.inspect(&mut files)?;
+            draft.map_or(Ok(()), |draft| draft.add(files))
+        })?;
+        inspector.finish(scope)
     }
 }
 
-/// Adds to `findings` those that the mirror holds about files which stay. False if only a look at
-/// all live files can say what holds, as when a finding has lost its evidence.
-fn carry(held: &[Finding], touched: &Touched, findings: &mut Vec<Finding>) -> bool {
-    let is_gone = |file: &String| {
-        touched.files.get(&PathKey::of(file)).is_some_and(|touch| touch.removed.is_some())
-    };
-    let mut unsettled = findings.iter().filter(|new| check::depends_on_encoding(new));
-    if unsettled.any(|new| !held.iter().any(|old| old.is_like(new))) {
-        return false;
-    }
-    for old in held.iter().filter(|old| !old.files.is_empty()) {
-        if old.files.iter().any(is_gone) {
-            // New files may show the same, unless the loss might let another encoding clear it.
-            if check::depends_on_encoding(old) || !findings.iter().any(|new| new.is_like(old)) {
-                return false;
-            }
-        } else {
-            findings.retain(|new| !new.is_like(old));
-            findings.push(old.clone());
-        }
-    }
-    true
+/// Whether the mirror has another number of deleted rows for a changed file than the source had.
+fn deleted_rows_disagree(changes: &Changes, draft: &dyn Draft) -> bool {
+    changes.files.iter().any(|(file, change)| change.disagrees_with(draft.deleted_rows(*file)))
 }

@@ -3,13 +3,17 @@
 use super::schema::Tables;
 use super::{Aspect, Difference};
 use crate::error::Result;
-use crate::model::{Column, ColumnStats, DataFile, Field, Format, Kind, Value, text};
-use crate::storage::{ParquetFile, Profile};
+use crate::format::Capabilities;
+use crate::model::{ColumnStats, DataFile, DataType, Field, FileColumn, Value, text};
+use crate::parquet_file::{ParquetFile, ValueSummary};
 
 /// Whether Spark answers MIN and MAX of this type from a Delta table's bounds.
-pub fn must_be_exact(kind: &Kind, mirror: Format) -> bool {
-    mirror == Format::Delta
-        && matches!(kind, Kind::Int | Kind::Long | Kind::Date | Kind::Float | Kind::Double)
+pub fn must_be_exact(data_type: &DataType, mirror: Capabilities) -> bool {
+    mirror.needs_exact_bounds
+        && matches!(
+            data_type,
+            DataType::Int | DataType::Long | DataType::Date | DataType::Float | DataType::Double
+        )
 }
 
 pub struct Comparison<'a> {
@@ -24,22 +28,24 @@ impl Comparison<'_> {
     pub fn differences(&self) -> Result<Vec<Difference>> {
         let Self { tables, ours, parquet, .. } = *self;
         let mut found = Vec::from_iter(self.counts().into_iter().chain(self.deleted_rows()));
-        let layout = parquet.layout();
+        let file_schema = parquet.file_schema();
         let mut columns = std::collections::HashMap::new();
-        layout.bind(&tables.mirror, |bound| {
+        file_schema.match_columns(&tables.mirror, |bound| {
             columns.extend(bound.column.map(|c| (bound.field.id, c)))
         });
         let mut leaves = Vec::new();
         tables.mirror.walk(|field, path| {
-            let is_leaf = !field.kind.is_nested() && field.kind != Kind::Variant;
-            if is_leaf && path.iter().all(|parent| !parent.kind.is_collection()) {
+            let is_leaf = !field.data_type.is_nested() && field.data_type != DataType::Variant;
+            if is_leaf && path.iter().all(|parent| !parent.data_type.is_collection()) {
                 leaves.push((field, Field::dotted(path)));
             } else if ours.stats.iter().any(|stats| stats.id == field.id && stats.nulls.is_some())
-                && field.kind.is_collection()
+                && field.data_type.is_collection()
             {
                 let what = "has a null count, which lakemirror never gives a list or map";
                 found.push(
-                    Aspect::Statistics.of_column(&Field::dotted(path), what).in_file(&ours.path),
+                    Aspect::Statistics
+                        .of_column(&Field::dotted(path), what)
+                        .in_file(&ours.location),
                 );
             }
         });
@@ -53,7 +59,7 @@ impl Comparison<'_> {
             let described = faults
                 .into_iter()
                 .filter_map(|(aspect, what)| Some(aspect.of_column(&path, &what?)));
-            found.extend(described.map(|difference| difference.in_file(&ours.path)));
+            found.extend(described.map(|difference| difference.in_file(&ours.location)));
         }
         Ok(found)
     }
@@ -69,7 +75,7 @@ impl Comparison<'_> {
             parquet.size,
             ours.size
         );
-        (stated != real).then(|| Aspect::RowCount.of_file(&ours.path, &what))
+        (stated != real).then(|| Aspect::RowCount.of_file(&ours.location, &what))
     }
 
     fn deleted_rows(&self) -> Option<Difference> {
@@ -81,12 +87,16 @@ impl Comparison<'_> {
             theirs.len(),
             ours.len()
         );
-        Some(Aspect::DeletedRows.of_file(&self.ours.path, &what))
+        Some(Aspect::DeletedRows.of_file(&self.ours.location, &what))
     }
 
     /// Where only one side has a partition value, the other's readers take the file's own values.
-    fn partition_value(&self, field: &Field, column: Option<&Column>) -> Result<Option<String>> {
-        let show = |value: &Option<Value>| show(value.as_ref(), &field.kind);
+    fn partition_value(
+        &self,
+        field: &Field,
+        column: Option<&FileColumn>,
+    ) -> Result<Option<String>> {
+        let show = |value: &Option<Value>| show(value.as_ref(), &field.data_type);
         let (side, value) = match (constant(self.theirs, field), constant(self.ours, field)) {
             (Some(theirs), Some(ours)) if theirs != ours => {
                 return Ok(Some(format!(
@@ -99,7 +109,7 @@ impl Comparison<'_> {
             (None, Some(value)) => ("mirror", value),
             _ => return Ok(None),
         };
-        let is_constant = |profile: &Profile| match value {
+        let is_constant = |profile: &ValueSummary| match value {
             Some(value) if value.is_nan() => profile.nulls == 0 && profile.range.is_none(),
             Some(value) => {
                 profile.nulls == 0 && profile.range.iter().all(|(a, b)| a == value && b == value)
@@ -119,10 +129,10 @@ impl Comparison<'_> {
     fn statistics(
         &self,
         field: &Field,
-        column: Option<&Column>,
+        column: Option<&FileColumn>,
         stats: &ColumnStats,
     ) -> Result<Option<String>> {
-        let show = |value: &Value| show(Some(value), &field.kind);
+        let show = |value: &Value| show(Some(value), &field.data_type);
         let exact = self.theirs.stats.iter().find(|theirs| theirs.id == field.id);
         let pairs =
             exact.into_iter().flat_map(|e| [(&e.lower, &stats.lower), (&e.upper, &stats.upper)]);
@@ -146,7 +156,7 @@ impl Comparison<'_> {
         if column.is_none() && field.default.is_some() {
             return Ok(None);
         }
-        let outside = |profile: &Profile| {
+        let outside = |profile: &ValueSummary| {
             let (least, greatest) = profile.range.as_ref()?;
             let below =
                 stats.lower.as_ref().filter(|lower| least < lower).map(|b| (least, "lower", b));
@@ -165,7 +175,7 @@ impl Comparison<'_> {
             })
         };
         // Readers prune by a partition column's statistics, though they never read it from the file.
-        let constant = constant(self.ours, field).map(|value| Profile {
+        let constant = constant(self.ours, field).map(|value| ValueSummary {
             nulls: if value.is_none() { rows } else { 0 },
             range: value
                 .clone()
@@ -178,7 +188,7 @@ impl Comparison<'_> {
         }
         // Statistics may be of the live rows alone, and a footer's may be cut or absent.
         let (live, all_nulls) = match constant {
-            Some(profile @ Profile { nulls, .. }) => (profile, nulls),
+            Some(profile @ ValueSummary { nulls, .. }) => (profile, nulls),
             None => self.read(field, column)?,
         };
         let is_of_live_rows = stats.values.is_none_or(|values| values == rows)
@@ -196,18 +206,21 @@ impl Comparison<'_> {
         Ok(outside(&live).or(miscount))
     }
 
-    fn stated(&self, field: &Field, column: Option<&Column>) -> Option<Profile> {
-        self.parquet.stated_profile(column?, &field.kind)
+    fn stated(&self, field: &Field, column: Option<&FileColumn>) -> Option<ValueSummary> {
+        self.parquet.footer_summary(column?, &field.data_type)
     }
 
     /// The profile of the live rows, and the nulls in all.
-    fn read(&self, field: &Field, column: Option<&Column>) -> Result<(Profile, u64)> {
+    fn read(&self, field: &Field, column: Option<&FileColumn>) -> Result<(ValueSummary, u64)> {
         let (deleted, rows) = (&self.theirs.deleted.rows, self.parquet.rows());
         let Some(column) = column else {
-            return Ok((Profile { nulls: rows.saturating_sub(deleted.len()), range: None }, rows));
+            return Ok((
+                ValueSummary { nulls: rows.saturating_sub(deleted.len()), range: None },
+                rows,
+            ));
         };
-        let (mut live, mut nulls) = (Profile::default(), 0);
-        self.parquet.values(column, &field.kind, |row, value| {
+        let (mut live, mut nulls) = (ValueSummary::default(), 0);
+        self.parquet.values(column, &field.data_type, |row, value| {
             nulls += u64::from(value.is_none());
             if !deleted.contains(row) {
                 live.include(value);
@@ -226,14 +239,16 @@ fn constant<'a>(file: &'a DataFile, field: &Field) -> Option<&'a Option<Value>> 
 }
 
 /// A value for a message.
-pub fn show(value: Option<&Value>, kind: &Kind) -> String {
-    match (value, kind) {
+pub fn show(value: Option<&Value>, data_type: &DataType) -> String {
+    match (value, data_type) {
         (None, _) => "null".into(),
-        (Some(Value::Int(days)), Kind::Date) => text::date(*days).unwrap_or(format!("day {days}")),
+        (Some(Value::Int(days)), DataType::Date) => {
+            text::date(*days).unwrap_or(format!("day {days}"))
+        }
         (Some(Value::Int(number)), _) => text::timestamp(*number, ' ')
-            .filter(|_| kind.is_timestamp())
+            .filter(|_| data_type.is_timestamp())
             .unwrap_or(number.to_string()),
-        (Some(Value::Decimal(number)), Kind::Decimal { scale, .. }) => {
+        (Some(Value::Decimal(number)), DataType::Decimal { scale, .. }) => {
             text::decimal(*number, *scale)
         }
         (Some(Value::Decimal(number)), _) => number.to_string(),

@@ -7,15 +7,19 @@ use super::data_file::{Comparison, must_be_exact};
 use super::schema::Tables;
 use super::{Aspect, Difference, Verification};
 use crate::check::rules;
+use crate::discover::Route;
 use crate::error::{Error, Result};
-use crate::format::{Scan, Version};
-use crate::model::{DataFile, Evidence, PathKey, PathMap};
+use crate::format::{Deletes, ScanScope};
+use crate::format::{ScanRequest, Version};
+use crate::inspect::{FileInspector, FooterCache, Sampling};
+use crate::model::location;
+use crate::model::{DataFile, Evidence, FileId, FileMap};
 use crate::parallel::{self, lock, take};
-use crate::storage::{ParquetFile, Storage, location};
-use crate::sync::{Footers, Route, Survey};
+use crate::parquet_file::ParquetFile;
+use crate::storage::Storage;
 
 /// The source's live files, each with whether the mirror has been seen to have it.
-pub struct Listed(PathMap<(DataFile, AtomicBool)>);
+pub struct Listed(FileMap<(DataFile, AtomicBool)>);
 
 /// What the mirror's files showed.
 pub struct Seen {
@@ -24,29 +28,36 @@ pub struct Seen {
     pub footers: u64,
 }
 
-fn key(file: &DataFile) -> PathKey {
-    PathKey::of(&location::comparable(&file.path))
+fn key(file: &DataFile) -> FileId {
+    FileId::of(&location::with_canonical_scheme(&file.location))
 }
 
 impl Listed {
     /// Only the statistics that a mirror must repeat exactly are kept. The rest would fill memory.
     pub fn read(source: &dyn Version, tables: &Tables) -> Result<Self> {
-        let (mut exact, files) = (foldhash::HashSet::default(), Mutex::new(PathMap::default()));
+        let (mut exact, files) = (foldhash::HashSet::default(), Mutex::new(FileMap::default()));
         tables.source.walk(|field, _| {
-            exact.extend(must_be_exact(&field.kind, tables.format).then_some(field.id))
+            exact.extend(must_be_exact(&field.data_type, tables.capabilities).then_some(field.id))
         });
-        source.scan(&Scan { table: &tables.source, whole: true, deletes: true }, &|batch| {
-            for mut file in batch {
-                file.stats.retain(|stats| exact.contains(&stats.id));
-                file.stats.shrink_to_fit();
-                if let Some((twin, _)) = lock(&files).insert(key(&file), (file, false.into())) {
-                    return Err(rules::DUPLICATE_FILE
-                        .finding(format!("{} is listed twice", twin.path))
-                        .into());
+        source.scan(
+            &ScanRequest {
+                schema: &tables.source,
+                scope: ScanScope::AllFiles,
+                deletes: Deletes::Resolve,
+            },
+            &|batch| {
+                for mut file in batch {
+                    file.stats.retain(|stats| exact.contains(&stats.id));
+                    file.stats.shrink_to_fit();
+                    if let Some((twin, _)) = lock(&files).insert(key(&file), (file, false.into())) {
+                        return Err(rules::DUPLICATE_FILE
+                            .finding(format!("{} is listed twice", twin.location))
+                            .into());
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(Self(take(&files)))
     }
 
@@ -61,28 +72,34 @@ impl Listed {
         route: &Route<'_>,
         found: &mut Verification,
     ) -> Result<Seen> {
-        let (footers_read, files, rows) = <[AtomicU64; 3]>::default().into();
-        let footers = Footers::new(&route.storage, &tables.source, tables.format, &footers_read);
-        let (survey, shared) =
-            (Survey::new(&footers, None, &route.mirror), Mutex::new(&mut *found));
+        let (files, rows) = <[AtomicU64; 2]>::default().into();
+        let footers = FooterCache::new(
+            &route.source_storage,
+            &tables.source,
+            route.mirror_format.rules().value_checks(),
+        );
+        let (survey, shared) = (
+            FileInspector::new(&footers, Sampling::All, &route.mirror_root),
+            Mutex::new(&mut *found),
+        );
         let compare = |ours: DataFile| -> Result<Vec<Difference>> {
             let theirs = match self.0.get(&key(&ours)) {
                 None => {
                     return Ok(vec![
                         Aspect::ExtraFile
-                            .of_file(&ours.path, "is in the mirror, and not in the source"),
+                            .of_file(&ours.location, "is in the mirror, and not in the source"),
                     ]);
                 }
                 Some((_, is_seen)) if is_seen.swap(true, Relaxed) => {
                     return Ok(vec![
-                        Aspect::DoubledFile.of_file(&ours.path, "is in the mirror twice"),
+                        Aspect::DoubledFile.of_file(&ours.location, "is in the mirror twice"),
                     ]);
                 }
                 Some((theirs, _)) => theirs,
             };
-            let parquet = match ParquetFile::open(&route.storage, &theirs.path) {
+            let parquet = match ParquetFile::open(&route.source_storage, &theirs.location) {
                 Err(error) if error.is_damage() => {
-                    let file = Some(ours.path);
+                    let file = Some(ours.location.into());
                     return Ok(vec![Difference {
                         file,
                         ..Aspect::MissingFile.differs(error.to_string())
@@ -94,35 +111,46 @@ impl Listed {
                 Comparison { tables, theirs, ours: &ours, parquet: &parquet }.differences()?;
             let deleted = theirs.deleted.rows.range_cardinality(..parquet.rows());
             rows.fetch_add(parquet.rows() - deleted, Relaxed);
-            let mut file =
-                DataFile { path: theirs.path.clone(), partition: theirs.partition.clone(), ..ours };
-            footers.learn(&file, &parquet)?;
-            survey.observe(std::slice::from_mut(&mut file)).map(|()| differences)
+            let mut file = DataFile {
+                id: theirs.id,
+                location: theirs.location.clone(),
+                partition: theirs.partition.clone(),
+                ..ours
+            };
+            footers.insert(&file, &parquet)?;
+            survey.inspect(std::slice::from_mut(&mut file)).map(|()| differences)
         };
-        let scanned =
-            mirror.scan(&Scan { table: &tables.mirror, whole: true, deletes: true }, &|batch| {
+        let scanned = mirror.scan(
+            &ScanRequest {
+                schema: &tables.mirror,
+                scope: ScanScope::AllFiles,
+                deletes: Deletes::Resolve,
+            },
+            &|batch| {
                 files.fetch_add(batch.len() as u64, Relaxed);
-                let differences = parallel::map(batch, Storage::width(&route.root), compare)?;
+                let differences =
+                    parallel::map(batch, Storage::width(&route.source_root), compare)?;
                 differences
                     .into_iter()
                     .flatten()
                     .for_each(|difference| lock(&shared).add(difference));
                 Ok(())
-            });
+            },
+        );
         if damage(scanned, found)?.is_some() {
             let mut unseen: Vec<_> =
                 self.0.values().filter(|(_, is_seen)| !is_seen.load(Relaxed)).collect();
-            unseen.sort_by_key(|(file, _)| &file.path);
+            unseen.sort_by_key(|(file, _)| &file.location);
             for (file, _) in unseen {
                 found.add(
                     Aspect::MissingFile
-                        .of_file(&file.path, "is in the source, and not in the mirror"),
+                        .of_file(&file.location, "is in the source, and not in the mirror"),
                 );
             }
         }
         found.rows = rows.into_inner();
-        let evidence = survey.finish(true)?.evidence;
-        Ok(Seen { evidence, files: files.into_inner(), footers: footers_read.load(Relaxed) })
+        let evidence = survey.finish(ScanScope::AllFiles)?.evidence;
+        Ok(Seen { evidence, files: files.into_inner(), footers: footers.read_count() })
     }
 }
 

@@ -2,15 +2,16 @@
 
 use super::{Difference, FilterTrial};
 use crate::catalog::TableName;
-use crate::check::Finding;
-use crate::format::Version;
-use crate::model::{DataFile, Evidence, Format, Shaping, Table};
+use crate::error::{Error, Result};
+use crate::format::{Address, TableFormat, Version};
+use crate::model::Finding;
+use crate::model::{DataFile, Evidence, MirrorOptions, Schema};
 use crate::setting::Setting;
 use crate::storage::Storage;
 
 pub struct Trial<'a> {
     /// The source's columns that the mirror has, and its live files, at the mirror's position.
-    pub table: &'a Table,
+    pub schema: &'a Schema,
     pub files: &'a [&'a DataFile],
     pub rows: u64,
     pub position: &'a str,
@@ -18,15 +19,22 @@ pub struct Trial<'a> {
     pub storage: &'a Storage,
     pub mirror: &'a dyn Version,
     pub mirror_storage: &'a Storage,
-    /// The mirror's format, name and options.
-    pub format: Format,
+    pub source_format: &'static dyn TableFormat,
+    /// The mirror's name and options.
     pub name: &'a TableName,
-    pub shaping: &'a Shaping,
+    pub options: &'a MirrorOptions,
     /// What all footers show, and the findings that follow for the mirror.
     pub evidence: &'a Evidence,
     pub findings: &'a [Finding],
     /// `--reader-option`
     pub settings: &'a [Setting],
+}
+
+/// How an engine is told to read a version.
+pub fn address(version: &dyn Version) -> Result<Address> {
+    version
+        .address()
+        .ok_or_else(|| Error::Usage("no engine reads this format. Leave --reader out".into()))
 }
 
 #[derive(Default)]

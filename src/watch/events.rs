@@ -1,4 +1,4 @@
-//! File events from the directories in which local tables commit.
+//! Wakes a local table when a file appears in the directory of its commits.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,79 +7,95 @@ use std::sync::{Arc, Mutex, Weak};
 use notify::event::{AccessKind, AccessMode, EventKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::Roster;
+use super::scheduler::Scheduler;
+use super::watched_table::WatchedTable;
 use crate::parallel::lock;
-use crate::sync::Job;
 
-/// The tables that each followed directory belongs to.
-type Directories = HashMap<PathBuf, Vec<Weak<Job>>>;
+/// The tables that subscribe to each directory.
+type Subscribers = HashMap<PathBuf, Vec<Weak<WatchedTable>>>;
 
-pub struct Events {
-    /// `None` if the system gives no events, which leaves the poll.
+pub struct FileEvents {
+    /// `None` if the system gives no events. Tables are then only polled.
     watcher: Mutex<Option<RecommendedWatcher>>,
-    directories: Arc<Mutex<Directories>>,
+    subscribers: Arc<Mutex<Subscribers>>,
 }
 
-impl Events {
-    pub fn new(roster: &Arc<Roster>) -> Self {
-        let directories = Arc::<Mutex<Directories>>::default();
-        let (roster, known) = (roster.clone(), directories.clone());
-        let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            let concerned =
-                event.map(|event| concerned(&event, &mut lock(&known))).unwrap_or_default();
-            concerned.iter().filter_map(Weak::upgrade).for_each(|job| roster.wake(&job));
+impl FileEvents {
+    pub fn new(scheduler: &Arc<Scheduler>) -> Self {
+        let subscribers = Arc::<Mutex<Subscribers>>::default();
+        let on_event = {
+            let scheduler = scheduler.clone();
+            let subscribers = subscribers.clone();
+            move |event: notify::Result<Event>| {
+                let Ok(event) = event else { return };
+                let tables = tables_to_wake(&event, &mut lock(&subscribers));
+                for table in tables.iter().filter_map(Weak::upgrade) {
+                    scheduler.wake(&table);
+                }
+            }
+        };
+        let watcher = notify::recommended_watcher(on_event).inspect_err(|cause| {
+            tracing::warn!("file events are not available, so tables are only polled: {cause}");
         });
-        let watcher =
-            watcher.inspect_err(|cause| tracing::warn!("no file events, only polls: {cause}"));
-        Self { watcher: Mutex::new(watcher.ok()), directories }
+        Self { watcher: Mutex::new(watcher.ok()), subscribers }
     }
 
-    /// Has a table's commits wake it, as far as the system allows.
-    pub fn follow(&self, job: &Arc<Job>) {
-        for directory in job.commit_directories().into_iter().filter(|directory| directory.is_dir())
-        {
-            let is_new = {
-                let mut directories = lock(&self.directories);
-                let jobs = directories.entry(directory.clone()).or_default();
-                let is_new = jobs.is_empty();
-                jobs.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(job));
-                jobs.push(Arc::downgrade(job));
-                is_new
-            };
-            let watch = |watcher: &mut RecommendedWatcher| {
-                watcher.watch(&directory, RecursiveMode::NonRecursive).is_ok()
-            };
-            if is_new && !lock(&self.watcher).as_mut().is_some_and(watch) {
-                lock(&self.directories).remove(&directory);
+    /// Has a table's commits wake it, if it is local and the system allows another watch.
+    pub fn subscribe(&self, table: &Arc<WatchedTable>) {
+        for directory in table.commit_directories().into_iter().filter(|path| path.is_dir()) {
+            let is_first = self.add_subscriber(&directory, table);
+            if is_first && !self.start_watching(&directory) {
+                lock(&self.subscribers).remove(&directory);
             }
         }
     }
 
-    pub fn follows(&self, job: &Job) -> bool {
-        job.commit_directories()
-            .iter()
-            .any(|directory| lock(&self.directories).contains_key(directory))
+    pub fn is_subscribed(&self, table: &WatchedTable) -> bool {
+        let directories = table.commit_directories();
+        directories.iter().any(|directory| lock(&self.subscribers).contains_key(directory))
+    }
+
+    /// Returns whether the directory had no subscriber before.
+    fn add_subscriber(&self, directory: &Path, table: &Arc<WatchedTable>) -> bool {
+        let mut subscribers = lock(&self.subscribers);
+        let tables = subscribers.entry(directory.to_owned()).or_default();
+        let is_first = tables.is_empty();
+        tables.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(table));
+        tables.push(Arc::downgrade(table));
+        is_first
+    }
+
+    fn start_watching(&self, directory: &Path) -> bool {
+        let mut watcher = lock(&self.watcher);
+        watcher
+            .as_mut()
+            .is_some_and(|watcher| watcher.watch(directory, RecursiveMode::NonRecursive).is_ok())
     }
 }
 
-fn concerned(event: &Event, directories: &mut Directories) -> Vec<Weak<Job>> {
+fn tables_to_wake(event: &Event, subscribers: &mut Subscribers) -> Vec<Weak<WatchedTable>> {
     if event.need_rescan() {
-        return directories.values().flatten().cloned().collect();
+        return subscribers.values().flatten().cloned().collect();
     }
-    // Our own reads are events too.
+    // Our own reads cause events too.
     if matches!(event.kind, EventKind::Access(how) if how != AccessKind::Close(AccessMode::Write)) {
         return Vec::new();
     }
-    let of_path = |path: &PathBuf| {
-        // A directory that is deleted or moved takes its watch with it.
-        let of_directory = directories.remove(path);
-        of_directory
-            .or_else(|| directories.get(path.parent()?).filter(|_| is_commit(path)).cloned())
-    };
-    event.paths.iter().filter_map(of_path).flatten().collect()
+    let mut tables = Vec::new();
+    for path in &event.paths {
+        if let Some(of_directory) = subscribers.remove(path) {
+            // The directory itself was deleted or moved, which ends its watch.
+            tables.extend(of_directory);
+        } else if is_commit(path)
+            && let Some(of_parent) = path.parent().and_then(|parent| subscribers.get(parent))
+        {
+            tables.extend(of_parent.iter().cloned());
+        }
+    }
+    tables
 }
 
-/// Whether a file's name is one that a commit has once it is complete.
+/// Whether a file has the name of a finished commit or a version hint, and not of a temporary file.
 fn is_commit(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     !name.starts_with('.') && [".json", ".json.gz", ".text"].iter().any(|end| name.ends_with(end))

@@ -1,5 +1,6 @@
 //! Parquet log files: checkpoints, their parts and their sidecars.
 
+use crate::model::Location;
 use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
@@ -12,7 +13,7 @@ use super::arrow_json::json;
 use super::commit::Summary;
 use crate::error::{Error, InFile, Result};
 use crate::parallel::Stream;
-use crate::storage::ParquetFile;
+use crate::parquet_file::ParquetFile;
 
 /// Rows of `add`s that are decoded and translated at once.
 const BATCH: usize = 256;
@@ -118,7 +119,7 @@ pub fn batches(file: &ParquetFile, detail: Detail) -> Vec<Stream<'static, Record
 }
 
 /// The `add`s in one of a file's batches.
-pub fn adds<'a>(batch: &'a RecordBatch, file: &str) -> Result<Vec<Add<'a>>> {
+pub fn adds<'a>(batch: &'a RecordBatch, file: &Location) -> Result<Vec<Add<'a>>> {
     let mistyped = |name: &str| Error::corrupt(file, format!("add.{name} is missing or mistyped"));
     let add = batch.column_by_name("add").and_then(|add| add.as_struct_opt());
     let add = add.ok_or_else(|| mistyped("path"))?;

@@ -1,5 +1,6 @@
 //! JSON log files: commits, and the checkpoints that are written as JSON.
 
+use crate::model::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -9,10 +10,10 @@ use serde::Deserialize;
 use super::actions::{Action, Add, Descriptor, Metadata, Protocol};
 use super::files::locate;
 use crate::error::{Error, InFile, Result};
-use crate::model::PathKey;
+use crate::model::FileId;
+use crate::model::Resolver;
 use crate::parallel::{self, Stream, lock, take};
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
 /// A large file is read and parsed in pieces of about this size.
 const CHUNK: u64 = 2 << 20;
@@ -24,26 +25,45 @@ const FINGERPRINTED: u64 = 16 << 10;
 /// The log's key for a file: its path and its deletion vector.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FileKey {
-    pub path: PathKey,
+    pub path: FileId,
     vector: u64,
 }
 
 impl FileKey {
-    pub fn new(location: &str, vector: Option<&Descriptor>) -> Self {
+    fn new(path: &str, vector: Option<&Descriptor>) -> Self {
         let vector = vector.map_or(0, |v| {
             let id = format!("{}{}@{:?}", v.storage_type, v.path_or_inline_dv, v.offset);
             twox_hash::XxHash3_64::oneshot(id.as_bytes())
         });
-        Self { path: PathKey::of(location), vector }
+        Self { path: FileId::of(path), vector }
+    }
+}
+
+/// When two paths in a log name the same file.
+#[derive(Clone, Copy)]
+pub enum PathMatching {
+    /// If they lead to the same location.
+    ByLocation,
+    /// Only if their text is the same, as Delta's readers have it. A mirror's own log is checked so.
+    ByText,
+}
+
+impl PathMatching {
+    /// The key of an action whose path is `logged` and leads to `location`.
+    pub fn key(self, logged: &str, location: &Location, vector: Option<&Descriptor>) -> FileKey {
+        match self {
+            Self::ByLocation => FileKey::new(location, vector),
+            Self::ByText => FileKey::new(logged, vector),
+        }
     }
 }
 
 /// An `add` or `remove`, in brief.
-pub struct Mention {
+pub struct FileActionSummary {
     pub key: FileKey,
     pub deleted_rows: u64,
     /// The file's location, for a `remove`.
-    pub removed: Option<Box<str>>,
+    pub removed: Option<Location>,
 }
 
 /// What a JSON log file says, but for the details of its `add`s.
@@ -53,12 +73,12 @@ pub struct Summary {
     pub metadata: Option<Metadata>,
     pub info: Option<serde_json::Value>,
     pub sidecars: Vec<String>,
-    pub mentions: Vec<Mention>,
+    pub file_actions: Vec<FileActionSummary>,
     pub changes_rows: bool,
 }
 
 pub struct JsonFile {
-    pub location: String,
+    pub location: Location,
     pub summary: Summary,
     pub fingerprint: String,
     pub modified_ms: i64,
@@ -68,8 +88,8 @@ pub struct JsonFile {
 }
 
 /// Tells a commit from another that has taken its name.
-pub fn fingerprint(storage: &Storage, location: &str) -> Result<String> {
-    let start = storage.start(location, FINGERPRINTED)?;
+pub fn fingerprint(storage: &Storage, location: &Location) -> Result<String> {
+    let start = storage.get_start(location, FINGERPRINTED)?;
     Ok(fingerprint_of(&start.bytes, start.size))
 }
 
@@ -84,10 +104,11 @@ impl JsonFile {
     pub fn read(
         storage: &Storage,
         paths: &Resolver,
-        location: String,
+        matching: PathMatching,
+        location: Location,
         room: &AtomicUsize,
     ) -> Result<Self> {
-        let start = storage.start(&location, CHUNK)?;
+        let start = storage.get_start(&location, CHUNK)?;
         let mut file = Self {
             location,
             summary: Summary::default(),
@@ -100,7 +121,9 @@ impl JsonFile {
         parallel::drain(vec![file.chunks(storage)], file.width(), |chunk| {
             let parsed: Vec<Action<'_>> = parse(&chunk, &file.location)?;
             actions.fetch_add(parsed.len(), Relaxed);
-            parsed.into_iter().try_for_each(|action| note(&summary, action, paths, &file.location))
+            parsed
+                .into_iter()
+                .try_for_each(|action| note(&summary, action, paths, matching, &file.location))
         })?;
         if actions.into_inner() == 0 {
             return Err(Error::corrupt(&file.location, "it holds no action"));
@@ -118,7 +141,7 @@ impl JsonFile {
     }
 
     pub fn has_adds(&self) -> bool {
-        self.summary.mentions.iter().any(|mention| mention.removed.is_none())
+        self.summary.file_actions.iter().any(|file_action| file_action.removed.is_none())
     }
 
     /// The file's text, in pieces that each hold whole actions.
@@ -138,7 +161,7 @@ impl JsonFile {
         let mut length = CHUNK;
         while length <= MAX_ACTION {
             let end = self.size.min(at + length);
-            let bytes = storage.range(&self.location, at..end)?;
+            let bytes = storage.get_range(&self.location, at..end)?;
             if end == self.size {
                 return Ok(bytes);
             }
@@ -153,7 +176,7 @@ impl JsonFile {
 }
 
 /// The `add`s in one of a file's chunks.
-pub fn adds<'a>(chunk: &'a [u8], file: &str) -> Result<Vec<Add<'a>>> {
+pub fn adds<'a>(chunk: &'a [u8], file: &Location) -> Result<Vec<Add<'a>>> {
     #[derive(Deserialize)]
     struct Line<'a> {
         #[serde(borrow)]
@@ -162,22 +185,28 @@ pub fn adds<'a>(chunk: &'a [u8], file: &str) -> Result<Vec<Add<'a>>> {
     Ok(parse::<Line<'a>>(chunk, file)?.into_iter().filter_map(|line| line.add).collect())
 }
 
-fn parse<'a, T: Deserialize<'a>>(chunk: &'a [u8], file: &str) -> Result<Vec<T>> {
+fn parse<'a, T: Deserialize<'a>>(chunk: &'a [u8], file: &Location) -> Result<Vec<T>> {
     let text = std::str::from_utf8(chunk).in_file(file)?;
     serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().in_file(file)
 }
 
-fn note(summary: &Mutex<Summary>, action: Action<'_>, paths: &Resolver, file: &str) -> Result<()> {
+fn note(
+    summary: &Mutex<Summary>,
+    action: Action<'_>,
+    paths: &Resolver,
+    matching: PathMatching,
+    file: &Location,
+) -> Result<()> {
     for (action, is_remove) in [(action.add, false), (action.remove, true)] {
         let Some(action) = action else { continue };
         let (location, vector) = (locate(paths, &action.path, file)?, action.deletion_vector);
-        let mention = Mention {
-            key: FileKey::new(&location, vector.as_ref()),
+        let file_action = FileActionSummary {
+            key: matching.key(&action.path, &location, vector.as_ref()),
             deleted_rows: vector.map_or(0, |vector| vector.cardinality),
-            removed: is_remove.then(|| location.into()),
+            removed: is_remove.then_some(location),
         };
         let mut summary = lock(summary);
-        summary.mentions.push(mention);
+        summary.file_actions.push(file_action);
         summary.changes_rows |= action.data_change != Some(false);
     }
     let mut summary = lock(summary);

@@ -1,14 +1,15 @@
 //! Finds and reads the deletion vector that a descriptor names.
 
+use crate::model::Location;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
 use super::actions::Descriptor;
 use super::files::locate;
 use crate::error::{Error, InFile, Result};
-use crate::model::vector;
+use crate::model::Resolver;
+use crate::model::deletion_vector;
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
 /// The length of a UUID in Z85.
 const ENCODED_UUID: usize = 20;
@@ -21,7 +22,7 @@ pub fn relative_path(prefix: &str, id: Uuid) -> String {
 
 impl Descriptor {
     /// The file that holds the vector, unless it is inline. `log` holds the descriptor.
-    pub fn location(&self, paths: &Resolver, log: &str) -> Result<Option<String>> {
+    pub fn location(&self, paths: &Resolver, log: &Location) -> Result<Option<Location>> {
         let text = &self.path_or_inline_dv;
         match self.storage_type.as_str() {
             "i" => Ok(None),
@@ -39,14 +40,20 @@ impl Descriptor {
         }
     }
 
-    pub fn read(&self, storage: &Storage, paths: &Resolver, log: &str) -> Result<RoaringTreemap> {
+    pub fn read(
+        &self,
+        storage: &Storage,
+        paths: &Resolver,
+        log: &Location,
+    ) -> Result<RoaringTreemap> {
         let Some(file) = self.location(paths, log)? else {
             let bytes = z85::decode(&self.path_or_inline_dv).in_file(log)?;
             let body = bytes.get(..self.size_in_bytes as usize).unwrap_or(&bytes);
-            return vector::decode(body, self.cardinality).in_file(log);
+            return deletion_vector::decode_bitmap(body, self.cardinality).in_file(log);
         };
         let start = u64::from(self.offset.unwrap_or(0));
-        let end = start + u64::from(self.size_in_bytes) + vector::FRAME_OVERHEAD;
-        vector::unframe(&storage.range(&file, start..end)?, self.cardinality).in_file(&file)
+        let end = start + u64::from(self.size_in_bytes) + deletion_vector::FRAME_OVERHEAD;
+        deletion_vector::decode_frame(&storage.get_range(&file, start..end)?, self.cardinality)
+            .in_file(&file)
     }
 }

@@ -1,5 +1,6 @@
 //! `add` actions as [`DataFile`]s.
 
+use crate::model::Location;
 use chrono_tz::Tz;
 use percent_encoding::percent_decode_str;
 
@@ -7,17 +8,14 @@ use super::actions::Add;
 use super::partition;
 use super::stats::StatsReader;
 use crate::error::{InFile, Result};
-use crate::format::Scan;
+use crate::format::{Deletes, ScanRequest};
+use crate::model::Resolver;
 use crate::model::{DataFile, Field};
 use crate::parallel;
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
 /// The location of a path in `log`. The log's paths are URIs: decoded once, and `+` stays.
-pub fn locate(paths: &Resolver, uri: &str, log: &str) -> Result<String> {
-    if paths.keeps_spelling {
-        return Ok(uri.to_owned());
-    }
+pub fn locate(paths: &Resolver, uri: &str, log: &Location) -> Result<Location> {
     if memchr::memchr(b'%', uri.as_bytes()).is_none() {
         return Ok(paths.locate(uri));
     }
@@ -43,20 +41,20 @@ impl<'a> Translator<'a> {
         storage: &'a Storage,
         paths: &'a Resolver,
         zone: Option<Tz>,
-        scan: &Scan<'a>,
+        scan: &ScanRequest<'a>,
         stats: StatsReader,
     ) -> Self {
         Self {
             storage,
             paths,
             zone,
-            partition_columns: scan.table.partition_columns().collect(),
+            partition_columns: scan.schema.partition_columns().collect(),
             stats,
-            wants_deletes: scan.deletes,
+            wants_deletes: (scan.deletes == Deletes::Resolve),
         }
     }
 
-    pub fn files(&self, adds: Vec<(String, Add<'_>)>, log: &str) -> Result<Vec<DataFile>> {
+    pub fn files(&self, adds: Vec<(Location, Add<'_>)>, log: &Location) -> Result<Vec<DataFile>> {
         let mut files = Vec::with_capacity(adds.len());
         let mut vectors = Vec::new();
         for (path, add) in adds {
@@ -71,12 +69,12 @@ impl<'a> Translator<'a> {
         Ok(files)
     }
 
-    fn file(&self, path: String, add: &Add<'_>, log: &str) -> Result<DataFile> {
+    fn file(&self, path: Location, add: &Add<'_>, log: &Location) -> Result<DataFile> {
         let mut partition = Vec::with_capacity(self.partition_columns.len());
         for field in &self.partition_columns {
             let lacking = || format!("it gives {path} no partitionValues");
             let values = add.partition_values.as_ref().ok_or_else(lacking).in_file(log)?;
-            let name = field.stored_name();
+            let name = field.physical_name();
             let pair = values.iter().find(|(key, _)| key == name).or_else(|| {
                 values.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase())
             });
@@ -90,6 +88,6 @@ impl<'a> Translator<'a> {
             .as_ref()
             .and_then(|json| self.stats.read(json, has_vector))
             .unwrap_or_default();
-        Ok(DataFile { path, size: add.size, rows, partition, stats, ..Default::default() })
+        Ok(DataFile { rows, partition, stats, ..DataFile::new(path, add.size) })
     }
 }

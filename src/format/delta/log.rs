@@ -1,55 +1,56 @@
 //! The names in `_delta_log`, and which of them make up a version.
 
+use crate::model::Location;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Optional, Result};
 use crate::storage::Storage;
 
-pub fn directory(root: &str) -> String {
-    format!("{root}/_delta_log")
+pub fn directory(root: &Location) -> Location {
+    root.join("_delta_log")
 }
 
-pub fn commit_file(root: &str, version: u64) -> String {
-    format!("{root}/_delta_log/{version:020}.json")
+pub fn commit_file(root: &Location, version: u64) -> Location {
+    directory(root).join(format_args!("{version:020}.json"))
 }
 
-pub fn checkpoint_file(root: &str, version: u64) -> String {
-    format!("{root}/_delta_log/{version:020}.checkpoint.parquet")
+pub fn checkpoint_file(root: &Location, version: u64) -> Location {
+    directory(root).join(format_args!("{version:020}.checkpoint.parquet"))
 }
 
-pub fn last_checkpoint_file(root: &str) -> String {
-    format!("{root}/_delta_log/_last_checkpoint")
+pub fn last_checkpoint_file(root: &Location) -> Location {
+    directory(root).join("_last_checkpoint")
 }
 
 /// The version that `_last_checkpoint` names, if it names any.
-pub fn last_checkpoint(storage: &Storage, root: &str) -> Result<Option<u64>> {
+pub fn last_checkpoint(storage: &Storage, root: &Location) -> Result<Option<u64>> {
     let pointer = storage.get(&last_checkpoint_file(root)).optional()?.unwrap_or_default();
     Ok(serde_json::from_slice::<serde_json::Value>(&pointer).unwrap_or_default()["version"]
         .as_u64())
 }
 
-pub fn checksum_file(root: &str, version: u64) -> String {
-    format!("{root}/_delta_log/{version:020}.crc")
+pub fn checksum_file(root: &Location, version: u64) -> Location {
+    directory(root).join(format_args!("{version:020}.crc"))
 }
 
 /// The log's files from some version on.
 #[derive(Debug, Clone, Default)]
 pub struct Listing {
-    root: String,
+    root: Location,
     pub commits: BTreeSet<u64>,
     /// The files of one complete checkpoint for each version that has any.
-    pub checkpoints: BTreeMap<u64, Vec<String>>,
+    pub checkpoints: BTreeMap<u64, Vec<Location>>,
     pub checksums: BTreeSet<u64>,
 }
 
 /// The files from which one version is replayed.
 pub struct Segment {
-    pub checkpoint: Vec<String>,
+    pub checkpoint: Vec<Location>,
     pub commits: Vec<u64>,
 }
 
 impl Listing {
-    pub fn read(storage: &Storage, root: &str, from: u64) -> Result<Self> {
+    pub fn read(storage: &Storage, root: &Location, from: u64) -> Result<Self> {
         let after = if from == 0 { String::new() } else { format!("{from:020}") };
         let list = || Ok(Self::of(root, storage.list(&directory(root), &after)?));
         let listing = list()?;
@@ -61,10 +62,10 @@ impl Listing {
         }
     }
 
-    fn of(root: &str, mut names: Vec<String>) -> Self {
+    fn of(root: &Location, mut names: Vec<String>) -> Self {
         names.sort_unstable();
-        let mut listing = Self { root: root.to_owned(), ..Self::default() };
-        let mut parts: BTreeMap<(u64, usize), Vec<String>> = BTreeMap::new();
+        let mut listing = Self { root: root.clone(), ..Self::default() };
+        let mut parts: BTreeMap<(u64, usize), Vec<Location>> = BTreeMap::new();
         for name in &names {
             let Some((version, rest)) = name.split_once('.') else { continue };
             let Some(version) = version.parse::<i64>().ok().filter(|_| version.len() == 20) else {
@@ -81,7 +82,7 @@ impl Listing {
                 },
             };
             if let Some(count @ 1..) = count {
-                let file = format!("{}/{name}", directory(root));
+                let file = directory(root).join(name);
                 parts.entry((version, count)).or_default().push(file);
             }
         }
@@ -131,7 +132,7 @@ impl Listing {
     }
 
     fn missing(&self, version: u64) -> Error {
-        Error::Failed(format!(
+        Error::Precondition(format!(
             "{} is missing, and no checkpoint covers it. Restore it from a backup",
             commit_file(&self.root, version)
         ))
@@ -144,7 +145,7 @@ mod tests {
 
     fn listing(names: &[(u64, &str)]) -> Listing {
         Listing::of(
-            "r",
+            &Location::from_normal_form("r"),
             names.iter().map(|(version, rest)| format!("{version:020}.{rest}")).collect(),
         )
     }
@@ -159,7 +160,7 @@ mod tests {
             (4, "00000000000000000005.compacted.json"),
         ]);
         let segment = log.segment(5).unwrap();
-        assert_eq!(segment.checkpoint, ["r/_delta_log/00000000000000000003.checkpoint.parquet"]);
+        assert_eq!(segment.checkpoint, [checkpoint_file(&log.root, 3)]);
         assert_eq!(segment.commits, [4, 5]);
         assert_eq!(log.oldest_readable(0, 5).unwrap(), 3);
     }

@@ -8,32 +8,19 @@ mod arrow_json;
 mod checkpoint;
 mod commit;
 mod deletion_vector;
+mod encoding;
 mod files;
 mod json_cursor;
 mod log;
 mod mirror;
 mod partition;
 mod protocol;
+mod rules;
 mod schema;
 mod snapshot;
 mod source;
 mod stats;
+mod table_format;
 
-pub use log::directory as log_directory;
 pub use mirror::DeltaMirror;
-pub use source::DeltaSource;
-
-use crate::error::{Error, Result};
-use crate::storage::Storage;
-use crate::storage::location::Resolver;
-
-/// The property by which XTable marks a table as its mirror.
-pub const XTABLE_MARK: &str = "XTABLE_METADATA";
-
-/// The newest `metaData` action of the table at `root`.
-pub fn head_metadata(storage: &Storage, root: &str) -> Result<actions::Metadata> {
-    let log = log::Listing::read(storage, root, 0)?;
-    let head = log.head().ok_or_else(|| Error::Missing(log::commit_file(root, 0)))?;
-    Ok(snapshot::Snapshot::load(storage, &Resolver::new(root, &Default::default()), &log, head)?
-        .metadata)
-}
+pub use table_format::Delta;

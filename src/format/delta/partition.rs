@@ -1,60 +1,62 @@
 //! Partition values, which the log holds as text.
 
+use crate::model::Location;
 use chrono::{DateTime, TimeZone};
 use chrono_tz::Tz;
 
-use crate::check::rules;
+use super::rules::table as rules;
 use crate::error::{Error, Result};
-use crate::model::text::{self, MICROS_PER_DAY, Written};
-use crate::model::{Field, Kind, Value};
+use crate::model::text::{self, MICROS_PER_DAY, ParsedTimestamp};
+use crate::model::{DataType, Field, Value};
 
 /// Parses the value that `log` gives a file for `field`. `zone` is the writer's.
-pub fn parse(field: &Field, text: &str, zone: Option<Tz>, log: &str) -> Result<Option<Value>> {
+pub fn parse(field: &Field, text: &str, zone: Option<Tz>, log: &Location) -> Result<Option<Value>> {
     let timestamp = || {
-        let midnight =
-            || Some(Written { wall: text::parse_date(text)? * MICROS_PER_DAY, offset: None });
+        let midnight = || {
+            Some(ParsedTimestamp { wall: text::parse_date(text)? * MICROS_PER_DAY, offset: None })
+        };
         text::parse_timestamp(text).or_else(midnight)
     };
-    let value = match &field.kind {
-        Kind::String => Some(Value::Text(text.to_owned())),
-        Kind::Binary => Some(Value::Bytes(text.into())),
+    let value = match &field.data_type {
+        DataType::String => Some(Value::Text(text.to_owned())),
+        DataType::Binary => Some(Value::Bytes(text.into())),
         _ if text.is_empty() => return Ok(None),
-        Kind::Boolean => text.to_ascii_lowercase().parse().ok().map(Value::Bool),
-        Kind::Int => text.parse::<i32>().ok().map(|int| Value::Int(int.into())),
-        Kind::Long => text.parse().ok().map(Value::Int),
-        Kind::Float => text.parse::<f32>().ok().map(|float| Value::Float(float.into())),
-        Kind::Double => text.parse().ok().map(Value::Float),
-        Kind::Decimal { precision, scale } => {
+        DataType::Boolean => text.to_ascii_lowercase().parse().ok().map(Value::Bool),
+        DataType::Int => text.parse::<i32>().ok().map(|int| Value::Int(int.into())),
+        DataType::Long => text.parse().ok().map(Value::Int),
+        DataType::Float => text.parse::<f32>().ok().map(|float| Value::Float(float.into())),
+        DataType::Double => text.parse().ok().map(Value::Float),
+        DataType::Decimal { precision, scale } => {
             text::parse_decimal(text, *precision, *scale).map(Value::Decimal)
         }
-        Kind::Date => text::parse_date(text).map(Value::Int),
-        Kind::LocalTimestamp => timestamp().map(|written| Value::Int(written.wall)),
-        Kind::Timestamp => match timestamp() {
-            Some(Written { wall, offset: Some(offset) }) => Some(Value::Int(wall - offset)),
-            Some(Written { wall, offset: None }) => Some(instant(field, text, wall, zone)?),
+        DataType::Date => text::parse_date(text).map(Value::Int),
+        DataType::TimestampNtz => timestamp().map(|written| Value::Int(written.wall)),
+        DataType::Timestamp => match timestamp() {
+            Some(ParsedTimestamp { wall, offset: Some(offset) }) => Some(Value::Int(wall - offset)),
+            Some(ParsedTimestamp { wall, offset: None }) => Some(instant(field, text, wall, zone)?),
             None => None,
         },
         _ => None,
     };
     let invalid =
-        || format!("{text:?} is no {} for the partition column {}", field.kind, field.name);
+        || format!("{text:?} is no {} for the partition column {}", field.data_type, field.name);
     value.map(Some).ok_or_else(|| Error::corrupt(log, invalid()))
 }
 
 /// A value's text, if it has one that every reader parses.
-pub fn text(kind: &Kind, value: &Value) -> Option<String> {
-    Some(match (value, kind) {
+pub fn text(data_type: &DataType, value: &Value) -> Option<String> {
+    Some(match (value, data_type) {
         (Value::Bool(value), _) => value.to_string(),
-        (Value::Int(days), Kind::Date) => text::date(*days)?,
-        (Value::Int(micros), Kind::Timestamp) => text::timestamp(*micros, 'T')? + "Z",
-        (Value::Int(micros), Kind::LocalTimestamp) => text::timestamp(*micros, ' ')?,
+        (Value::Int(days), DataType::Date) => text::date(*days)?,
+        (Value::Int(micros), DataType::Timestamp) => text::timestamp(*micros, 'T')? + "Z",
+        (Value::Int(micros), DataType::TimestampNtz) => text::timestamp(*micros, ' ')?,
         (Value::Int(value), _) => value.to_string(),
         (Value::Float(value), _) if value.is_infinite() => {
             value.to_string().replace("inf", "Infinity")
         }
-        (Value::Float(value), Kind::Float) => format!("{:?}", *value as f32),
+        (Value::Float(value), DataType::Float) => format!("{:?}", *value as f32),
         (Value::Float(value), _) => format!("{value:?}"),
-        (Value::Decimal(value), Kind::Decimal { scale, .. }) => text::decimal(*value, *scale),
+        (Value::Decimal(value), DataType::Decimal { scale, .. }) => text::decimal(*value, *scale),
         (Value::Text(text), _) => text.clone(),
         (Value::Bytes(bytes), _) => str::from_utf8(bytes).ok()?.to_owned(),
         (Value::Decimal(_), _) => return None,
@@ -78,28 +80,28 @@ fn instant(field: &Field, text: &str, wall: i64, zone: Option<Tz>) -> Result<Val
 mod tests {
     use super::*;
 
-    fn value(kind: Kind, text: &str, zone: Option<Tz>) -> Result<Option<Value>> {
-        parse(&Field::new("p", kind), text, zone, "log")
+    fn value(data_type: DataType, text: &str, zone: Option<Tz>) -> Result<Option<Value>> {
+        parse(&Field::new("p", data_type), text, zone, &Location::default())
     }
 
     #[test]
     fn empty_text_is_null_except_for_strings() {
-        assert_eq!(value(Kind::Int, "", None).unwrap(), None);
-        assert_eq!(value(Kind::String, "", None).unwrap(), Some(Value::Text(String::new())));
+        assert_eq!(value(DataType::Int, "", None).unwrap(), None);
+        assert_eq!(value(DataType::String, "", None).unwrap(), Some(Value::Text(String::new())));
     }
 
     #[test]
     fn floats_are_parsed_at_their_width() {
-        assert_eq!(value(Kind::Float, "0.1", None).unwrap(), Some(Value::Float(0.1f32.into())));
-        assert!(value(Kind::Double, "NaN", None).unwrap().unwrap().is_nan());
+        assert_eq!(value(DataType::Float, "0.1", None).unwrap(), Some(Value::Float(0.1f32.into())));
+        assert!(value(DataType::Double, "NaN", None).unwrap().unwrap().is_nan());
     }
 
     #[test]
     fn a_zoneless_instant_needs_the_writers_zone() {
         let text = "1970-01-01 09:00:00";
-        assert!(matches!(value(Kind::Timestamp, text, None), Err(Error::Refused(_))));
-        assert_eq!(value(Kind::Timestamp, text, Some(Tz::Japan)).unwrap(), Some(Value::Int(0)));
-        let skipped = value(Kind::Timestamp, "2024-03-31 02:30:00", Some(Tz::Europe__Berlin));
+        assert!(matches!(value(DataType::Timestamp, text, None), Err(Error::Refused(_))));
+        assert_eq!(value(DataType::Timestamp, text, Some(Tz::Japan)).unwrap(), Some(Value::Int(0)));
+        let skipped = value(DataType::Timestamp, "2024-03-31 02:30:00", Some(Tz::Europe__Berlin));
         assert!(matches!(skipped, Err(Error::Refused(_))));
     }
 }

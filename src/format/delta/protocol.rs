@@ -3,6 +3,7 @@
 use super::actions::Protocol;
 use crate::check::rules;
 use crate::error::Result;
+use crate::model::Location;
 
 /// The writer feature that no writer knows, which makes a Delta mirror read-only.
 pub const GUARD: &str = "lakemirrorReadOnly";
@@ -63,7 +64,7 @@ impl Protocol {
     }
 
     /// Refuses a table that we might read wrongly.
-    pub fn check(&self, root: &str) -> Result<()> {
+    pub fn check(&self, root: &Location) -> Result<()> {
         if self.has(GUARD) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }

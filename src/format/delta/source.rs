@@ -1,5 +1,8 @@
 //! A Delta table as a [`Source`].
 
+use crate::format::{ScanScope, StatedFiles};
+use crate::model::Location;
+use crate::model::SourceSchema;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
@@ -9,19 +12,21 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::Protocol;
 use super::checkpoint::Detail;
-use super::commit::{self, JsonFile, Summary};
+use super::commit::{self, JsonFile, PathMatching, Summary};
 use super::files::Translator;
 use super::log::{self, Listing};
 use super::schema;
 use super::snapshot::{Replay, Snapshot};
 use super::stats::{StatsReader, Trust};
 use crate::check::rules;
+use crate::clock::now_ms;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Address, Header, Next, Scan, Sentinel, Sink, Source, Version};
-use crate::model::text::now_ms;
-use crate::model::{Format, History, Position, Shaping, Touched};
+use crate::format::{
+    Address, ChangeProbe, NextCommit, ScanRequest, Sink, Source, Version, VersionInfo,
+};
+use crate::model::Resolver;
+use crate::model::{Changes, Format, History, MirrorOptions, Position};
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
 pub struct DeltaSource {
     storage: Storage,
@@ -50,11 +55,11 @@ fn decode(position: &Position) -> Option<(u64, Cursor)> {
 }
 
 impl DeltaSource {
-    pub fn new(storage: &Storage, root: &str, shaping: &Shaping) -> Self {
+    pub fn new(storage: &Storage, root: &Location, options: &MirrorOptions) -> Self {
         Self {
             storage: storage.clone(),
-            paths: Resolver::new(root, &shaping.relocations),
-            zone: shaping.timezone.as_ref().and_then(|zone| zone.parse().ok()),
+            paths: Resolver::new(root, &options.relocations),
+            zone: options.timezone.as_ref().and_then(|zone| zone.parse().ok()),
             pending: 0..0,
             continues: false,
             tail: Listing::default(),
@@ -63,8 +68,8 @@ impl DeltaSource {
         }
     }
 
-    pub(super) fn of_mirror(storage: &Storage, root: &str, version: u64) -> Self {
-        let source = Self::new(storage, root, &Shaping::default());
+    pub(super) fn of_mirror(storage: &Storage, root: &Location, version: u64) -> Self {
+        let source = Self::new(storage, root, &MirrorOptions::default());
         Self { pending: version..version + 1, is_mirror: true, ..source }
     }
 
@@ -79,7 +84,9 @@ impl DeltaSource {
     fn head(&self) -> Result<u64> {
         self.whole_log()?.head().ok_or_else(|| {
             let log = log::directory(&self.paths.root);
-            Error::Failed(format!("{log} holds no commit or checkpoint, so this is no Delta table"))
+            Error::Precondition(format!(
+                "{log} holds no commit or checkpoint, so this is no Delta table"
+            ))
         })
     }
 
@@ -89,7 +96,13 @@ impl DeltaSource {
 
     fn commit(&self, version: u64) -> Result<JsonFile> {
         let file = log::commit_file(&self.paths.root, version);
-        JsonFile::read(&self.storage, &self.paths, file, &AtomicUsize::new(usize::MAX))
+        JsonFile::read(
+            &self.storage,
+            &self.paths,
+            PathMatching::ByLocation,
+            file,
+            &AtomicUsize::new(usize::MAX),
+        )
     }
 
     fn pending_after(&mut self, held: &Position) -> Result<Range<u64>> {
@@ -141,12 +154,12 @@ impl DeltaSource {
         if metadata.is_none() && protocol.allows_column_mapping() != prior.allows_column_mapping() {
             return Ok(None);
         }
-        let table = metadata.map(|metadata| schema::table(metadata, &protocol));
-        let table = table.transpose().in_file(&commit.location)?;
+        let schema = metadata.map(|metadata| schema::parse(metadata, &protocol));
+        let schema = schema.transpose().in_file(&commit.location)?.map(SourceSchema);
         let table_id = metadata.map_or(&held.table_id, |metadata| &metadata.id);
-        let header = Header { table, ..self.header(number, table_id, protocol, Some(&commit))? };
-        let step = Some((touched(&commit.summary), Replay::of_commit(commit)));
-        Ok(Some(DeltaVersion { source: self, number, header, step, whole: OnceLock::new() }))
+        let info = VersionInfo { schema, ..self.info(number, table_id, protocol, Some(&commit))? };
+        let step = Some((changes(&commit.summary), Replay::of_commit(commit)));
+        Ok(Some(DeltaVersion { source: self, number, info, step, whole: OnceLock::new() }))
     }
 
     /// A version as the whole log up to it gives it.
@@ -155,39 +168,39 @@ impl DeltaSource {
         if !self.is_mirror {
             protocol.check(&self.paths.root)?;
         }
-        let table = Some(schema::table(&metadata, &protocol).in_file(&metadata_file)?);
+        let schema =
+            Some(SourceSchema(schema::parse(&metadata, &protocol).in_file(&metadata_file)?));
         let file = log::commit_file(&self.paths.root, number);
-        let header =
-            |commit: Option<&JsonFile>| self.header(number, &metadata.id, protocol, commit);
-        let header = match replay.commits().last().filter(|commit| commit.location == file) {
-            Some(commit) => header(Some(commit))?,
-            None => header(self.commit(number).optional()?.as_ref())?,
+        let info = |commit: Option<&JsonFile>| self.info(number, &metadata.id, protocol, commit);
+        let info = match replay.commits().last().filter(|commit| commit.location == file) {
+            Some(commit) => info(Some(commit))?,
+            None => info(self.commit(number).optional()?.as_ref())?,
         };
-        let header = Header { table, after_gap, ..header };
-        Ok(DeltaVersion { source: self, number, header, step: None, whole: replay.into() })
+        let info = VersionInfo { schema, after_gap, ..info };
+        Ok(DeltaVersion { source: self, number, info, step: None, whole: replay.into() })
     }
 
-    fn header(
+    fn info(
         &self,
         number: u64,
         table_id: &str,
         protocol: Protocol,
         commit: Option<&JsonFile>,
-    ) -> Result<Header> {
+    ) -> Result<VersionInfo> {
         let timestamp_ms = commit.map_or_else(now_ms, |commit| {
             let stated = commit.summary.info.as_ref().and_then(|i| i["inCommitTimestamp"].as_i64());
             stated.unwrap_or(commit.modified_ms)
         });
         let cursor = Cursor { fingerprint: commit.map(|c| c.fingerprint.clone()), protocol };
         let cursor = serde_json::to_value(cursor).unwrap_or_default();
-        Ok(Header {
+        Ok(VersionInfo {
             position: Position {
                 table_id: table_id.to_owned(),
                 version: number.to_string(),
                 cursor,
             },
             timestamp_ms,
-            table: None,
+            schema: None,
             after_gap: false,
             stated_files: commit.map_or(Ok(None), |commit| self.stated_files(number, commit))?,
         })
@@ -196,11 +209,7 @@ impl DeltaSource {
     /// The count in the version's checksum file. Nothing else shows that a commit has lost whole
     /// lines. Readers do not need that file, so it is believed over the log only if it parses and
     /// belongs to this very commit, by a writer that reports having counted what it wrote.
-    fn stated_files(
-        &self,
-        version: u64,
-        commit: &JsonFile,
-    ) -> Result<Option<(u64, Option<String>)>> {
+    fn stated_files(&self, version: u64, commit: &JsonFile) -> Result<Option<StatedFiles>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Checksum {
@@ -213,25 +222,28 @@ impl DeltaSource {
         let bytes = self.storage.get(&log::checksum_file(&self.paths.root, version)).optional()?;
         let checksum = bytes.and_then(|bytes| serde_json::from_slice::<Checksum>(&bytes).ok());
         let checksum = checksum.filter(|checksum| info["txnId"] == checksum.txn_id);
-        Ok(checksum.map(|checksum| (checksum.num_files, Some(commit.location.clone()))))
+        Ok(checksum.map(|checksum| StatedFiles {
+            count: checksum.num_files,
+            vouches_for: Some(commit.location.clone()),
+        }))
     }
 }
 
-fn touched(commit: &Summary) -> Touched {
-    let same_rows = !commit.changes_rows && !commit.mentions.is_empty();
-    let mut touched = Touched { same_rows, ..Default::default() };
+fn changes(commit: &Summary) -> Changes {
+    let only_moves_rows = !commit.changes_rows && !commit.file_actions.is_empty();
+    let mut changes = Changes { only_moves_rows, ..Default::default() };
     let (removes, adds): (Vec<_>, Vec<_>) =
-        commit.mentions.iter().partition(|m| m.removed.is_some());
-    for mention in removes.into_iter().chain(adds) {
-        let touch = touched.files.entry(mention.key.path).or_default();
-        touch.removed = mention.removed.as_deref().map(str::to_owned);
-        touch.was_deleted.get_or_insert(mention.deleted_rows);
+        commit.file_actions.iter().partition(|m| m.removed.is_some());
+    for file_action in removes.into_iter().chain(adds) {
+        let change = changes.files.entry(file_action.key.path).or_default();
+        change.is_removed = file_action.removed.is_some();
+        change.previous_deleted_rows.get_or_insert(file_action.deleted_rows);
     }
-    touched
+    changes
 }
 
 impl Source for DeltaSource {
-    fn pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
+    fn find_pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
         self.continues = false;
         self.pending = match (held, history) {
             (Some(held), _) => self.pending_after(held)?,
@@ -243,15 +255,19 @@ impl Source for DeltaSource {
         Ok(self.pending.end.saturating_sub(self.pending.start) as usize)
     }
 
-    fn sentinel(&self) -> Option<Sentinel> {
+    fn change_probe(&self) -> Option<ChangeProbe> {
         let (head, root) = (self.whole.get().unwrap_or(&self.tail).head()?, &self.paths.root);
-        Some(Sentinel {
+        Some(ChangeProbe {
             head: log::commit_file(root, head),
-            next: Next::File(log::commit_file(root, head + 1)),
+            next: NextCommit::File(log::commit_file(root, head + 1)),
         })
     }
 
-    fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {
+    fn pending_version(
+        &self,
+        index: usize,
+        held: Option<&Position>,
+    ) -> Result<Box<dyn Version + '_>> {
         let number = self.pending.start + index as u64;
         let previous = held.and_then(decode).filter(|(version, _)| version + 1 == number);
         let after_gap = held.is_some() && previous.is_none();
@@ -264,10 +280,11 @@ impl Source for DeltaSource {
         Ok(Box::new(self.replayed(number, after_gap)?))
     }
 
-    fn at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
+    fn version_at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
         let is_kept = |number: &u64| self.whole_log().is_ok_and(|log| log.segment(*number).is_ok());
         let number = held.version.parse().ok().filter(is_kept);
-        let number = number.ok_or_else(|| Error::expired(&self.paths.root, &held.version))?;
+        let number =
+            number.ok_or_else(|| Error::version_expired(&self.paths.root, &held.version))?;
         Ok(Box::new(self.replayed(number, false)?))
     }
 }
@@ -275,25 +292,25 @@ impl Source for DeltaSource {
 struct DeltaVersion<'a> {
     source: &'a DeltaSource,
     number: u64,
-    header: Header,
+    info: VersionInfo,
     /// Its commit, if it directly follows the held version.
-    step: Option<(Touched, Replay)>,
+    step: Option<(Changes, Replay)>,
     whole: OnceLock<Replay>,
 }
 
 impl Version for DeltaVersion<'_> {
-    fn header(&self) -> &Header {
-        &self.header
+    fn info(&self) -> &VersionInfo {
+        &self.info
     }
 
-    fn touched(&self) -> Result<Option<&Touched>> {
-        Ok(self.step.as_ref().map(|(touched, _)| touched))
+    fn changes(&self) -> Result<Option<&Changes>> {
+        Ok(self.step.as_ref().map(|(changes, _)| changes))
     }
 
-    fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
+    fn scan(&self, scan: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()> {
         let DeltaSource { storage, paths, zone, is_mirror, .. } = self.source;
         let replay = match (&self.step, self.whole.get()) {
-            (Some((_, commit)), _) if !scan.whole => commit,
+            (Some((_, commit)), _) if scan.scope == ScanScope::ChangedFiles => commit,
             (_, Some(whole)) => whole,
             (_, None) => {
                 let whole = self.source.snapshot(self.number)?.replay;
@@ -301,13 +318,18 @@ impl Version for DeltaVersion<'_> {
             }
         };
         let stats =
-            StatsReader::new(scan.table, if *is_mirror { Trust::Full } else { Trust::Wary });
+            StatsReader::new(scan.schema, if *is_mirror { Trust::Full } else { Trust::Wary });
         let translator = Translator::new(storage, paths, *zone, scan, stats);
         replay.scan(storage, paths, Detail::All, &|adds, log| sink(translator.files(adds, log)?))
     }
 
-    fn address(&self) -> Address {
-        let (place, version) = (self.source.paths.root.clone(), Some(self.number.to_string()));
-        Address { format: Format::Delta, place, version, is_exact: true }
+    fn address(&self) -> Option<Address> {
+        let location = self.source.paths.root.clone();
+        Some(Address {
+            format: Format::Delta,
+            location,
+            version: Some(self.number.to_string()),
+            is_exact: true,
+        })
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::json_cursor::{JsonCursor, unquote};
 use crate::model::text::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::model::{ColumnStats, Field, FieldId, Kind, Table, Value};
+use crate::model::{ColumnStats, DataType, Field, FieldId, Schema, Value};
 
 /// Reads the statistics of one table's files.
 pub struct StatsReader {
@@ -33,7 +33,7 @@ struct Level {
 
 enum Node {
     /// With its place in [`StatsReader::leaves`].
-    Leaf(usize, Kind, Trust),
+    Leaf(usize, DataType, Trust),
     Struct(Level),
 }
 
@@ -45,9 +45,9 @@ enum Statistic {
 }
 
 impl StatsReader {
-    pub fn new(table: &Table, trust: Trust) -> Self {
+    pub fn new(schema: &Schema, trust: Trust) -> Self {
         let mut leaves = Vec::new();
-        let columns = table.columns().filter(|field| !table.partition_by.contains(&field.name));
+        let columns = schema.columns().filter(|field| !schema.partition_by.contains(&field.name));
         Self { root: Level::new(columns.collect(), &mut leaves, trust), leaves, trust }
     }
 
@@ -87,18 +87,18 @@ impl Level {
     fn new(fields: Vec<&Field>, leaves: &mut Vec<FieldId>, trust: Trust) -> Self {
         let mut level = Self::default();
         for field in fields {
-            let node = match &field.kind {
-                Kind::Struct => {
-                    Node::Struct(Self::new(field.shown_children().collect(), leaves, trust))
+            let node = match &field.data_type {
+                DataType::Struct => {
+                    Node::Struct(Self::new(field.visible_children().collect(), leaves, trust))
                 }
-                Kind::Variant | Kind::Void | Kind::Other(_) => continue,
-                kind => {
+                DataType::Variant | DataType::Void | DataType::Other(_) => continue,
+                data_type => {
                     leaves.push(field.id);
-                    Node::Leaf(leaves.len() - 1, kind.clone(), trust)
+                    Node::Leaf(leaves.len() - 1, data_type.clone(), trust)
                 }
             };
-            level.places.insert(field.stored_name().to_owned(), level.nodes.len());
-            level.nodes.push((format!("{}:", serde_json::json!(field.stored_name())), node));
+            level.places.insert(field.physical_name().to_owned(), level.nodes.len());
+            level.nodes.push((format!("{}:", serde_json::json!(field.physical_name())), node));
         }
         level
     }
@@ -128,11 +128,11 @@ impl Level {
                 (Node::Leaf(at, ..), Statistic::Nulls) => {
                     columns[*at].nulls = json.value()?.parse().ok()
                 }
-                (Node::Leaf(at, kind, trust), Statistic::Lower) => {
-                    columns[*at].lower = bound(kind, json.value()?, false, *trust)
+                (Node::Leaf(at, data_type, trust), Statistic::Lower) => {
+                    columns[*at].lower = bound(data_type, json.value()?, false, *trust)
                 }
-                (Node::Leaf(at, kind, trust), Statistic::Upper) => {
-                    columns[*at].upper = bound(kind, json.value()?, true, *trust)
+                (Node::Leaf(at, data_type, trust), Statistic::Upper) => {
+                    columns[*at].upper = bound(data_type, json.value()?, true, *trust)
                 }
             }
             Some(())
@@ -141,35 +141,39 @@ impl Level {
 }
 
 #[inline]
-fn bound(kind: &Kind, json: &str, is_upper: bool, trust: Trust) -> Option<Value> {
+fn bound(data_type: &DataType, json: &str, is_upper: bool, trust: Trust) -> Option<Value> {
     let text = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
     // Writers do not tell the zeros apart, and Iceberg's readers do.
     let float = |value: f64| match value == 0.0 {
         true => Value::Float(if is_upper { 0.0 } else { -0.0 }),
         false => Value::Float(value),
     };
-    Some(match kind {
-        Kind::Boolean => Value::Bool(text.parse().ok()?),
-        Kind::Int => Value::Int(text.parse::<i32>().ok()?.into()),
-        Kind::Long => Value::Int(text.parse().ok()?),
-        Kind::Float => float(text.parse::<f32>().ok()?.into()),
-        Kind::Double => float(text.parse().ok()?),
+    Some(match data_type {
+        DataType::Boolean => Value::Bool(text.parse().ok()?),
+        DataType::Int => Value::Int(text.parse::<i32>().ok()?.into()),
+        DataType::Long => Value::Int(text.parse().ok()?),
+        DataType::Float => float(text.parse::<f32>().ok()?.into()),
+        DataType::Double => float(text.parse().ok()?),
         // Some writers pass decimals through a double, which keeps 15 digits.
-        Kind::Decimal { precision, scale } if *precision <= 15 || trust == Trust::Full => {
+        DataType::Decimal { precision, scale } if *precision <= 15 || trust == Trust::Full => {
             Value::Decimal(text::parse_decimal(text, *precision, *scale)?)
         }
-        Kind::Date => Value::Int(text::parse_date(text)?),
-        Kind::Timestamp | Kind::LocalTimestamp => Value::Int(timestamp(kind, text, is_upper)?),
-        Kind::String if is_upper && trust == Trust::Wary => Value::Text(above(&unquote(json)?)?),
-        Kind::String => Value::Text(unquote(json)?.into_owned()),
+        DataType::Date => Value::Int(text::parse_date(text)?),
+        DataType::Timestamp | DataType::TimestampNtz => {
+            Value::Int(timestamp(data_type, text, is_upper)?)
+        }
+        DataType::String if is_upper && trust == Trust::Wary => {
+            Value::Text(above(&unquote(json)?)?)
+        }
+        DataType::String => Value::Text(unquote(json)?.into_owned()),
         _ => return None,
     })
 }
 
-fn timestamp(kind: &Kind, text: &str, is_upper: bool) -> Option<i64> {
+fn timestamp(data_type: &DataType, text: &str, is_upper: bool) -> Option<i64> {
     let written = text::parse_timestamp(text)?;
-    let offset = match kind {
-        Kind::Timestamp => written.offset?,
+    let offset = match data_type {
+        DataType::Timestamp => written.offset?,
         _ => written.offset.is_none_or(|offset| offset == 0).then_some(0)?,
     };
     // Until 1972 some zones were off UTC by seconds, which the text leaves out.
@@ -205,21 +209,27 @@ fn above(max: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Binding;
+    use crate::model::ColumnResolution;
 
-    fn read(kind: Kind, min: &str, max: &str, rest: &str, has_vector: bool) -> ColumnStats {
-        let table = Table::new(vec![Field::new("c", kind)], Binding::Name);
+    fn read(
+        data_type: DataType,
+        min: &str,
+        max: &str,
+        rest: &str,
+        has_vector: bool,
+    ) -> ColumnStats {
+        let schema = Schema::new(vec![Field::new("c", data_type)], ColumnResolution::Name);
         let json = format!(
             r#"{{"numRecords":5,"minValues":{{"c":{min}}},"maxValues":{{"x":[1],"c":{max}}}{rest}}}"#
         );
         let (rows, mut columns) =
-            StatsReader::new(&table, Trust::Wary).read(&json, has_vector).unwrap();
+            StatsReader::new(&schema, Trust::Wary).read(&json, has_vector).unwrap();
         assert_eq!(rows, Some(5));
         columns.pop().unwrap_or_default()
     }
 
-    fn bounds(kind: Kind, min: &str, max: &str) -> (Option<Value>, Option<Value>) {
-        let column = read(kind, min, max, "", false);
+    fn bounds(data_type: DataType, min: &str, max: &str) -> (Option<Value>, Option<Value>) {
+        let column = read(data_type, min, max, "", false);
         (column.lower, column.upper)
     }
 
@@ -228,20 +238,20 @@ mod tests {
         let at = r#""2000-01-01T01:00:00.001+01:00""#;
         let micros = 946_684_800_001_000;
         let wanted = (Some(Value::Int(micros)), Some(Value::Int(micros + 999)));
-        assert_eq!(bounds(Kind::Timestamp, at, at), wanted);
-        assert_eq!(bounds(Kind::Timestamp, r#""2000-01-01 00:00:00""#, "null"), (None, None));
+        assert_eq!(bounds(DataType::Timestamp, at, at), wanted);
+        assert_eq!(bounds(DataType::Timestamp, r#""2000-01-01 00:00:00""#, "null"), (None, None));
     }
 
     #[test]
     fn nan_spoils_both_bounds_and_zero_has_both_signs() {
-        assert_eq!(bounds(Kind::Double, "1.5", r#""NaN""#), (None, None));
+        assert_eq!(bounds(DataType::Double, "1.5", r#""NaN""#), (None, None));
         let zeros = (Some(Value::Float(-0.0)), Some(Value::Float(0.0)));
-        assert_eq!(bounds(Kind::Float, "0.0", "-0.0"), zeros);
+        assert_eq!(bounds(DataType::Float, "0.0", "-0.0"), zeros);
     }
 
     #[test]
     fn wide_decimals_have_no_bounds() {
-        assert_eq!(bounds(Kind::Decimal { precision: 16, scale: 2 }, "1", "2"), (None, None));
+        assert_eq!(bounds(DataType::Decimal { precision: 16, scale: 2 }, "1", "2"), (None, None));
     }
 
     #[test]
@@ -263,7 +273,8 @@ mod tests {
     #[test]
     fn with_deleted_rows_only_none_or_all_null_is_kept() {
         let nulls = |count, has_vector| {
-            read(Kind::Int, "1", "2", &format!(r#","nullCount":{{"c":{count}}}"#), has_vector).nulls
+            read(DataType::Int, "1", "2", &format!(r#","nullCount":{{"c":{count}}}"#), has_vector)
+                .nulls
         };
         assert_eq!([nulls(0, true), nulls(2, true), nulls(5, true)], [Some(0), None, Some(5)]);
         assert_eq!([nulls(2, false), nulls(6, false)], [Some(2), None]);

@@ -1,5 +1,6 @@
 //! Files that delete rows by position: Parquet in format version 2, Puffin in version 3.
 
+use crate::model::Location;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -13,8 +14,9 @@ use serde_json::json;
 
 use super::manifest::{Content, DELETE_PATH_ID, DELETE_POSITION_ID, Entry, FileFormat};
 use crate::error::{Error, InFile, Result};
-use crate::model::{ColumnStats, Value, vector};
-use crate::storage::{ParquetFile, Storage};
+use crate::model::{ColumnStats, Value, deletion_vector};
+use crate::parquet_file::ParquetFile;
+use crate::storage::Storage;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 
@@ -22,16 +24,22 @@ const PUFFIN_MAGIC: &[u8] = b"PFA1";
 /// The id of the `_pos` metadata column, which a vector's blob names as its field.
 const ROW_POSITION_ID: i32 = 2_147_483_645;
 
+/// A delete file's manifest entry, and the location that its recorded path leads to.
+pub struct DeleteFile {
+    pub location: Location,
+    pub entry: Entry,
+}
+
 /// A file in `directory` that deletes `rows` from one data file, and its manifest entry.
 ///
 /// A Puffin file could hold the vectors of many, but PyIceberg applies every vector in a file that
 /// it opens, including those that were since replaced.
 pub fn write(
-    directory: &str,
+    directory: &Location,
     data_file: &str,
     rows: &RoaringTreemap,
     format_version: u8,
-) -> Result<(Vec<u8>, Entry)> {
+) -> Result<(Vec<u8>, DeleteFile)> {
     let mut entry = Entry {
         content: Content::PositionDeletes,
         rows: Some(rows.len()),
@@ -39,7 +47,7 @@ pub fn write(
         ..Default::default()
     };
     let (bytes, extension) = if format_version >= 3 {
-        let frame = vector::frame(rows);
+        let frame = deletion_vector::encode_frame(rows);
         entry.format = FileFormat::Puffin;
         (entry.offset, entry.length) = (Some(PUFFIN_MAGIC.len() as u64), Some(frame.len() as u64));
         (puffin(data_file, &frame, rows.len()), "puffin")
@@ -49,37 +57,39 @@ pub fn write(
         let (id, lower, upper) = (DELETE_PATH_ID, path.clone(), path);
         entry.stats = vec![ColumnStats { id, lower, upper, ..Default::default() }];
         let failed =
-            |cause| Error::Failed(format!("cannot encode the deletes of {data_file}: {cause}"));
+            |cause| Error::Internal(format!("cannot encode the deletes of {data_file}: {cause}"));
         (positions(data_file, rows).map_err(failed)?, "parquet")
     };
-    entry.path = format!("{directory}/{}-deletes.{extension}", uuid::Uuid::new_v4());
+    let location = directory.join(format!("{}-deletes.{extension}", uuid::Uuid::new_v4()));
+    entry.path = location.to_string();
     entry.size = bytes.len() as u64;
-    Ok((bytes, entry))
+    Ok((bytes, DeleteFile { location, entry }))
 }
 
 /// The deleted positions of each data file that a position delete file names.
 pub type Positions = foldhash::HashMap<String, RoaringTreemap>;
 
-/// The rows that a delete file, whose `path` is a location, deletes from one data file.
-pub fn read_one(storage: &Storage, entry: &Entry, data_file: &str) -> Result<RoaringTreemap> {
+/// The rows that a delete file deletes from one data file.
+pub fn read_one(storage: &Storage, file: &DeleteFile, data_file: &str) -> Result<RoaringTreemap> {
+    let DeleteFile { location, entry } = file;
     if entry.format != FileFormat::Puffin {
-        return Ok(read_positions(storage, entry)?.remove(data_file).unwrap_or_default());
+        return Ok(read_positions(storage, location)?.remove(data_file).unwrap_or_default());
     }
     let range = entry.offset.zip(entry.length).filter(|(_, length)| *length > 0);
     let (start, length) =
-        range.ok_or("its manifest does not say where its vector is").in_file(&entry.path)?;
-    let frame = storage.range(&entry.path, start..start.saturating_add(length))?;
-    vector::unframe(&frame, entry.rows.unwrap_or(0)).in_file(&entry.path)
+        range.ok_or("its manifest does not say where its vector is").in_file(location)?;
+    let frame = storage.get_range(location, start..start.saturating_add(length))?;
+    deletion_vector::decode_frame(&frame, entry.rows.unwrap_or(0)).in_file(location)
 }
 
-pub fn read_positions(storage: &Storage, entry: &Entry) -> Result<Positions> {
-    let file = ParquetFile::open(storage, &entry.path)?;
-    let (layout, mistyped) =
-        (file.layout(), || Error::corrupt(&entry.path, "it holds no paths and positions"));
+pub fn read_positions(storage: &Storage, location: &Location) -> Result<Positions> {
+    let file = ParquetFile::open(storage, location)?;
+    let (file_schema, mistyped) =
+        (file.file_schema(), || Error::corrupt(location, "it holds no paths and positions"));
     let find = |id, name| {
-        let by_id = layout.columns.iter().find(|column| column.id == Some(id));
+        let by_id = file_schema.columns.iter().find(|column| column.id == Some(id));
         by_id
-            .or_else(|| layout.columns.iter().find(|column| column.name == name))
+            .or_else(|| file_schema.columns.iter().find(|column| column.name == name))
             .ok_or_else(mistyped)
     };
     let (path, position) = (find(DELETE_PATH_ID, "file_path")?, find(DELETE_POSITION_ID, "pos")?);

@@ -1,5 +1,6 @@
 //! Manifest lists: the manifests of one snapshot.
 
+use crate::model::Location;
 use bytes::Bytes;
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use crate::model::Value;
 
 #[derive(Debug, Clone, Default)]
 pub struct ManifestFile {
-    pub path: String,
+    pub path: Location,
     pub length: u64,
     pub spec_id: i32,
     pub holds_deletes: bool,
@@ -73,18 +74,43 @@ pub struct ManifestList {
     pub container: Container,
 }
 
-pub fn read(bytes: Bytes, file: &str) -> Result<ManifestList> {
+/// `locate` turns each manifest's recorded path into its location.
+pub fn read(
+    bytes: Bytes,
+    file: &Location,
+    locate: impl Fn(&str) -> Location,
+) -> Result<ManifestList> {
     let mut container = Container::open(bytes).in_file(file)?;
     container.schema.identify(IDS);
-    Ok(ManifestList { manifests: container.records(manifest).in_file(file)?, container })
+    Ok(ManifestList {
+        manifests: container
+            .records(|cursor, schema| manifest(cursor, schema, &locate))
+            .in_file(file)?,
+        container,
+    })
 }
 
-fn manifest(cursor: &mut Cursor<'_>, schema: &Type) -> Decoded<ManifestFile> {
+/// A manifest list that lakemirror wrote, whose paths are locations already.
+pub fn read_own(bytes: Bytes, file: &Location) -> Result<ManifestList> {
+    read(bytes, file, |path| Location::from_normal_form(path))
+}
+
+fn manifest(
+    cursor: &mut Cursor<'_>,
+    schema: &Type,
+    locate: &impl Fn(&str) -> Location,
+) -> Decoded<ManifestFile> {
     let mut m = ManifestFile::default();
     cursor.members(schema, |cursor, member| {
         let kind = &member.kind;
         match member.id.unwrap_or(0) {
-            500 => m.path = cursor.text(kind)?.unwrap_or_default().to_owned(),
+            500 => {
+                m.path = cursor
+                    .text(kind)?
+                    .filter(|path| !path.is_empty())
+                    .map(locate)
+                    .unwrap_or_default()
+            }
             501 => m.length = cursor.count(kind)?.unwrap_or(0),
             502 => m.spec_id = cursor.int(kind)?.unwrap_or(0),
             503 => m.added_by = cursor.long(kind)?.unwrap_or(0),

@@ -1,5 +1,6 @@
 //! The table metadata file, as far as we read or write it.
 
+use crate::model::Location;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -15,11 +16,11 @@ pub struct TableMetadata {
     pub location: String,
     pub last_sequence_number: i64,
     pub last_updated_ms: i64,
-    pub last_column_id: FieldId,
+    pub last_column_id: i32,
     pub current_schema_id: i32,
-    pub schemas: Vec<Schema>,
+    pub schemas: Vec<IcebergSchema>,
     pub default_spec_id: i32,
-    pub partition_specs: Vec<Spec>,
+    pub partition_specs: Vec<PartitionSpec>,
     pub last_partition_id: i32,
     pub default_sort_order_id: i32,
     pub sort_orders: Vec<Value>,
@@ -35,7 +36,7 @@ pub struct TableMetadata {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Schema {
+pub struct IcebergSchema {
     #[serde(rename = "type")]
     pub kind: String,
     pub schema_id: i32,
@@ -44,7 +45,7 @@ pub struct Schema {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct Spec {
+pub struct PartitionSpec {
     pub spec_id: i32,
     pub fields: Vec<PartitionField>,
 }
@@ -110,23 +111,23 @@ impl TableMetadata {
         self.snapshot(self.current_snapshot_id?)
     }
 
-    pub fn schema(&self, id: i32) -> Option<&Schema> {
+    pub fn schema(&self, id: i32) -> Option<&IcebergSchema> {
         self.schemas.iter().find(|schema| schema.schema_id == id)
     }
 
-    pub fn spec(&self, id: i32) -> Option<&Spec> {
+    pub fn spec(&self, id: i32) -> Option<&PartitionSpec> {
         self.partition_specs.iter().find(|spec| spec.spec_id == id)
     }
 }
 
-impl Schema {
+impl IcebergSchema {
     /// The top-level columns, as JSON.
     pub fn columns(&self) -> &[Value] {
         self.fields.as_array().map_or(&[], Vec::as_slice)
     }
 }
 
-impl Spec {
+impl PartitionSpec {
     /// The columns whose values are its files' partition values.
     pub fn identity_columns(&self) -> impl Iterator<Item = FieldId> {
         self.fields
@@ -137,9 +138,9 @@ impl Spec {
 
     /// Whether Java would load a table that has this spec beside `schema`. It rejects a partition
     /// field that bears the name of one column and is taken from another.
-    pub fn can_stay_beside(&self, schema: &Schema) -> bool {
+    pub fn can_stay_beside(&self, schema: &IcebergSchema) -> bool {
         self.fields.iter().all(|field| {
-            schema.columns().iter().all(|column| match column["id"] == field.source_id {
+            schema.columns().iter().all(|column| match column["id"] == field.source_id.0 {
                 true => column["type"].is_string(),
                 false => column["name"] != *field.name,
             })
@@ -147,9 +148,14 @@ impl Spec {
     }
 }
 
+/// The directory of the metadata files of the table at `root`.
+pub fn directory(root: &Location) -> Location {
+    root.join("metadata")
+}
+
 /// The path of version `number` of the table at `root`, by the numbering of Hadoop tables.
-pub fn numbered_file(root: &str, number: u64) -> String {
-    format!("{root}/metadata/v{number}.metadata.json")
+pub fn numbered_file(root: &Location, number: u64) -> Location {
+    directory(root).join(format_args!("v{number}.metadata.json"))
 }
 
 /// The number of a file that [`numbered_file`] names.
@@ -162,8 +168,8 @@ pub fn leading_number(name: &str) -> &str {
     name.trim_start_matches('v').split(['-', '.']).next().unwrap_or_default()
 }
 
-pub fn hint_file(root: &str) -> String {
-    format!("{root}/metadata/version-hint.text")
+pub fn hint_file(root: &Location) -> Location {
+    directory(root).join("version-hint.text")
 }
 
 pub fn is_metadata_file(name: &str) -> bool {

@@ -1,20 +1,25 @@
 //! Apache Iceberg.
 //!
 //! A metadata file lists snapshots, a snapshot's manifest list names manifests, and those list
-//! data and delete files. The files here read and write each of them; `mirror` puts them together.
+//! data and delete files. The files here read and write each of them. `source` and `mirror` put
+//! them together.
 
 mod avro;
 mod deletes;
+mod encoding;
 mod manifest;
 mod manifest_list;
 pub mod metadata;
 mod mirror;
 mod name_mapping;
+mod rules;
 mod schema;
 mod single_value;
 mod source;
+mod table_format;
+mod takeover;
 
 pub use mirror::{IcebergMirror, POSITION_KEY, SHAPE_KEY};
 pub use name_mapping::PROPERTY as NAME_MAPPING_KEY;
 pub use single_value::from_json as default_value;
-pub use source::{Head, IcebergSource};
+pub use table_format::Iceberg;

@@ -2,26 +2,26 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Field, FieldId, Kind, Table};
+use crate::model::{DataType, Field, FieldId, Schema};
 
 /// The types whose name is all there is to them.
-const SIMPLE_TYPES: &[(&str, Kind)] = &[
-    ("boolean", Kind::Boolean),
-    ("int", Kind::Int),
-    ("long", Kind::Long),
-    ("float", Kind::Float),
-    ("double", Kind::Double),
-    ("date", Kind::Date),
-    ("time", Kind::Time),
-    ("timestamp", Kind::LocalTimestamp),
-    ("timestamptz", Kind::Timestamp),
-    ("timestamp_ns", Kind::LocalTimestampNanos),
-    ("timestamptz_ns", Kind::TimestampNanos),
-    ("string", Kind::String),
-    ("binary", Kind::Binary),
-    ("uuid", Kind::Uuid),
-    ("variant", Kind::Variant),
-    ("unknown", Kind::Void),
+const SIMPLE_TYPES: &[(&str, DataType)] = &[
+    ("boolean", DataType::Boolean),
+    ("int", DataType::Int),
+    ("long", DataType::Long),
+    ("float", DataType::Float),
+    ("double", DataType::Double),
+    ("date", DataType::Date),
+    ("time", DataType::Time),
+    ("timestamp", DataType::TimestampNtz),
+    ("timestamptz", DataType::Timestamp),
+    ("timestamp_ns", DataType::TimestampNtzNanos),
+    ("timestamptz_ns", DataType::TimestampNanos),
+    ("string", DataType::String),
+    ("binary", DataType::Binary),
+    ("uuid", DataType::Uuid),
+    ("variant", DataType::Variant),
+    ("unknown", DataType::Void),
 ];
 
 /// Reads a struct's `fields`, which lie `depth` levels down.
@@ -38,50 +38,58 @@ pub fn parse(fields: &Value, depth: usize) -> Result<Vec<Field>, String> {
 }
 
 fn typed(name: &str, [id, required, json]: [&Value; 3], depth: usize) -> Result<Field, String> {
-    let id = id.as_i64().and_then(|id| FieldId::try_from(id).ok()).filter(|id| *id >= 0);
+    let id = id.as_i64().and_then(|id| i32::try_from(id).ok()).filter(|id| *id >= 0).map(FieldId);
     let id = id.ok_or_else(|| format!("column {name} has no valid id"))?;
     let inner = |name: &str| {
         let required =
             if name == "key" { &Value::Bool(true) } else { &json[format!("{name}-required")] };
         typed(name, [&json[format!("{name}-id")], required, &json[name]], depth + 1)
     };
-    let (kind, children) = match (json.as_str(), json["type"].as_str()) {
-        _ if id == 0 => (Kind::Other("with the field id 0".into()), Vec::new()),
+    let (data_type, children) = match (json.as_str(), json["type"].as_str()) {
+        _ if id == FieldId(0) => (DataType::Other("with the field id 0".into()), Vec::new()),
         (Some(primitive), _) => (primitive_kind(primitive), Vec::new()),
-        _ if depth >= Table::MAX_DEPTH => (Kind::too_deep(), Vec::new()),
-        (_, Some("struct")) => (Kind::Struct, parse(&json["fields"], depth + 1)?),
-        (_, Some("list")) => (Kind::List, vec![inner("element")?]),
-        (_, Some("map")) => (Kind::Map, vec![inner("key")?, inner("value")?]),
+        _ if depth >= Schema::MAX_DEPTH => (DataType::too_deep(), Vec::new()),
+        (_, Some("struct")) => (DataType::Struct, parse(&json["fields"], depth + 1)?),
+        (_, Some("list")) => (DataType::List, vec![inner("element")?]),
+        (_, Some("map")) => (DataType::Map, vec![inner("key")?, inner("value")?]),
         _ => return Err(format!("column {name} has no type")),
     };
-    Ok(Field { id, children, required: *required == true, ..Field::new(name, kind) })
+    Ok(Field { id, children, required: *required == true, ..Field::new(name, data_type) })
 }
 
-fn primitive_kind(text: &str) -> Kind {
+fn primitive_kind(text: &str) -> DataType {
     let name = text.to_ascii_lowercase();
-    let simple =
-        SIMPLE_TYPES.iter().find(|(known, _)| *known == name).map(|(_, kind)| kind.clone());
-    let fixed =
-        || Some(Kind::Fixed(name.strip_prefix("fixed[")?.strip_suffix(']')?.trim().parse().ok()?));
+    let simple = SIMPLE_TYPES
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, data_type)| data_type.clone());
+    let fixed = || {
+        Some(DataType::Fixed(name.strip_prefix("fixed[")?.strip_suffix(']')?.trim().parse().ok()?))
+    };
     let after = |prefix: &str| name.starts_with(prefix).then(|| text[prefix.len()..].to_owned());
     let spatial = || {
-        after("geometry").map(Kind::Geometry).or_else(|| after("geography").map(Kind::Geography))
+        after("geometry")
+            .map(DataType::Geometry)
+            .or_else(|| after("geography").map(DataType::Geography))
     };
-    let known = simple.or_else(|| Kind::parse_decimal(&name)).or_else(fixed).or_else(spatial);
-    known.unwrap_or_else(|| Kind::Other(text.to_owned()))
+    let known = simple.or_else(|| DataType::parse_decimal(&name)).or_else(fixed).or_else(spatial);
+    known.unwrap_or_else(|| DataType::Other(text.to_owned()))
 }
 
 /// The `fields` of the schema that readers see.
-pub fn fields(table: &Table) -> Value {
+pub fn fields(schema: &Schema) -> Value {
     // PyIceberg fails on a required column that a file lacks, though the manifest has its value.
-    table.columns().map(|column| field(column, table.partition_by.contains(&column.name))).collect()
+    schema
+        .columns()
+        .map(|column| field(column, schema.partition_by.contains(&column.name)))
+        .collect()
 }
 
 /// Readers take `a.b IS NULL` to be false if `b` is required, even where `a` is null. So a field
 /// under a struct that `may_be_null` is optional.
 fn field(field: &Field, may_be_null: bool) -> Value {
-    let required = field.is_required() && !may_be_null && field.kind != Kind::Void;
-    let mut json = json!({"id": field.id, "name": field.name, "required": required, "type": kind(field, !required)});
+    let required = field.is_required() && !may_be_null && field.data_type != DataType::Void;
+    let mut json = json!({"id": field.id, "name": field.name, "required": required, "type": data_type(field, !required)});
     if let Some(doc) = &field.doc {
         json["doc"] = doc.as_str().into();
     }
@@ -91,32 +99,34 @@ fn field(field: &Field, may_be_null: bool) -> Value {
     json
 }
 
-fn kind(of: &Field, may_be_null: bool) -> Value {
-    match (&of.kind, &of.children[..]) {
-        (Kind::Struct, _) => {
+fn data_type(of: &Field, may_be_null: bool) -> Value {
+    match (&of.data_type, &of.children[..]) {
+        (DataType::Struct, _) => {
             let fields: Value =
-                of.shown_children().map(|child| field(child, may_be_null)).collect();
+                of.visible_children().map(|child| field(child, may_be_null)).collect();
             json!({"type": "struct", "fields": fields})
         }
-        (Kind::List, [element]) => json!({
+        (DataType::List, [element]) => json!({
             "type": "list",
             "element-id": element.id,
-            "element": kind(element, false),
+            "element": data_type(element, false),
             "element-required": element.required,
         }),
-        (Kind::Map, [key, value]) => json!({
+        (DataType::Map, [key, value]) => json!({
             "type": "map",
             "key-id": key.id,
-            "key": kind(key, false),
+            "key": data_type(key, false),
             "value-id": value.id,
-            "value": kind(value, false),
+            "value": data_type(value, false),
             "value-required": value.required,
         }),
-        (Kind::Decimal { precision, scale }, _) => format!("decimal({precision}, {scale})").into(),
-        (Kind::Fixed(length), _) => format!("fixed[{length}]").into(),
-        (kind, _) => match SIMPLE_TYPES.iter().find(|(_, simple)| simple == kind) {
+        (DataType::Decimal { precision, scale }, _) => {
+            format!("decimal({precision}, {scale})").into()
+        }
+        (DataType::Fixed(length), _) => format!("fixed[{length}]").into(),
+        (data_type, _) => match SIMPLE_TYPES.iter().find(|(_, simple)| simple == data_type) {
             Some((name, _)) => (*name).into(),
-            None => kind.to_string().into(),
+            None => data_type.to_string().into(),
         },
     }
 }

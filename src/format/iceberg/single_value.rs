@@ -1,15 +1,17 @@
 //! Iceberg's forms of a single value: binary for bounds, JSON for defaults.
 
-use crate::model::{Kind, Value, text};
+use crate::model::{DataType, Value, text};
 
 /// Calls `use_bytes` with the binary form of `value`.
 #[inline]
-pub fn with_bytes<T>(kind: &Kind, value: &Value, use_bytes: impl FnOnce(&[u8]) -> T) -> T {
-    match (value, kind) {
+pub fn with_bytes<T>(data_type: &DataType, value: &Value, use_bytes: impl FnOnce(&[u8]) -> T) -> T {
+    match (value, data_type) {
         (Value::Bool(value), _) => use_bytes(&[u8::from(*value)]),
-        (Value::Int(value), Kind::Int | Kind::Date) => use_bytes(&(*value as i32).to_le_bytes()),
+        (Value::Int(value), DataType::Int | DataType::Date) => {
+            use_bytes(&(*value as i32).to_le_bytes())
+        }
         (Value::Int(value), _) => use_bytes(&value.to_le_bytes()),
-        (Value::Float(value), Kind::Float) => use_bytes(&(*value as f32).to_le_bytes()),
+        (Value::Float(value), DataType::Float) => use_bytes(&(*value as f32).to_le_bytes()),
         (Value::Float(value), _) => use_bytes(&value.to_le_bytes()),
         (Value::Decimal(value), _) => {
             let sign_bits = if *value < 0 { value.leading_ones() } else { value.leading_zeros() };
@@ -22,50 +24,52 @@ pub fn with_bytes<T>(kind: &Kind, value: &Value, use_bytes: impl FnOnce(&[u8]) -
 
 /// Reads a bound. Its length tells whether it was written before the column was promoted.
 #[inline]
-pub fn from_bytes(kind: &Kind, bytes: &[u8]) -> Option<Value> {
+pub fn from_bytes(data_type: &DataType, bytes: &[u8]) -> Option<Value> {
     let int = || Some(i64::from(i32::from_le_bytes(bytes.try_into().ok()?)));
     let long = || Some(i64::from_le_bytes(bytes.try_into().ok()?));
     let float = || Some(f64::from(f32::from_le_bytes(bytes.try_into().ok()?)));
     let double = || Some(f64::from_le_bytes(bytes.try_into().ok()?));
-    match kind {
-        Kind::Boolean => Some(Value::Bool(*bytes.first()? != 0)),
-        Kind::Int | Kind::Date => int().map(Value::Int),
-        Kind::Long => long().or_else(int).map(Value::Int),
-        Kind::Time | Kind::Timestamp | Kind::LocalTimestamp => long().map(Value::Int),
-        Kind::TimestampNanos | Kind::LocalTimestampNanos => long().map(Value::Int),
-        Kind::Float => float().map(Value::Float),
-        Kind::Double => double().or_else(float).map(Value::Float),
-        Kind::Decimal { .. } => Value::decimal_from_bytes(bytes),
-        Kind::String => str::from_utf8(bytes).ok().map(|text| Value::Text(text.to_owned())),
-        Kind::Binary | Kind::Fixed(_) | Kind::Uuid => Some(Value::Bytes(bytes.to_vec())),
+    match data_type {
+        DataType::Boolean => Some(Value::Bool(*bytes.first()? != 0)),
+        DataType::Int | DataType::Date => int().map(Value::Int),
+        DataType::Long => long().or_else(int).map(Value::Int),
+        DataType::Time | DataType::Timestamp | DataType::TimestampNtz => long().map(Value::Int),
+        DataType::TimestampNanos | DataType::TimestampNtzNanos => long().map(Value::Int),
+        DataType::Float => float().map(Value::Float),
+        DataType::Double => double().or_else(float).map(Value::Float),
+        DataType::Decimal { .. } => Value::decimal_from_bytes(bytes),
+        DataType::String => str::from_utf8(bytes).ok().map(|text| Value::Text(text.to_owned())),
+        DataType::Binary | DataType::Fixed(_) | DataType::Uuid => {
+            Some(Value::Bytes(bytes.to_vec()))
+        }
         _ => None,
     }
 }
 
 /// Reads Iceberg's JSON form of a value, in which defaults are stored.
-pub fn from_json(kind: &Kind, json: &serde_json::Value) -> Option<Value> {
+pub fn from_json(data_type: &DataType, json: &serde_json::Value) -> Option<Value> {
     let hex = |text: &str| {
         (0..text.len())
             .step_by(2)
             .map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok())
             .collect()
     };
-    Some(match kind {
-        Kind::Boolean => Value::Bool(json.as_bool()?),
-        Kind::Int | Kind::Long => Value::Int(json.as_i64()?),
-        Kind::Float => Value::Float((json.as_f64()? as f32).into()),
-        Kind::Double => Value::Float(json.as_f64()?),
-        Kind::Decimal { precision, scale } => {
+    Some(match data_type {
+        DataType::Boolean => Value::Bool(json.as_bool()?),
+        DataType::Int | DataType::Long => Value::Int(json.as_i64()?),
+        DataType::Float => Value::Float((json.as_f64()? as f32).into()),
+        DataType::Double => Value::Float(json.as_f64()?),
+        DataType::Decimal { precision, scale } => {
             Value::Decimal(text::parse_decimal(json.as_str()?, *precision, *scale)?)
         }
-        Kind::Date => Value::Int(text::parse_date(json.as_str()?)?),
-        Kind::Time => Value::Int(text::parse_time(json.as_str()?)?),
-        Kind::Timestamp | Kind::LocalTimestamp => {
+        DataType::Date => Value::Int(text::parse_date(json.as_str()?)?),
+        DataType::Time => Value::Int(text::parse_time(json.as_str()?)?),
+        DataType::Timestamp | DataType::TimestampNtz => {
             let written = text::parse_timestamp(json.as_str()?)?;
             Value::Int(written.wall - written.offset.unwrap_or(0))
         }
-        Kind::String => Value::Text(json.as_str()?.to_owned()),
-        Kind::Uuid | Kind::Binary | Kind::Fixed(_) => {
+        DataType::String => Value::Text(json.as_str()?.to_owned()),
+        DataType::Uuid | DataType::Binary | DataType::Fixed(_) => {
             let bytes: Option<Vec<u8>> = hex(&json.as_str()?.replace('-', ""));
             Value::Bytes(bytes?)
         }
@@ -79,20 +83,20 @@ mod tests {
 
     #[test]
     fn a_decimal_takes_the_fewest_bytes() {
-        let kind = Kind::Decimal { precision: 9, scale: 0 };
+        let data_type = DataType::Decimal { precision: 9, scale: 0 };
         let cases: [(i128, &[u8]); 5] =
             [(0, &[0]), (-1, &[0xff]), (127, &[0x7f]), (128, &[0, 0x80]), (-129, &[0xff, 0x7f])];
         for (value, bytes) in cases {
-            assert_eq!(with_bytes(&kind, &Value::Decimal(value), <[u8]>::to_vec), bytes);
-            assert_eq!(from_bytes(&kind, bytes), Some(Value::Decimal(value)));
+            assert_eq!(with_bytes(&data_type, &Value::Decimal(value), <[u8]>::to_vec), bytes);
+            assert_eq!(from_bytes(&data_type, bytes), Some(Value::Decimal(value)));
         }
     }
 
     #[test]
     fn a_bound_from_before_a_promotion_is_widened() {
-        assert_eq!(from_bytes(&Kind::Long, &(-2i32).to_le_bytes()), Some(Value::Int(-2)));
-        let tenth = from_bytes(&Kind::Double, &0.1f32.to_le_bytes());
+        assert_eq!(from_bytes(&DataType::Long, &(-2i32).to_le_bytes()), Some(Value::Int(-2)));
+        let tenth = from_bytes(&DataType::Double, &0.1f32.to_le_bytes());
         assert_eq!(tenth, Some(Value::Float(0.1f32.into())));
-        assert_eq!(from_bytes(&Kind::LocalTimestamp, &1i32.to_le_bytes()), None);
+        assert_eq!(from_bytes(&DataType::TimestampNtz, &1i32.to_le_bytes()), None);
     }
 }

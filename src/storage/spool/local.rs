@@ -5,21 +5,24 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::JoinHandle;
+
+use tokio::task::JoinHandle;
 
 use super::{SPOOL_PREFIX, Upload};
 use crate::error::{Error, Result};
+use crate::model::Location;
+use crate::runtime;
 use crate::storage::Storage;
 
 /// Small enough to stay in the processor's cache.
 pub const PART: usize = 256 << 10;
 /// How much is written before a flush is worth starting.
-const FLUSHED: usize = 8 << 20;
+const FLUSH_INTERVAL: usize = 8 << 20;
 
 pub struct Local {
     path: PathBuf,
-    /// Whether its directory is there only for spools. An empty `_delta_log` would make other tools
-    /// take a directory for a Delta table.
+    /// Whether its directory exists only for temporary files, and so goes with the last of them.
+    /// An empty `_delta_log` would make other tools take its parent for a Delta table.
     owns_directory: bool,
     file: Arc<File>,
     unflushed: usize,
@@ -27,8 +30,8 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn begin(storage: &Storage, location: &str, path: &Path) -> Result<Self> {
-        let owns_directory = path.parent().is_some_and(is_absent_but_for_spools);
+    pub fn begin(storage: &Storage, location: &Location, path: &Path) -> Result<Self> {
+        let owns_directory = path.parent().is_some_and(is_absent_or_only_spools);
         // This also creates the directory, durably.
         storage.put(location, Default::default())?;
         let file = File::options().append(true).open(path).map_err(|e| failed(path, e))?;
@@ -41,26 +44,29 @@ impl Local {
         })
     }
 
-    /// The system reports a failed flush only once, so none may go unheard.
+    /// The system reports a failed flush only once, so the result of each must be checked.
     fn await_flush(&mut self) -> io::Result<()> {
-        let outcome = self.flush.take().map_or(Ok(Ok(())), JoinHandle::join);
-        outcome.unwrap_or_else(|_| Err(io::Error::other("a flush was cut short")))
+        let Some(flush) = self.flush.take() else { return Ok(()) };
+        runtime::wait(flush).map_err(io::Error::other)?
     }
 
     fn write(&mut self, part: &[u8]) -> io::Result<()> {
         (&*self.file).write_all(part)?;
         self.unflushed += part.len();
-        if self.unflushed >= FLUSHED && self.flush.as_ref().is_none_or(JoinHandle::is_finished) {
+        if self.unflushed >= FLUSH_INTERVAL
+            && self.flush.as_ref().is_none_or(JoinHandle::is_finished)
+        {
             self.await_flush()?;
             let file = self.file.clone();
-            self.flush = Some(std::thread::Builder::new().spawn(move || flush(&file))?);
+            let started = runtime::spawn_blocking(move || flush(&file));
+            self.flush = Some(started.map_err(io::Error::other)?);
             self.unflushed = 0;
         }
         Ok(())
     }
 }
 
-fn is_absent_but_for_spools(directory: &Path) -> bool {
+fn is_absent_or_only_spools(directory: &Path) -> bool {
     let Ok(entries) = directory.read_dir() else { return true };
     let mut names = entries.flatten().map(|entry| entry.file_name()).peekable();
     names.peek().is_some() && names.all(|name| name.to_string_lossy().starts_with(SPOOL_PREFIX))
@@ -90,11 +96,15 @@ impl Upload for Local {
 impl Drop for Local {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
-        // This fails if the directory holds anything.
-        let _ = self.path.parent().filter(|_| self.owns_directory).map(std::fs::remove_dir);
+        if self.owns_directory
+            && let Some(directory) = self.path.parent()
+        {
+            // This fails, as it should, if the directory holds anything.
+            let _ = std::fs::remove_dir(directory);
+        }
     }
 }
 
 fn failed(path: &Path, cause: io::Error) -> Error {
-    Error::Failed(format!("cannot write {}: {cause}", path.display()))
+    Error::storage(format!("cannot write {}", path.display()), cause)
 }

@@ -6,27 +6,29 @@ mod parts;
 use bytes::Bytes;
 use object_store::ObjectStoreExt;
 
-use super::{Storage, Store, location};
+use super::{Storage, Store};
 use crate::error::Result;
+use crate::model::Location;
 
 /// How the name of an unfinished file begins.
 pub const SPOOL_PREFIX: &str = ".lakemirror-";
-/// How much of its end tells our file from another writer's.
+/// How many bytes at the end of a file are compared to tell ours from another writer's.
 const SIGNATURE: usize = 4096;
 
-/// No store makes an upload in parts conditional, so a large file is written under a hidden name
-/// and then copied, or on local disk linked, if its own is free. Dropping a spool leaves nothing behind.
+/// A put-if-absent for files of any size. No store makes a multipart upload conditional, so a large
+/// file is written under a temporary name, and then copied to its own name if that is free. On local
+/// disk the copy is a hard link. Dropping a spool leaves nothing behind.
 pub struct Spool {
     storage: Storage,
-    location: String,
-    /// A file of up to this size is created in one request.
-    part: usize,
+    location: Location,
+    /// A file of up to this size is created in one request, without a temporary file.
+    part_size: usize,
     buffer: Vec<u8>,
-    hidden: Option<(String, Box<dyn Upload>)>,
+    temporary: Option<(Location, Box<dyn Upload>)>,
 }
 
-/// A file that is being written, in parts of one size but for the last. Dropping it deletes it;
-/// what cannot be cleared away is only an orphan.
+/// A temporary file that is being written. All parts but the last have the same size. Dropping it
+/// deletes it.
 trait Upload: Send + Sync {
     fn send(&mut self, part: &[u8]) -> Result<()>;
 
@@ -35,51 +37,50 @@ trait Upload: Send + Sync {
 }
 
 impl Spool {
-    pub fn new(storage: &Storage, location: String) -> Self {
-        let part =
-            if location::local_path(&location).is_some() { local::PART } else { parts::PART };
-        Self { storage: storage.clone(), location, part, buffer: Vec::new(), hidden: None }
+    pub fn new(storage: &Storage, location: Location) -> Self {
+        let part_size = if location.is_local() { local::PART } else { parts::PART };
+        Self { storage: storage.clone(), location, part_size, buffer: Vec::new(), temporary: None }
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.buffer.extend_from_slice(bytes);
-        let whole = self.buffer.len().saturating_sub(SIGNATURE) / self.part * self.part;
-        for part in self.buffer[..whole].chunks(self.part) {
-            let (_, upload) = match &mut self.hidden {
-                Some(hidden) => hidden,
-                None => self.hidden.insert(begin(&self.storage, &self.location)?),
+        let full_parts =
+            self.buffer.len().saturating_sub(SIGNATURE) / self.part_size * self.part_size;
+        for part in self.buffer[..full_parts].chunks(self.part_size) {
+            let (_, upload) = match &mut self.temporary {
+                Some(temporary) => temporary,
+                None => self.temporary.insert(begin(&self.storage, &self.location)?),
             };
             upload.send(part)?;
         }
-        self.buffer.drain(..whole);
+        self.buffer.drain(..full_parts);
         Ok(())
     }
 
-    /// As [`Storage::create`]. The file's end must differ from what any other writer would put.
-    pub fn create(mut self) -> Result<bool> {
+    /// As [`Storage::put_if_absent`]. The file's end must differ from what any other writer would put.
+    pub fn put_if_absent(mut self) -> Result<bool> {
         let last = Bytes::from(std::mem::take(&mut self.buffer));
-        let Some((hidden, upload)) = &mut self.hidden else {
-            return self.storage.create(&self.location, last);
+        let Some((temporary, upload)) = &mut self.temporary else {
+            return self.storage.put_if_absent(&self.location, last);
         };
         upload.send(&last)?;
         upload.complete()?;
-        let from = self.storage.open(hidden)?.1;
+        let from = self.storage.open(temporary)?.1;
         let copy = |store: Store, to| async move { store.copy_if_not_exists(&from, &to).await };
-        self.storage.claim(&self.location, copy, || {
+        self.storage.create_exclusively(&self.location, copy, || {
             let signature = &last[last.len().saturating_sub(SIGNATURE)..];
-            Ok(self.storage.end(&self.location, signature.len() as u64)?.bytes == signature)
+            Ok(self.storage.get_end(&self.location, signature.len() as u64)?.bytes == signature)
         })
     }
 }
 
-fn begin(storage: &Storage, beside: &str) -> Result<(String, Box<dyn Upload>)> {
-    let directory = location::parent_and_name(beside).0;
-    let hidden = format!("{directory}/{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4());
-    let upload: Box<dyn Upload> = match location::local_path(&hidden) {
-        Some(path) => Box::new(local::Local::begin(storage, &hidden, path)?),
-        None => Box::new(parts::Parts::begin(storage, &hidden)?),
+fn begin(storage: &Storage, beside: &Location) -> Result<(Location, Box<dyn Upload>)> {
+    let temporary = beside.parent().join(format!("{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4()));
+    let upload: Box<dyn Upload> = match temporary.local_path() {
+        Some(path) => Box::new(local::Local::begin(storage, &temporary, path)?),
+        None => Box::new(parts::Parts::begin(storage, &temporary)?),
     };
-    Ok((hidden, upload))
+    Ok((temporary, upload))
 }
 
 impl std::io::Write for Spool {
@@ -101,7 +102,7 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let (storage, path) =
             (Storage::new(Default::default()).unwrap(), scratch.path().join("d/f"));
-        let location = location::from_user(path.to_str().unwrap()).unwrap();
+        let location = Location::local(&path);
         storage.trust(&location);
         let mut dropped = [(); 2].map(|()| Spool::new(&storage, location.clone()));
         dropped.iter_mut().for_each(|spool| spool.append(&[0; 1 << 20]).unwrap());
@@ -112,7 +113,7 @@ mod tests {
         let created = contents.each_ref().map(|content| {
             let mut spool = Spool::new(&storage, location.clone());
             content.chunks(300_000).for_each(|chunk| spool.append(chunk).unwrap());
-            spool.create().unwrap()
+            spool.put_if_absent().unwrap()
         });
         assert_eq!(created, [true, false]);
         assert!(std::fs::read(&path).unwrap() == contents[0]);

@@ -3,7 +3,7 @@
 use super::program::{Program, select};
 use super::{Sides, predictions, sql};
 use crate::error::Result;
-use crate::model::{Field, Kind};
+use crate::model::{DataType, Field};
 use crate::sql::duckdb::{identifier, string};
 use crate::verify::{Aspect, FilterTrial, Trial, Verdict};
 
@@ -77,14 +77,14 @@ fn at_bounds(
     scan: &str,
     verdict: &mut Verdict,
 ) -> Result<Vec<Filter>> {
-    use Kind::*;
+    use DataType::*;
     let mut leaves = Vec::new();
-    trial.table.walk(|field, path| {
+    trial.schema.walk(|field, path| {
         let is_ordered = matches!(
-            field.kind,
+            field.data_type,
             Boolean | Int | Long | Float | Double | Decimal { .. } | Date | String
-        ) || field.kind.is_timestamp();
-        if is_ordered && path.iter().all(|parent| !parent.kind.is_collection()) {
+        ) || field.data_type.is_timestamp();
+        if is_ordered && path.iter().all(|parent| !parent.data_type.is_collection()) {
             let names: Vec<_> = path.iter().map(|field| identifier(&field.name)).collect();
             leaves.push((Field::dotted(path), names.join("."), sql::common_type(field)));
         }

@@ -5,10 +5,11 @@ mod misreads;
 mod program;
 mod sql;
 
+use super::trial::address;
 use super::{Aspect, Difference, Trial, Verdict};
-use crate::check::Reader;
 use crate::error::{Error, Result};
 use crate::model::Field;
+use crate::model::Reader;
 use crate::setting::Setting;
 use crate::sql::duckdb::{identifier, string};
 use misreads::Misread;
@@ -28,10 +29,10 @@ pub fn check(settings: &[Setting]) -> Result<()> {
 }
 
 pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
-    let (source, mirror) = (trial.source.address(), trial.mirror.address());
+    let (source, mirror) = (address(trial.source)?, address(trial.mirror)?);
     let mut program = Program::new(trial.settings)?;
-    program.admit(&source.place, trial.storage);
-    program.admit(&mirror.place, trial.mirror_storage);
+    program.admit(&source.location, trial.storage);
+    program.admit(&mirror.location, trial.mirror_storage);
     let misreads = misreads::of_source(trial)?;
     let mut verdict = Verdict::default();
     let mut sides = Sides { source: Some(sql::scan(&source)), mirror: sql::scan(&mirror) };
@@ -39,7 +40,7 @@ pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
         verdict.notes.push(format!("DuckDB cannot be trusted with the source: {why}. Only the mirror's row count and filters were checked"));
         None
     };
-    if !trial.shaping.relocations.is_empty() {
+    if !trial.options.relocations.is_empty() {
         sides.source = without_source("it knows nothing of --relocate");
     } else if !source.is_exact {
         sides.source =
@@ -48,7 +49,7 @@ pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
         sides.source = without_source(&all.cause);
     }
 
-    let columns: Vec<_> = trial.table.columns().collect();
+    let columns: Vec<_> = trial.schema.columns().collect();
     let excuse = |column: &Field| {
         misreads.iter().find(|m| m.column.as_ref() == Some(&column.name) && !m.is_error)
     };
@@ -157,7 +158,7 @@ fn unreadable(
         return Err(not_set_up(complaint));
     }
     if !reads_source && predicted.is_empty() {
-        return Err(Error::Failed(format!(
+        return Err(Error::service(format!(
             "DuckDB reads neither the source nor the mirror: {complaint}"
         )));
     }
@@ -172,7 +173,7 @@ fn is_setup(complaint: &str) -> bool {
 }
 
 fn not_set_up(complaint: &str) -> Error {
-    Error::Failed(format!("DuckDB failed: {complaint}. Run INSTALL delta; INSTALL iceberg in it"))
+    Error::service(format!("DuckDB failed: {complaint}. Run INSTALL delta; INSTALL iceberg in it"))
 }
 
 /// Continues a message with the findings that said that DuckDB would go wrong, if any did.

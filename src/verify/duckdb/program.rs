@@ -1,5 +1,6 @@
 //! Runs SQL in the user's `duckdb` program.
 
+use crate::model::Location;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -8,7 +9,7 @@ use object_store::aws::AmazonS3ConfigKey as Key;
 use crate::error::{Error, Result};
 use crate::setting::Setting;
 use crate::sql::duckdb::{identifier, string};
-use crate::storage::{Storage, location};
+use crate::storage::Storage;
 
 /// Begins each line of results, since the user's `.duckdbrc` may print anything.
 const MARK: &str = "lakemirror=";
@@ -64,9 +65,9 @@ impl Program {
     }
 
     /// Gives DuckDB our way into the S3 bucket that holds `place`, if it is in one.
-    pub fn admit(&mut self, place: &str, storage: &Storage) {
-        let (scheme, bucket, _) = location::split(place);
-        let setting = |key| storage.s3_setting(key).filter(|_| location::family(scheme) == "s3");
+    pub fn admit(&mut self, place: &Location, storage: &Storage) {
+        let (scheme, bucket, _) = place.parts();
+        let setting = |key| storage.s3_setting(key).filter(|_| place.store_kind() == "s3");
         let endpoint = setting(Key::S3Endpoint).or(setting(Key::Endpoint));
         let endpoint =
             endpoint.as_ref().and_then(|url| url.trim_end_matches('/').split_once("://"));
@@ -98,7 +99,7 @@ impl Program {
     /// The script goes in by a pipe, because any user may see a process's arguments.
     pub fn run(&self, sql: &str) -> Result<Answer> {
         let failed = |cause| {
-            Error::Failed(format!(
+            Error::service(format!(
                 "cannot run {}: {cause}. Install DuckDB (pip install duckdb-cli), or pass --reader-option program=PATH",
                 self.path
             ))
@@ -106,7 +107,7 @@ impl Program {
         // The program would cut the line there, and take the rest of a name for SQL.
         if sql.contains('\0') {
             let remedy = "Rename it, or leave it out with --exclude-column";
-            return Err(Error::Failed(format!(
+            return Err(Error::service(format!(
                 "DuckDB cannot be given a name that holds NUL. {remedy}"
             )));
         }
@@ -143,11 +144,11 @@ impl Program {
     pub fn rows(&self, sql: &str, count: usize) -> Result<Vec<Row>> {
         match self.run(sql)? {
             Ok(rows) if rows.len() == count => Ok(rows),
-            Ok(_) => Err(Error::Failed(format!(
+            Ok(_) => Err(Error::service(format!(
                 "{} does not answer as DuckDB does. Check the program",
                 self.path
             ))),
-            Err(complaint) => Err(Error::Failed(format!("DuckDB failed: {complaint}"))),
+            Err(complaint) => Err(Error::service(format!("DuckDB failed: {complaint}"))),
         }
     }
 

@@ -1,36 +1,38 @@
 //! Tables and columns in DuckDB's SQL.
 
 use crate::format::Address;
-use crate::model::{Field, Format, Kind};
+use crate::model::{DataType, Field, Format};
 use crate::sql::duckdb::{self, identifier};
 
 /// Always one version, so that a commit meanwhile changes nothing.
-pub fn scan(table: &Address) -> String {
-    let parameter = if table.format == Format::Delta { "version" } else { "snapshot_from_id" };
-    let version = table.version.as_ref().map(|version| format!(", {parameter} = {version}"));
-    duckdb::scan(table.format, &table.place, &version.unwrap_or_default())
+pub fn scan(schema: &Address) -> String {
+    let parameter = if schema.format == Format::Delta { "version" } else { "snapshot_from_id" };
+    let version = schema.version.as_ref().map(|version| format!(", {parameter} = {version}"));
+    duckdb::scan(schema.format, &schema.location, &version.unwrap_or_default())
 }
 
 /// The type that a field has on both sides. Casting to it drops excluded fields, and evens out
 /// what the formats spell differently, such as a uuid and its bytes.
 pub fn common_type(field: &Field) -> String {
-    let inner = || Vec::from_iter(field.shown_children().map(common_type)).join(", ");
+    let inner = || Vec::from_iter(field.visible_children().map(common_type)).join(", ");
     let member = |child: &Field| format!("{} {}", identifier(&child.name), common_type(child));
-    match &field.kind {
-        Kind::Struct => {
-            format!("STRUCT({})", Vec::from_iter(field.shown_children().map(member)).join(", "))
+    match &field.data_type {
+        DataType::Struct => {
+            format!("STRUCT({})", Vec::from_iter(field.visible_children().map(member)).join(", "))
         }
-        Kind::List => format!("{}[]", inner()),
-        Kind::Map => format!("MAP({})", inner()),
-        Kind::Timestamp | Kind::TimestampNanos => "TIMESTAMPTZ".into(),
-        Kind::LocalTimestamp => "TIMESTAMP".into(),
-        Kind::LocalTimestampNanos => "TIMESTAMP_NS".into(),
-        Kind::Binary | Kind::Fixed(_) | Kind::Uuid => "BLOB".into(),
-        Kind::Variant | Kind::Void | Kind::Geometry(_) | Kind::Geography(_) | Kind::Other(_) => {
-            "VARCHAR".into()
-        }
-        Kind::String => "VARCHAR".into(),
-        Kind::Long => "BIGINT".into(),
+        DataType::List => format!("{}[]", inner()),
+        DataType::Map => format!("MAP({})", inner()),
+        DataType::Timestamp | DataType::TimestampNanos => "TIMESTAMPTZ".into(),
+        DataType::TimestampNtz => "TIMESTAMP".into(),
+        DataType::TimestampNtzNanos => "TIMESTAMP_NS".into(),
+        DataType::Binary | DataType::Fixed(_) | DataType::Uuid => "BLOB".into(),
+        DataType::Variant
+        | DataType::Void
+        | DataType::Geometry(_)
+        | DataType::Geography(_)
+        | DataType::Other(_) => "VARCHAR".into(),
+        DataType::String => "VARCHAR".into(),
+        DataType::Long => "BIGINT".into(),
         // DuckDB knows the rest by the names that we print.
         plain => plain.to_string().to_uppercase(),
     }
@@ -40,7 +42,7 @@ pub fn common_type(field: &Field) -> String {
 /// does a null one, so nested values become text.
 pub fn comparable(column: &Field) -> String {
     let value = format!("CAST({} AS {})", identifier(&column.name), common_type(column));
-    if column.kind.is_nested() { format!("CAST({value} AS VARCHAR)") } else { value }
+    if column.data_type.is_nested() { format!("CAST({value} AS VARCHAR)") } else { value }
 }
 
 /// A number that depends on which rows there are and how often, and not on their order.

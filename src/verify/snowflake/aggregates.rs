@@ -3,7 +3,7 @@
 //! Every one is a number. Snowflake's pages disagree on how the API writes a timestamp.
 
 use super::totals::Totals;
-use crate::model::{Kind, Value, text};
+use crate::model::{DataType, Value, text};
 
 /// The most digits of a number in Snowflake, and so of a sum.
 const DIGITS: u8 = 38;
@@ -58,9 +58,9 @@ impl Aggregate {
 }
 
 /// Whether [`of`] has anything for a column of this kind.
-pub fn covers(kind: &Kind) -> bool {
-    use Kind::*;
-    !matches!(kind, Struct | Variant | Void | Geometry(_) | Geography(_) | Other(_))
+pub fn covers(data_type: &DataType) -> bool {
+    use DataType::*;
+    !matches!(data_type, Struct | Variant | Void | Geometry(_) | Geography(_) | Other(_))
 }
 
 /// Whether Snowflake can add these values up without overflow, in whichever order.
@@ -69,7 +69,7 @@ pub fn can_sum(totals: &Totals) -> bool {
 }
 
 /// The aggregates of the expression `x`. The totals of a list or map are those of its sizes.
-pub fn of(kind: &Kind, x: &str, totals: &Totals) -> Vec<Aggregate> {
+pub fn of(data_type: &DataType, x: &str, totals: &Totals) -> Vec<Aggregate> {
     let numbers = |names, x: &str, scale| numbers(names, x, scale, 1, totals);
     let plain = ["minimum", "maximum", "sum"];
     let micros = ["minimum in microseconds", "maximum in microseconds", "sum in microseconds"];
@@ -78,33 +78,33 @@ pub fn of(kind: &Kind, x: &str, totals: &Totals) -> Vec<Aggregate> {
         let sql = format!("SUM(TO_NUMBER(SUBSTR(SHA2({x}), 1, 8), 'XXXXXXXX'))");
         vec![Aggregate::exact("checksum", sql, (totals.count > 0).then_some(totals.sum), 0)]
     };
-    let rest = match kind {
-        Kind::Int | Kind::Long => numbers(plain, x, 0),
-        Kind::Decimal { scale, .. } => numbers(plain, x, *scale),
+    let rest = match data_type {
+        DataType::Int | DataType::Long => numbers(plain, x, 0),
+        DataType::Decimal { scale, .. } => numbers(plain, x, *scale),
         // Snowflake may write a float with fewer digits than it has.
-        Kind::Float => floats(x, 1e-6, totals),
-        Kind::Double => floats(x, 1e-9, totals),
-        Kind::Boolean => {
+        DataType::Float => floats(x, 1e-6, totals),
+        DataType::Double => floats(x, 1e-9, totals),
+        DataType::Boolean => {
             vec![Aggregate::count("count of true", &format!("NULLIF({x}, FALSE)"), totals.sum)]
         }
-        Kind::Date => {
+        DataType::Date => {
             let names = ["minimum in seconds", "maximum in seconds", "sum in seconds"];
             self::numbers(names, &format!("DATE_PART('epoch_second', {x})"), 0, 86_400, totals)
         }
-        Kind::Time => {
+        DataType::Time => {
             numbers(micros, &format!("DATEDIFF('microsecond', '00:00:00'::TIME, {x})"), 0)
         }
-        Kind::Timestamp | Kind::LocalTimestamp => {
+        DataType::Timestamp | DataType::TimestampNtz => {
             numbers(micros, &format!("DATE_PART('epoch_microsecond', {x})"), 0)
         }
-        Kind::TimestampNanos | Kind::LocalTimestampNanos => {
+        DataType::TimestampNanos | DataType::TimestampNtzNanos => {
             let names = ["minimum in nanoseconds", "maximum in nanoseconds", "sum in nanoseconds"];
             numbers(names, &format!("DATE_PART('epoch_nanosecond', {x})"), 0)
         }
-        Kind::String => checksum(x),
-        Kind::Binary | Kind::Fixed(_) => checksum(&format!("HEX_ENCODE({x})")),
-        Kind::List => numbers(sizes, &format!("ARRAY_SIZE({x})"), 0),
-        Kind::Map => numbers(sizes, &format!("MAP_SIZE({x})"), 0),
+        DataType::String => checksum(x),
+        DataType::Binary | DataType::Fixed(_) => checksum(&format!("HEX_ENCODE({x})")),
+        DataType::List => numbers(sizes, &format!("ARRAY_SIZE({x})"), 0),
+        DataType::Map => numbers(sizes, &format!("MAP_SIZE({x})"), 0),
         _ => Vec::new(),
     };
     [Aggregate::count("count", x, totals.count.into())].into_iter().chain(rest).collect()
@@ -168,10 +168,10 @@ mod tests {
     use super::*;
 
     /// The names of the aggregates that differ from these answers.
-    fn differing(kind: &Kind, values: &[Value], answers: &[&str]) -> Vec<&'static str> {
+    fn differing(data_type: &DataType, values: &[Value], answers: &[&str]) -> Vec<&'static str> {
         let mut totals = Totals::default();
         values.iter().for_each(|value| totals.add(value, 1));
-        let all = of(kind, "x", &totals);
+        let all = of(data_type, "x", &totals);
         assert_eq!(all.len(), answers.len());
         let differ = all.iter().zip(answers).filter(|(a, text)| a.difference(Some(text)).is_some());
         differ.map(|(aggregate, _)| aggregate.name).collect()
@@ -181,10 +181,11 @@ mod tests {
     fn a_sum_is_exact_past_64_bits() {
         let (values, max) = ([Value::Int(i64::MAX), Value::Int(i64::MAX)], "9223372036854775807");
         assert!(
-            differing(&Kind::Long, &values, &["2", max, max, "18446744073709551614"]).is_empty()
+            differing(&DataType::Long, &values, &["2", max, max, "18446744073709551614"])
+                .is_empty()
         );
         assert_eq!(
-            differing(&Kind::Long, &values, &["2", max, max, "18446744073709551615"]),
+            differing(&DataType::Long, &values, &["2", max, max, "18446744073709551615"]),
             ["sum"]
         );
     }
@@ -193,7 +194,7 @@ mod tests {
     fn floats_may_be_rounded_but_infinity_is_not_near_anything() {
         let values = [f64::NEG_INFINITY, std::f64::consts::PI, f64::NAN].map(Value::Float);
         let check =
-            |min, max| differing(&Kind::Double, &values, &["3", "2", min, max, "3.141592654"]);
+            |min, max| differing(&DataType::Double, &values, &["3", "2", min, max, "3.141592654"]);
         assert!(check("-inf", "3.141592654").is_empty());
         assert_eq!(check("-1e308", "3.1415927"), ["minimum", "maximum"]);
     }

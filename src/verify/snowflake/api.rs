@@ -79,7 +79,7 @@ impl Api {
             rows.extend(self.parse::<Partition>(&reply)?.data);
         }
         if rows.len() != about.num_rows {
-            return Err(Error::Failed(format!(
+            return Err(Error::service(format!(
                 "Snowflake sent {} of the {} rows of statement {handle}. Try again",
                 rows.len(),
                 about.num_rows
@@ -124,7 +124,7 @@ impl Api {
     /// Repeats a request while Snowflake is busy or the statement that it asks about still runs,
     /// and once after each expiry of the token.
     fn exchange(&self, request: RequestBuilder, deadline: Instant) -> Result<Reply> {
-        let request = request.build().map_err(|cause| Error::Failed(with_causes(&cause)))?;
+        let request = request.build().map_err(|cause| Error::service(with_causes(&cause)))?;
         let is_submission = request.body().is_some();
         let sent = Cell::new(false);
         let prepare = |copy: &mut Request| {
@@ -162,14 +162,14 @@ impl Api {
         // The decoder's own message may quote the reply.
         decode(&reply.body).ok_or_else(|| {
             let url = &self.settings.url;
-            Error::Failed(format!(
+            Error::service(format!(
                 "{url} did not answer as Snowflake's SQL API does. Check the URL"
             ))
         })
     }
 
     fn timed_out(&self, last: &Reply) -> Error {
-        Error::Failed(format!(
+        Error::service(format!(
             "Snowflake gave no result within {}: it last answered {}. Raise the timeout option",
             humantime::format_duration(self.settings.timeout),
             last.status
@@ -191,7 +191,7 @@ impl Api {
         let code = code.map(|code| format!(" ({code:06})")).unwrap_or_default();
         let message = Vec::from_iter(reply.details().1.split_whitespace().map(str::to_owned));
         let text = format!("Snowflake answered {}{code}: {}", reply.status, message.join(" "));
-        Error::Failed(format!("{}. {remedy}", text.trim_end_matches([' ', ':', '.'])))
+        Error::service(format!("{}. {remedy}", text.trim_end_matches([' ', ':', '.'])))
     }
 }
 

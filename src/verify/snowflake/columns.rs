@@ -3,7 +3,7 @@
 use super::aggregates::covers;
 use super::api::Row;
 use crate::error::{Error, Result};
-use crate::model::{Field, Kind, Table};
+use crate::model::{DataType, Field, Schema};
 use crate::sql::snowflake::{identifier, string};
 use crate::verify::{Aspect, Difference};
 
@@ -24,29 +24,29 @@ pub struct Pairing<'a> {
 }
 
 /// `described` is the result of `DESCRIBE TABLE`, whose rows begin with a name and a type.
-pub fn pair<'a>(table: &'a Table, described: &[Row]) -> Result<Pairing<'a>> {
+pub fn pair<'a>(schema: &'a Schema, described: &[Row]) -> Result<Pairing<'a>> {
     let mut theirs = Vec::new();
     for row in described {
         let [Some(name), Some(kind), ..] = &row[..] else {
             let cause = "Snowflake described a column without a name and a type. Check the URL";
-            return Err(Error::Failed(cause.into()));
+            return Err(Error::service(cause));
         };
         theirs.push((name, kind));
     }
     let mut pairing = Pairing::default();
-    for field in table.columns() {
-        let is_free = |name: &str| table.columns().all(|other| other.name != name);
+    for field in schema.columns() {
+        let is_free = |name: &str| schema.columns().all(|other| other.name != name);
         let found = theirs.iter().position(|(name, _)| **name == field.name).or_else(|| {
             let upper = field.name.to_uppercase();
             theirs.iter().position(|(name, _)| name.to_uppercase() == upper && is_free(name))
         });
         let what = match found.map(|at| theirs.remove(at)) {
-            Some((name, kind)) if is_type_of(kind, &field.kind) => {
+            Some((name, kind)) if is_type_of(kind, &field.data_type) => {
                 pairing.add(field, field.name.clone(), identifier(name));
                 continue;
             }
             Some((_, kind)) => {
-                format!("is {kind:.50} in Snowflake and {} in the source", field.kind)
+                format!("is {kind:.50} in Snowflake and {} in the source", field.data_type)
             }
             None => "is missing in Snowflake".to_owned(),
         };
@@ -60,9 +60,9 @@ pub fn pair<'a>(table: &'a Table, described: &[Row]) -> Result<Pairing<'a>> {
 
 impl<'a> Pairing<'a> {
     fn add(&mut self, field: &'a Field, name: String, sql: String) {
-        match &field.kind {
-            Kind::Struct => {
-                for child in field.shown_children() {
+        match &field.data_type {
+            DataType::Struct => {
+                for child in field.visible_children() {
                     let sql = format!("GET_IGNORE_CASE({sql}, {})", string(&child.name));
                     self.add(child, format!("{name}.{}", child.name), sql);
                 }
@@ -74,29 +74,29 @@ impl<'a> Pairing<'a> {
 }
 
 /// Whether Snowflake documents `described`, such as `NUMBER(19,0)`, as its type for a `kind`.
-fn is_type_of(described: &str, kind: &Kind) -> bool {
+fn is_type_of(described: &str, kind: &DataType) -> bool {
     let (name, parameters) = described.split_once('(').unwrap_or((described, ""));
     let has_scale = |scale: u8| name == "NUMBER" && parameters.ends_with(&format!(",{scale})"));
     let names: &[&str] = match kind {
-        Kind::Int | Kind::Long => return has_scale(0),
-        Kind::Decimal { scale, .. } => return has_scale(*scale),
-        Kind::Boolean => &["BOOLEAN"],
-        Kind::Float | Kind::Double => &["FLOAT", "REAL", "DOUBLE"],
-        Kind::Date => &["DATE"],
-        Kind::Time => &["TIME"],
-        Kind::LocalTimestamp | Kind::LocalTimestampNanos => &["TIMESTAMP_NTZ"],
-        Kind::Timestamp | Kind::TimestampNanos => &["TIMESTAMP_LTZ"],
-        Kind::String => &["VARCHAR", "TEXT"],
-        Kind::Binary | Kind::Fixed(_) => &["BINARY"],
+        DataType::Int | DataType::Long => return has_scale(0),
+        DataType::Decimal { scale, .. } => return has_scale(*scale),
+        DataType::Boolean => &["BOOLEAN"],
+        DataType::Float | DataType::Double => &["FLOAT", "REAL", "DOUBLE"],
+        DataType::Date => &["DATE"],
+        DataType::Time => &["TIME"],
+        DataType::TimestampNtz | DataType::TimestampNtzNanos => &["TIMESTAMP_NTZ"],
+        DataType::Timestamp | DataType::TimestampNanos => &["TIMESTAMP_LTZ"],
+        DataType::String => &["VARCHAR", "TEXT"],
+        DataType::Binary | DataType::Fixed(_) => &["BINARY"],
         // A Delta mirror has it as binary.
-        Kind::Uuid => &["UUID", "BINARY"],
-        Kind::Struct => &["OBJECT"],
-        Kind::List => &["ARRAY"],
-        Kind::Map => &["MAP"],
-        Kind::Variant => &["VARIANT"],
-        Kind::Geometry(_) => &["GEOMETRY"],
-        Kind::Geography(_) => &["GEOGRAPHY"],
-        Kind::Void | Kind::Other(_) => return true,
+        DataType::Uuid => &["UUID", "BINARY"],
+        DataType::Struct => &["OBJECT"],
+        DataType::List => &["ARRAY"],
+        DataType::Map => &["MAP"],
+        DataType::Variant => &["VARIANT"],
+        DataType::Geometry(_) => &["GEOMETRY"],
+        DataType::Geography(_) => &["GEOGRAPHY"],
+        DataType::Void | DataType::Other(_) => return true,
     };
     names.contains(&name)
 }

@@ -10,6 +10,7 @@ mod settings;
 mod source;
 mod totals;
 
+use super::trial::address;
 use super::{Aspect, Difference, Trial, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Format;
@@ -33,7 +34,7 @@ pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
     let table = settings.table.clone().unwrap_or_else(|| object(&trial.name.table));
     let api = Api::new(settings)?;
     let Pairing { probes, mut differences, skipped } =
-        columns::pair(trial.table, &api.query(&format!("DESCRIBE TABLE {table}"))?)?;
+        columns::pair(trial.schema, &api.query(&format!("DESCRIBE TABLE {table}"))?)?;
     let totals = source::totals(trial, &probes)?;
     let columns = Vec::from_iter(probes.iter().zip(&totals));
     for part in columns.chunks(STATEMENT_COLUMNS) {
@@ -52,7 +53,7 @@ pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
     let skipped = skipped
         .iter()
         .map(|name| format!("column {name} has a type whose values are not compared in Snowflake"));
-    let refresh = match trial.format {
+    let refresh = match address(trial.mirror)?.format {
         Format::Iceberg => "Run",
         Format::Delta => "For each 1,000 commits that it lacks, run",
     };
@@ -75,7 +76,7 @@ fn compare(
     columns: &[(&Probe<'_>, &Totals)],
 ) -> Result<Vec<Difference>> {
     let of = |(probe, totals): &(&Probe<'_>, &Totals)| {
-        aggregates::of(&probe.field.kind, &probe.sql, totals)
+        aggregates::of(&probe.field.data_type, &probe.sql, totals)
     };
     let (count, groups) = (Aggregate::rows(rows), Vec::from_iter(columns.iter().map(of)));
     let all = std::iter::once(&count).chain(groups.iter().flatten());
@@ -85,7 +86,7 @@ fn compare(
         [row] if row.len() == list.len() => row.iter().map(Option::as_deref),
         _ => {
             let cause = "Snowflake's result is not the one row that was asked for. Check the URL";
-            return Err(Error::Failed(cause.into()));
+            return Err(Error::service(cause));
         }
     };
     let mut differs = |aggregate: &Aggregate| aggregate.difference(answers.next().flatten());

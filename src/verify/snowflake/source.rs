@@ -9,24 +9,25 @@ use super::columns::Probe;
 use super::totals::Totals;
 use crate::error::{Error, Result};
 use crate::format::iceberg::default_value;
-use crate::model::{Column, Field, Value};
+use crate::model::{Field, FileColumn, Value};
 use crate::parallel::{self, lock, take};
-use crate::storage::{ParquetFile, Storage};
+use crate::parquet_file::ParquetFile;
+use crate::storage::Storage;
 use crate::verify::Trial;
 
 const BATCH_ROWS: usize = 4096;
 
 /// The totals of each probe over the live rows.
 pub fn totals(trial: &Trial<'_>, probes: &[Probe<'_>]) -> Result<Vec<Totals>> {
-    let Trial { storage, table, files, .. } = *trial;
+    let Trial { storage, schema, files, .. } = *trial;
     let all = Mutex::new(Vec::from_iter(probes.iter().map(|_| Totals::default())));
-    let width = files.first().map_or(1, |file| Storage::stream_width(&file.path));
+    let width = files.first().map_or(1, |file| Storage::stream_width(&file.location));
     parallel::map(files, width, |file| {
-        let parquet = ParquetFile::open(storage, &file.path)?;
+        let parquet = ParquetFile::open(storage, &file.location)?;
         let live = parquet.rows() - file.deleted.rows.range_cardinality(..parquet.rows());
-        let layout = parquet.layout();
+        let file_schema = parquet.file_schema();
         let mut bound = foldhash::HashMap::default();
-        layout.bind(table, |found| bound.extend([(found.field.id, found.column)]));
+        file_schema.match_columns(schema, |found| bound.extend([(found.field.id, found.column)]));
         for (at, Probe { field, .. }) in probes.iter().enumerate() {
             let mut totals = Totals::default();
             let mut add = |row: u64, value: Option<Value>| {
@@ -37,10 +38,10 @@ pub fn totals(trial: &Trial<'_>, probes: &[Probe<'_>]) -> Result<Vec<Totals>> {
             let constant = file.partition.iter().find(|(id, _)| *id == field.id);
             match (constant, bound.get(&field.id)) {
                 (Some((_, value)), _) => value.iter().for_each(|value| totals.add(value, live)),
-                (_, Some(Some(column))) if field.kind.is_collection() => {
+                (_, Some(Some(column))) if field.data_type.is_collection() => {
                     sizes(&parquet, column, &mut add)?
                 }
-                (_, Some(Some(column))) => parquet.values(column, &field.kind, &mut add)?,
+                (_, Some(Some(column))) => parquet.values(column, &field.data_type, &mut add)?,
                 (_, Some(None)) => default(field)?.iter().for_each(|value| totals.add(value, live)),
                 // The file lacks the struct that holds it.
                 (_, None) => {}
@@ -54,8 +55,8 @@ pub fn totals(trial: &Trial<'_>, probes: &[Probe<'_>]) -> Result<Vec<Totals>> {
 
 fn default(field: &Field) -> Result<Option<Value>> {
     let read = |json| {
-        default_value(&field.kind, json).ok_or_else(|| {
-            Error::Failed(format!(
+        default_value(&field.data_type, json).ok_or_else(|| {
+            Error::Precondition(format!(
                 "the default of {} cannot be added up. Verify without --reader snowflake",
                 field.name
             ))
@@ -67,7 +68,7 @@ fn default(field: &Field) -> Result<Option<Value>> {
 /// Visits the size of a list or map in each row.
 fn sizes(
     file: &ParquetFile,
-    column: &Column,
+    column: &FileColumn,
     visit: &mut impl FnMut(u64, Option<Value>),
 ) -> Result<()> {
     let mut position = 0;
@@ -94,7 +95,7 @@ fn sizes(
     Ok(())
 }
 
-fn leaves(column: &Column) -> Vec<usize> {
+fn leaves(column: &FileColumn) -> Vec<usize> {
     match column.children.is_empty() {
         true => vec![column.leaf],
         false => column.children.iter().flat_map(leaves).collect(),

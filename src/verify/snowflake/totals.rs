@@ -3,7 +3,7 @@
 use aws_lc_rs::digest::{SHA256, digest};
 
 use crate::model::Value;
-use crate::storage::Profile;
+use crate::parquet_file::ValueSummary;
 
 /// Totals of the values that are not null. Which of them mean anything depends on their kind.
 #[derive(Default)]
@@ -11,7 +11,7 @@ pub struct Totals {
     pub count: u64,
     pub nans: u64,
     /// Of numbers only.
-    pub profile: Profile,
+    pub profile: ValueSummary,
     /// Of integers, unscaled decimals, booleans as 0 or 1, or the hashes of strings and bytes.
     pub sum: i128,
     /// The same without signs: no order of adding reaches more.

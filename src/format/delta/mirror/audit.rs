@@ -1,5 +1,7 @@
 //! Checks a mirror's log for what our own reading forgives, and other readers do not.
 
+use crate::format::delta::encoding::DeltaEncoding;
+use crate::model::Location;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 
@@ -9,34 +11,34 @@ use serde_json::Value;
 use super::lines::signature;
 use super::{DeltaMirror, describe};
 use crate::error::{InFile, Optional, Result};
+use crate::format::Inconsistency;
 use crate::format::delta::actions::Protocol;
 use crate::format::delta::checkpoint::Detail;
-use crate::format::delta::commit::FileKey;
-use crate::format::delta::files::locate;
+use crate::format::delta::commit::PathMatching;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::protocol::GUARD;
 use crate::format::delta::schema;
 use crate::format::delta::snapshot::{Replay, Snapshot};
-use crate::model::{Encoding, PathKey, PathMap};
+use crate::model::Resolver;
+use crate::model::{FileId, FileMap};
 use crate::parallel::{lock, take};
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
-pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
+pub fn audit(mirror: &DeltaMirror) -> Result<Vec<Inconsistency>> {
     let DeltaMirror { storage, paths, head, .. } = mirror;
-    let (paths, version) = (&paths.keeping_spelling(true), head.version.unwrap_or(0));
+    let version = head.version.unwrap_or(0);
     let root = &paths.root;
     let log = Listing::read(storage, root, 0)?;
     let Snapshot { protocol, metadata, metadata_file, mut replay } =
-        Snapshot::load(storage, paths, &log, version)?;
+        Snapshot::load_matching(storage, paths, &log, version, PathMatching::ByText)?;
     let live = LiveFiles::of(&replay, storage, paths)?;
-    let table = schema::table(&metadata, &protocol).in_file(&metadata_file)?;
-    let needed = describe::protocol(&table, &Encoding::default(), live.have_vectors, None);
+    let schema = schema::parse(&metadata, &protocol).in_file(&metadata_file)?;
+    let needed = describe::protocol(&schema, &DeltaEncoding::default(), live.have_vectors, None);
     let mut flaws =
         Vec::from_iter(protocol_flaw(&protocol, &needed).map(|how| (log::directory(root), how)));
 
-    let schema = serde_json::from_str(metadata.schema_string.as_deref().unwrap_or_default());
-    if has_narrow_integer(&schema.unwrap_or_default()) {
+    let schema_json = serde_json::from_str(metadata.schema_string.as_deref().unwrap_or_default());
+    if has_narrow_integer(&schema_json.unwrap_or_default()) {
         flaws
             .push((metadata_file, "has a byte or short column, which no Iceberg table has".into()));
     }
@@ -50,7 +52,9 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
     let skipped = log.checkpoints.range(..=version).next_back().map(|(version, _)| version);
     if let Some(checkpoint) = skipped.and_then(|version| longer.checkpoints.remove(version))
         && longer.segment(version).is_ok()
-        && let Some(other) = Snapshot::load(storage, paths, &longer, version).optional()?
+        && let Some(other) =
+            Snapshot::load_matching(storage, paths, &longer, version, PathMatching::ByText)
+                .optional()?
         && let Some(logged) = LiveFiles::of(&other.replay, storage, paths).optional()?
     {
         if logged != live
@@ -62,11 +66,12 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
         }
         replay = other.replay;
     }
-    let first = mirror.state.as_ref().map_or(0, |(_, own)| own.first_version());
+    let first = mirror.state.as_ref().map_or(0, |(_, delta_state)| delta_state.first_version());
     let first = log::commit_file(root, first);
     for commit in replay.commits().iter().filter(|commit| commit.location >= first) {
         let mut keys = foldhash::HashSet::default();
-        let twice = commit.summary.mentions.iter().filter(|mention| !keys.insert(mention.key));
+        let twice =
+            commit.summary.file_actions.iter().filter(|file_action| !keys.insert(file_action.key));
         let how =
             |file: Option<&str>| format!("has two actions for {}", file.unwrap_or("one file"));
         flaws.extend(twice.take(1).map(|m| (commit.location.clone(), how(m.removed.as_deref()))));
@@ -77,7 +82,7 @@ pub fn flaws(mirror: &DeltaMirror) -> Result<Vec<(String, String)>> {
     {
         flaws.push((pointer, "names a checkpoint that does not exist".into()));
     }
-    Ok(flaws)
+    Ok(flaws.into_iter().map(|(file, problem)| Inconsistency { file, problem }).collect())
 }
 
 #[derive(Default, PartialEq)]
@@ -86,25 +91,24 @@ struct LiveFiles {
     digest: u64,
     have_vectors: bool,
     /// The first file, by name, that is live under two spellings of its path.
-    doubled: Option<String>,
+    doubled: Option<Location>,
 }
 
 impl LiveFiles {
     fn of(replay: &Replay, storage: &Storage, paths: &Resolver) -> Result<Self> {
-        let (all, located) =
-            (Mutex::new((Self::default(), PathMap::default())), paths.keeping_spelling(false));
-        replay.scan(storage, paths, Detail::Keys, &|adds, log| {
+        let all = Mutex::new((Self::default(), FileMap::default()));
+        replay.scan(storage, paths, Detail::Keys, &|adds, _| {
             let (all, spellings) = &mut *lock(&all);
-            for (path, add) in adds {
-                let key = FileKey::new(&path, add.deletion_vector.as_ref());
+            for (file, add) in adds {
+                let key = PathMatching::ByText.key(&add.path, &file, add.deletion_vector.as_ref());
                 // Another engine's checkpoint may leave a null out.
                 let values = add.partition_values.into_iter().flatten();
                 let rest = signature(add.size, values.filter(|(_, value)| value.is_some()));
                 all.digest = all.digest.wrapping_add(FixedState::default().hash_one((key, rest)));
                 all.have_vectors |= add.deletion_vector.is_some();
-                let file = locate(&located, &path, log)?;
+
                 if spellings
-                    .insert(PathKey::of(&file), key.path)
+                    .insert(FileId::of(&file), key.path)
                     .is_some_and(|other| other != key.path)
                 {
                     all.doubled = all.doubled.take().into_iter().chain([file]).min();

@@ -1,17 +1,20 @@
 //! The mirror's newest commit, and the state in it.
 
+use crate::format::delta::encoding::DeltaEncoding;
+use crate::format::stored_state;
+use crate::model::Location;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{DOMAIN, Own};
+use super::{DOMAIN, DeltaState};
 use crate::check::rules;
 use crate::error::{InFile, Optional, Result};
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::protocol::GUARD;
 use crate::format::delta::snapshot::Snapshot;
+use crate::model::Resolver;
 use crate::model::State;
 use crate::storage::Storage;
-use crate::storage::location::Resolver;
 
 #[derive(Default)]
 pub struct Head {
@@ -22,7 +25,10 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn find(storage: &Storage, paths: &Resolver) -> Result<(Self, Option<(State, Own)>)> {
+    pub fn find(
+        storage: &Storage,
+        paths: &Resolver,
+    ) -> Result<(Self, Option<(State, DeltaState)>)> {
         let root = &paths.root;
         let checkpoint = log::last_checkpoint(storage, root)?;
         let mut log = Listing::read(storage, root, checkpoint.unwrap_or(0))?;
@@ -54,10 +60,14 @@ impl Head {
 }
 
 /// The state on the last line of a commit, if we wrote that commit.
-pub fn state(storage: &Storage, root: &str, version: u64) -> Result<Option<(State, Own)>> {
+pub fn state(
+    storage: &Storage,
+    root: &Location,
+    version: u64,
+) -> Result<Option<(State, DeltaState)>> {
     let (file, mut length) = (log::commit_file(root, version), 64 << 10);
     let line = loop {
-        let end = storage.end(&file, length)?;
+        let end = storage.get_end(&file, length)?;
         match memchr::memrchr(b'\n', end.bytes.trim_ascii_end()) {
             Some(at) => break end.bytes.slice(at..),
             None if length >= end.size => break end.bytes,
@@ -69,7 +79,8 @@ pub fn state(storage: &Storage, root: &str, version: u64) -> Result<Option<(Stat
     let Some(json) = action["configuration"].as_str().filter(|_| action["domain"] == DOMAIN) else {
         return Ok(None);
     };
-    let state = State::parse(json, &file)?;
-    let own = Own::deserialize(&state.own).in_file(&file)?;
-    Ok((own.version == version).then_some((state, own)))
+    let state = stored_state::decode(json, &file)?;
+    state.encoding.parse_choices::<DeltaEncoding>().in_file(&file)?;
+    let delta_state = DeltaState::deserialize(&state.format_state).in_file(&file)?;
+    Ok((delta_state.version == version).then_some((state, delta_state)))
 }

@@ -1,18 +1,19 @@
 //! Writes `add` and `remove` actions.
 
+use crate::format::delta::encoding::DeltaEncoding;
+use crate::model::Location;
 use std::borrow::Cow;
 use std::io::Write;
 
 use super::stats::{StatsWriter, json};
 use crate::format::delta::actions::{Add, Descriptor};
 use crate::format::delta::partition;
-use crate::model::{DataFile, Encoding, Field, Table};
-use crate::storage::location;
+use crate::model::location;
+use crate::model::{DataFile, Field, Schema};
 
 /// A file's path as the log has it: a URI, relative to the mirror's `root` where it can be.
-pub fn logged_path(root: &str, file: &str) -> String {
-    location::relative(root, file)
-        .map_or_else(|| location::uri(file), |path| location::escape(&path))
+pub fn logged_path(root: &Location, file: &Location) -> String {
+    file.relative_to(root).map_or_else(|| file.to_uri(), |path| location::escape(&path))
 }
 
 /// Tells an `add` from one that has the same path and another size or other partition values.
@@ -28,20 +29,23 @@ pub fn signature(
 
 pub struct Lines<'a> {
     timestamp_ms: i64,
-    partition: Vec<(&'a str, &'a Field)>,
+    partition: Vec<(String, &'a Field)>,
     stats: StatsWriter,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(table: &'a Table, encoding: &'a Encoding, timestamp_ms: i64) -> Self {
-        let partition =
-            encoding.partition_columns(table).map(|f| (encoding.physical_name(f), f)).collect();
-        Self { timestamp_ms, partition, stats: StatsWriter::new(table, encoding) }
+    pub fn new(schema: &'a Schema, encoding: &DeltaEncoding, timestamp_ms: i64) -> Self {
+        let partition = encoding
+            .partition_columns(schema)
+            .map(|f| (encoding.physical_name(f).to_owned(), f))
+            .collect();
+        Self { timestamp_ms, partition, stats: StatsWriter::new(schema, encoding) }
     }
 
-    fn partition_values(&self, file: &DataFile) -> impl Iterator<Item = (&'a str, Option<String>)> {
-        let text = |field: &Field| partition::text(&field.kind, file.partition_value(field.id)?);
-        self.partition.iter().map(move |(name, field)| (*name, text(field)))
+    fn partition_values(&self, file: &DataFile) -> impl Iterator<Item = (&str, Option<String>)> {
+        let text =
+            |field: &Field| partition::text(&field.data_type, file.partition_value(field.id)?);
+        self.partition.iter().map(move |(name, field)| (name.as_str(), text(field)))
     }
 
     /// The [`signature`] that a file's `add` would have.
@@ -74,7 +78,7 @@ impl<'a> Lines<'a> {
         file: &DataFile,
         vector: Option<Descriptor>,
         changes_rows: bool,
-    ) -> Add<'a> {
+    ) -> Add<'_> {
         let values = self.partition_values(file);
         let values: Vec<_> =
             values.map(|(name, text)| (name.into(), text.map(Cow::from))).collect();
@@ -144,21 +148,23 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{Binding, ColumnStats, Kind, Value};
+    use crate::model::{ColumnResolution, ColumnStats, DataType, FieldId, Value};
 
     #[test]
     fn statistics_are_safe_and_survive_two_levels_of_json() {
         let kinds = [
-            ("t", Kind::Timestamp),
-            ("s\"", Kind::String),
-            ("nan", Kind::Double),
-            ("f", Kind::Float),
+            ("t", DataType::Timestamp),
+            ("s\"", DataType::String),
+            ("nan", DataType::Double),
+            ("f", DataType::Float),
         ];
-        let fields =
-            (1..).zip(kinds).map(|(id, (name, kind))| Field { id, ..Field::new(name, kind) });
-        let table = Table::new(fields.collect(), Binding::Id);
+        let fields = (1..).zip(kinds).map(|(id, (name, data_type))| Field {
+            id: FieldId(id),
+            ..Field::new(name, data_type)
+        });
+        let schema = Schema::new(fields.collect(), ColumnResolution::Id);
         let stats = |id, lower, upper, nans| ColumnStats {
-            id,
+            id: FieldId(id),
             lower: Some(lower),
             upper: Some(upper),
             nans,
@@ -171,9 +177,17 @@ mod tests {
             stats(2, Value::Text("a\\\n".into()), Value::Text("é".into()), None),
             stats(3, Value::Float(1.0), Value::Float(2.0), None),
         ];
-        let (file, mut line) =
-            (DataFile { rows: Some(3), stats, ..Default::default() }, Vec::new());
-        Lines::new(&table, &Encoding::default(), 0).add(&mut line, "p".into(), &file, None, true);
+        let (file, mut line) = (
+            DataFile { rows: Some(3), stats, ..DataFile::new(Location::default(), 0) },
+            Vec::new(),
+        );
+        Lines::new(&schema, &DeltaEncoding::default(), 0).add(
+            &mut line,
+            "p".into(),
+            &file,
+            None,
+            true,
+        );
         let line: serde_json::Value = serde_json::from_slice(&line).unwrap();
         let stats: serde_json::Value =
             serde_json::from_str(line["add"]["stats"].as_str().unwrap()).unwrap();
@@ -187,9 +201,18 @@ mod tests {
     #[test]
     fn paths_are_uris() {
         assert_eq!(
-            logged_path("s3://b/t", "s3://b/t/x=a%20b c:#?+/f"),
+            logged_path(
+                &Location::from_normal_form("s3://b/t"),
+                &Location::from_normal_form("s3://b/t/x=a%20b c:#?+/f")
+            ),
             "x=a%2520b%20c%3A%23%3F%2B/f"
         );
-        assert_eq!(logged_path("s3://b/t", "s3://b/t2/é"), "s3://b/t2/%C3%A9");
+        assert_eq!(
+            logged_path(
+                &Location::from_normal_form("s3://b/t"),
+                &Location::from_normal_form("s3://b/t2/é")
+            ),
+            "s3://b/t2/%C3%A9"
+        );
     }
 }

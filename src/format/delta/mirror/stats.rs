@@ -1,8 +1,9 @@
 //! Writes the `stats` of an `add`. They are most of a commit, so they go straight to text.
 
+use crate::format::delta::encoding::DeltaEncoding;
 use serde::Serialize;
 
-use crate::model::{ColumnStats, DataFile, Encoding, Field, FieldId, Kind, Table, Value, text};
+use crate::model::{ColumnStats, DataFile, DataType, Field, FieldId, Schema, Value, text};
 
 /// Writing to memory cannot fail.
 pub fn json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
@@ -14,7 +15,7 @@ struct Node {
     /// `,"name":`
     key: Vec<u8>,
     id: FieldId,
-    kind: Kind,
+    data_type: DataType,
     children: Vec<Node>,
 }
 
@@ -23,10 +24,12 @@ pub struct StatsWriter {
 }
 
 impl StatsWriter {
-    pub fn new(table: &Table, encoding: &Encoding) -> Self {
-        fn nodes(fields: Vec<&Field>, encoding: &Encoding) -> Vec<Node> {
-            let has_none =
-                |f: &Field| f.kind.is_collection() || matches!(f.kind, Kind::Variant | Kind::Void);
+    pub fn new(schema: &Schema, encoding: &DeltaEncoding) -> Self {
+        fn nodes(fields: Vec<&Field>, encoding: &DeltaEncoding) -> Vec<Node> {
+            let has_none = |f: &Field| {
+                f.data_type.is_collection()
+                    || matches!(f.data_type, DataType::Variant | DataType::Void)
+            };
             let counted = fields
                 .into_iter()
                 .filter(|f| !has_none(f) && !encoding.partition_by.contains(&f.id));
@@ -34,12 +37,12 @@ impl StatsWriter {
                 let mut key = vec![b','];
                 json(&mut key, encoding.physical_name(field));
                 key.push(b':');
-                let children = nodes(field.shown_children().collect(), encoding);
-                Node { key, id: field.id, kind: field.kind.clone(), children }
+                let children = nodes(field.visible_children().collect(), encoding);
+                Node { key, id: field.id, data_type: field.data_type.clone(), children }
             };
             counted.map(node).collect()
         }
-        Self { columns: nodes(table.columns().collect(), encoding) }
+        Self { columns: nodes(schema.columns().collect(), encoding) }
     }
 
     /// Uses the room at the end of `out`, and leaves it as it was.
@@ -49,9 +52,13 @@ impl StatsWriter {
         out.extend(b"{\"numRecords\":");
         json(out, &rows);
         out.extend(b",\"minValues\":");
-        object(out, columns, stats, &mut 0, &|out, kind, stats| bound(out, kind, stats, false));
+        object(out, columns, stats, &mut 0, &|out, data_type, stats| {
+            bound(out, data_type, stats, false)
+        });
         out.extend(b",\"maxValues\":");
-        object(out, columns, stats, &mut 0, &|out, kind, stats| bound(out, kind, stats, true));
+        object(out, columns, stats, &mut 0, &|out, data_type, stats| {
+            bound(out, data_type, stats, true)
+        });
         out.extend(b",\"nullCount\":");
         // Java leaves out the values under a null parent when it counts those of a float.
         let is_complete = |stats: &ColumnStats| stats.values.is_none_or(|values| values == rows);
@@ -71,14 +78,14 @@ fn object(
     nodes: &[Node],
     stats: &[ColumnStats],
     next: &mut usize,
-    write: &impl Fn(&mut Vec<u8>, &Kind, &ColumnStats) -> Option<()>,
+    write: &impl Fn(&mut Vec<u8>, &DataType, &ColumnStats) -> Option<()>,
 ) -> bool {
     out.push(b'{');
     let empty = out.len();
     for node in nodes {
         let before = out.len();
         out.extend_from_slice(&node.key[usize::from(before == empty)..]);
-        let is_written = if matches!(node.kind, Kind::Struct) {
+        let is_written = if matches!(node.data_type, DataType::Struct) {
             object(out, &node.children, stats, next, write)
         } else {
             let is_it = |at: &usize| stats.get(*at).is_some_and(|stats| stats.id == node.id);
@@ -86,7 +93,7 @@ fn object(
                 .filter(is_it)
                 .or_else(|| (*next..stats.len()).chain(0..*next).find(is_it));
             *next = found.map_or(*next, |at| at + 1);
-            found.and_then(|at| write(out, &node.kind, &stats[at])).is_some()
+            found.and_then(|at| write(out, &node.data_type, &stats[at])).is_some()
         };
         out.truncate(if is_written { out.len() } else { before });
     }
@@ -96,28 +103,33 @@ fn object(
 
 /// Spark answers MIN and MAX of integers, floats and dates from bounds, so those are exact or absent.
 #[inline]
-fn bound(out: &mut Vec<u8>, kind: &Kind, stats: &ColumnStats, is_upper: bool) -> Option<()> {
-    match (if is_upper { &stats.upper } else { &stats.lower }.as_ref()?, kind) {
-        (Value::Int(value), Kind::Int | Kind::Long) => json(out, value),
-        (Value::Int(days), Kind::Date) => {
+fn bound(
+    out: &mut Vec<u8>,
+    data_type: &DataType,
+    stats: &ColumnStats,
+    is_upper: bool,
+) -> Option<()> {
+    match (if is_upper { &stats.upper } else { &stats.lower }.as_ref()?, data_type) {
+        (Value::Int(value), DataType::Int | DataType::Long) => json(out, value),
+        (Value::Int(days), DataType::Date) => {
             out.push(b'"');
             text::write_date(out, *days)?;
             out.push(b'"');
         }
-        (Value::Int(micros), Kind::Timestamp | Kind::LocalTimestamp) => {
+        (Value::Int(micros), DataType::Timestamp | DataType::TimestampNtz) => {
             let millis = micros.checked_add(if is_upper { 999 } else { 0 })?.div_euclid(1000);
             out.push(b'"');
             text::write_timestamp(out, millis.checked_mul(1000)?, b'T')?;
             out.truncate(out.len() - 3);
-            out.extend(matches!(kind, Kind::Timestamp).then_some(b'Z'));
+            out.extend(matches!(data_type, DataType::Timestamp).then_some(b'Z'));
             out.push(b'"');
         }
         // Iceberg's bounds leave NaN out, and Delta's readers rank it above every number.
         (Value::Float(value), _) if value.is_finite() && stats.nans == Some(0) => json(out, value),
-        (Value::Decimal(value), Kind::Decimal { scale, .. }) => {
+        (Value::Decimal(value), DataType::Decimal { scale, .. }) => {
             text::write_decimal(out, *value, *scale)
         }
-        (Value::Text(text), Kind::String) => json(out, text),
+        (Value::Text(text), DataType::String) => json(out, text),
         _ => return None,
     }
     Some(())

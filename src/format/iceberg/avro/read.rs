@@ -9,7 +9,7 @@ use super::{MAGIC, Member, SYNC_LENGTH, Type};
 use crate::model::Value;
 
 /// The error says what is wrong, and the caller adds the file.
-pub type Decoded<T> = Result<T, Box<str>>;
+pub type Decoded<T> = Result<T, crate::error::Cause>;
 
 /// The most that one block may decompress to.
 const MAX_BLOCK: u64 = 256 << 20;

@@ -1,14 +1,15 @@
 //! Reads a manifest as any writer leaves it.
 
+use crate::model::FieldId;
 use bytes::Bytes;
 
 use super::{Content, Entry, FileFormat, Leaves, Status};
 use crate::error::{InFile, Result};
 use crate::format::iceberg::avro::{Container, Cursor, Decoded, Member, Type};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::format::iceberg::metadata::Spec;
+use crate::format::iceberg::metadata::PartitionSpec;
 use crate::format::iceberg::single_value;
-use crate::model::{ColumnStats, Kind};
+use crate::model::{ColumnStats, DataType};
 
 /// The members that must not be missed if a writer leaves their ids out.
 const IDS: &[(&str, i32)] = &[
@@ -47,7 +48,7 @@ impl<'a> ManifestReader<'a> {
     pub fn new(
         bytes: Bytes,
         manifest: &'a ManifestFile,
-        spec: &Spec,
+        spec: &PartitionSpec,
         leaves: &'a Leaves,
     ) -> Result<Self> {
         let mut container = Container::open(bytes).in_file(&manifest.path)?;
@@ -127,13 +128,13 @@ impl<'a> ManifestReader<'a> {
         entry.lineage.snapshot_id = snapshot_id.unwrap_or(manifest.added_by);
         entry.lineage.sequence = sequence.unwrap_or(manifest.sequence);
         entry.lineage.file_sequence = file_sequence.unwrap_or(manifest.sequence);
-        entry.stats.retain(|stats| stats.id != 0);
+        entry.stats.retain(|stats| stats.id.is_assigned());
         Ok(entry)
     }
 
     fn file(&self, cursor: &mut Cursor<'_>, member: &Member, entry: &mut Entry) -> Decoded<()> {
         let (kind, stats) = (&member.kind, &mut entry.stats);
-        let bound = |cursor: &mut Cursor<'_>, of: &Type, kind: &Kind| -> Decoded<_> {
+        let bound = |cursor: &mut Cursor<'_>, of: &Type, kind: &DataType| -> Decoded<_> {
             Ok(cursor.bytes(of)?.and_then(|bytes| single_value::from_bytes(kind, bytes)))
         };
         match member.id.unwrap_or(-1) {
@@ -171,7 +172,9 @@ impl<'a> ManifestReader<'a> {
                     _ => return Err("an entry has an unknown content type".into()),
                 }
             }
-            135 => cursor.items(kind, |c, id| c.int(id).map(|id| entry.equality_ids.extend(id)))?,
+            135 => cursor.items(kind, |c, id| {
+                c.int(id).map(|id| entry.equality_ids.extend(id.map(FieldId)))
+            })?,
             142 => entry.lineage.first_row_id = cursor.count(kind)?,
             143 => entry.referenced = cursor.text(kind)?.map(str::to_owned),
             144 => entry.offset = cursor.count(kind)?,
@@ -181,18 +184,21 @@ impl<'a> ManifestReader<'a> {
         Ok(())
     }
 
-    /// Reads a map from column ids to one statistic. A column that no map mentions keeps the id 0.
+    /// Reads a map from column ids to one statistic. A column that no map mentions keeps an unassigned id.
     #[inline]
     fn stats(
         &self,
         cursor: &mut Cursor<'_>,
         map: &Type,
         stats: &mut Vec<ColumnStats>,
-        read: impl Fn(&mut Cursor<'_>, &Type, &Kind, &mut ColumnStats) -> Decoded<()>,
+        read: impl Fn(&mut Cursor<'_>, &Type, &DataType, &mut ColumnStats) -> Decoded<()>,
     ) -> Decoded<()> {
         cursor.items(map, |cursor, pair| {
             let Some([key, value]) = pair.pair() else { return cursor.skip(pair) };
-            let id = cursor.long(key)?.and_then(|id| id.try_into().ok()).unwrap_or(0);
+            let id = cursor
+                .long(key)?
+                .and_then(|id| id.try_into().ok())
+                .map_or(FieldId::UNASSIGNED, FieldId);
             let Some((place, kind)) = self.leaves.find(id) else { return cursor.skip(value) };
             if stats.is_empty() {
                 stats.resize_with(self.leaves.columns.len(), ColumnStats::default);

@@ -5,19 +5,18 @@ use serde_json::{Value as Json, json};
 use super::{Entry, FileFormat, Leaves, Status};
 use crate::format::iceberg::avro::{self, Encode, optional, required};
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
-use crate::format::iceberg::metadata::{Schema, Spec};
+use crate::format::iceberg::metadata::{IcebergSchema, PartitionSpec};
 use crate::format::iceberg::single_value::with_bytes;
-use crate::model::{ColumnStats, Kind, Table, Value};
-use crate::storage::location;
+use crate::model::{ColumnStats, DataType, Schema, Value};
 
 /// What the manifests of one schema and one spec of identity fields have in common.
 pub struct Shape {
-    pub spec: Spec,
+    pub spec: PartitionSpec,
     /// The columns whose statistics a data manifest keeps.
     pub leaves: Leaves,
     pub delete_leaves: Leaves,
     format_version: u8,
-    partition: Vec<Kind>,
+    partition: Vec<DataType>,
     header: Vec<(&'static str, String)>,
 }
 
@@ -31,14 +30,21 @@ pub struct Encoded {
 }
 
 impl Shape {
-    pub fn new(format_version: u8, table: &Table, schema: &Schema, spec: &Spec) -> Self {
-        let leaves = Leaves::of(table);
-        let kind = |id| leaves.find(id).map_or(Kind::Void, |(_, kind)| kind.clone());
-        let partition: Vec<_> = spec.fields.iter().map(|field| kind(field.source_id)).collect();
+    pub fn new(
+        format_version: u8,
+        schema: &Schema,
+        iceberg_schema: &IcebergSchema,
+        spec: &PartitionSpec,
+    ) -> Self {
+        let leaves = Leaves::of(schema);
+        let data_type =
+            |id| leaves.find(id).map_or(DataType::Void, |(_, data_type)| data_type.clone());
+        let partition: Vec<_> =
+            spec.fields.iter().map(|field| data_type(field.source_id)).collect();
         let header = vec![
             ("avro.schema", entry_schema(format_version, spec, &partition).to_string()),
-            ("schema", json!(schema).to_string()),
-            ("schema-id", schema.schema_id.to_string()),
+            ("schema", json!(iceberg_schema).to_string()),
+            ("schema-id", iceberg_schema.schema_id.to_string()),
             ("partition-spec", json!(spec.fields).to_string()),
             ("partition-spec-id", spec.spec_id.to_string()),
             ("format-version", format_version.to_string()),
@@ -60,8 +66,8 @@ impl Shape {
         out.long(entry.content as i64);
         out.bytes(entry.path.as_bytes());
         out.bytes(if entry.format == FileFormat::Puffin { b"PUFFIN" } else { b"PARQUET" });
-        for (kind, value) in self.partition.iter().zip(&entry.partition) {
-            out.optional(value.as_ref(), |out, value| partition_value(out, kind, value));
+        for (data_type, value) in self.partition.iter().zip(&entry.partition) {
+            out.optional(value.as_ref(), |out, value| partition_value(out, data_type, value));
         }
         let rows = entry.rows.unwrap_or(0);
         out.count(rows);
@@ -69,8 +75,8 @@ impl Shape {
         by_column(out, &entry.stats, |s| leaves.find(s.id).and(s.values), Encode::count);
         by_column(out, &entry.stats, |s| leaves.find(s.id).and(s.nulls), Encode::count);
         by_column(out, &entry.stats, |stats| stats.nans, Encode::count);
-        let bound = |out: &mut Vec<u8>, (value, kind): (&Value, &Kind)| {
-            with_bytes(kind, value, |bytes| out.bytes(bytes));
+        let bound = |out: &mut Vec<u8>, (value, data_type): (&Value, &DataType)| {
+            with_bytes(data_type, value, |bytes| out.bytes(bytes));
         };
         by_column(out, &entry.stats, |s| Some((s.lower.as_ref()?, leaves.find(s.id)?.1)), bound);
         by_column(out, &entry.stats, |s| Some((s.upper.as_ref()?, leaves.find(s.id)?.1)), bound);
@@ -93,15 +99,15 @@ impl Shape {
         let header = self.header.iter().map(|(key, value)| (*key, value.as_str()));
         let header: Vec<_> = header.chain([content]).collect();
         // Compression halves a manifest and is the costliest step of a sync, which pays only over a network.
-        let deflate = location::local_path(&blank.path).is_none();
+        let deflate = !blank.path.is_local();
         let bytes = avro::container(&header, entries.iter().map(|entry| &*entry.bytes), deflate);
         let statuses = [Status::Existing, Status::Added, Status::Deleted];
         let with = |status| entries.iter().filter(move |entry| entry.status == status);
         let live = entries.iter().filter(|entry| entry.status != Status::Deleted);
-        let summarize = |(at, kind): (usize, &Kind)| {
+        let summarize = |(at, data_type): (usize, &DataType)| {
             let values = entries.iter().filter_map(|entry| entry.partition.get(at)?.as_ref());
             let ordered = values.clone().filter(|value| !value.is_nan());
-            let bytes = |value: &Value| with_bytes(kind, value, <[u8]>::to_vec);
+            let bytes = |value: &Value| with_bytes(data_type, value, <[u8]>::to_vec);
             FieldSummary {
                 has_null: values.clone().count() < entries.len(),
                 has_nan: Some(values.clone().any(Value::is_nan)),
@@ -135,7 +141,7 @@ fn by_column<'a, T>(
     // Room for the union's branch and for a count, which is one byte for up to 63 columns.
     out.extend([2, 0]);
     for (id, value) in stats.iter().filter_map(|stats| Some((stats.id, statistic(stats)?))) {
-        out.long(id.into());
+        out.long(id.0.into());
         write(out, value);
         count += 1;
     }
@@ -158,35 +164,42 @@ fn decimal_length(precision: u8) -> usize {
     bits.div_ceil(8) as usize
 }
 
-fn partition_value(out: &mut Vec<u8>, kind: &Kind, value: &Value) {
-    match (value, kind) {
+fn partition_value(out: &mut Vec<u8>, data_type: &DataType, value: &Value) {
+    match (value, data_type) {
         (Value::Int(value), _) => out.long(*value),
-        (Value::Decimal(value), Kind::Decimal { precision, .. }) => {
+        (Value::Decimal(value), DataType::Decimal { precision, .. }) => {
             out.extend(&value.to_be_bytes()[16 - decimal_length(*precision)..]);
         }
-        (_, Kind::String | Kind::Binary) => with_bytes(kind, value, |bytes| out.bytes(bytes)),
-        _ => with_bytes(kind, value, |bytes| out.extend(bytes)),
+        (_, DataType::String | DataType::Binary) => {
+            with_bytes(data_type, value, |bytes| out.bytes(bytes))
+        }
+        _ => with_bytes(data_type, value, |bytes| out.extend(bytes)),
     }
 }
 
-fn partition_type(kind: &Kind, field_id: i32) -> Json {
+fn partition_type(data_type: &DataType, field_id: i32) -> Json {
     let name = format!("fixed_{field_id}");
     let timestamp = |unit: &str, is_instant: bool| json!({"type": "long", "logicalType": format!("timestamp-{unit}"), "adjust-to-utc": is_instant});
-    match kind {
-        Kind::Date => json!({"type": "int", "logicalType": "date"}),
-        Kind::Time => json!({"type": "long", "logicalType": "time-micros"}),
-        Kind::Timestamp | Kind::LocalTimestamp => timestamp("micros", *kind == Kind::Timestamp),
-        Kind::TimestampNanos => timestamp("nanos", true),
-        Kind::LocalTimestampNanos => timestamp("nanos", false),
-        Kind::Decimal { precision, scale } => json!({
+    match data_type {
+        DataType::Date => json!({"type": "int", "logicalType": "date"}),
+        DataType::Time => json!({"type": "long", "logicalType": "time-micros"}),
+        DataType::Timestamp | DataType::TimestampNtz => {
+            timestamp("micros", *data_type == DataType::Timestamp)
+        }
+        DataType::TimestampNanos => timestamp("nanos", true),
+        DataType::TimestampNtzNanos => timestamp("nanos", false),
+        DataType::Decimal { precision, scale } => json!({
             "type": "fixed", "name": name, "size": decimal_length(*precision),
             "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
-        Kind::Uuid => json!({"type": "fixed", "name": name, "size": 16, "logicalType": "uuid"}),
-        Kind::Fixed(length) => json!({"type": "fixed", "name": name, "size": length}),
-        Kind::Boolean | Kind::Int | Kind::Long | Kind::Float | Kind::Double | Kind::String => {
-            kind.to_string().into()
-        }
+        DataType::Uuid => json!({"type": "fixed", "name": name, "size": 16, "logicalType": "uuid"}),
+        DataType::Fixed(length) => json!({"type": "fixed", "name": name, "size": length}),
+        DataType::Boolean
+        | DataType::Int
+        | DataType::Long
+        | DataType::Float
+        | DataType::Double
+        | DataType::String => data_type.to_string().into(),
         _ => "bytes".into(),
     }
 }
@@ -201,7 +214,7 @@ fn avro_name(name: &str) -> String {
     name.chars().enumerate().map(escape).collect()
 }
 
-fn entry_schema(format_version: u8, spec: &Spec, partition: &[Kind]) -> Json {
+fn entry_schema(format_version: u8, spec: &PartitionSpec, partition: &[DataType]) -> Json {
     let record =
         |name: &str, fields: Vec<Json>| json!({"type": "record", "name": name, "fields": fields});
     let map = |id, name, key_id: i32, value: &str| {
@@ -209,8 +222,8 @@ fn entry_schema(format_version: u8, spec: &Spec, partition: &[Kind]) -> Json {
         let pair = record(&format!("k{key_id}_v{}", key_id + 1), pair);
         optional(id, name, json!({"type": "array", "items": pair, "logicalType": "map"}))
     };
-    let tuple = spec.fields.iter().zip(partition).map(|(field, kind)| {
-        optional(field.field_id, &avro_name(&field.name), partition_type(kind, field.field_id))
+    let tuple = spec.fields.iter().zip(partition).map(|(field, data_type)| {
+        optional(field.field_id, &avro_name(&field.name), partition_type(data_type, field.field_id))
     });
     let mut file = vec![
         required(134, "content", "int"),

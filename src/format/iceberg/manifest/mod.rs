@@ -8,11 +8,11 @@ use foldhash::HashMap;
 pub use decode::ManifestReader;
 pub use encode::{Encoded, Shape};
 
-use crate::model::{ColumnStats, FieldId, Kind, Table, Value};
+use crate::model::{ColumnStats, DataType, FieldId, Schema, Value};
 
 /// The ids of a position delete file's columns.
-pub const DELETE_PATH_ID: FieldId = 2_147_483_546;
-pub const DELETE_POSITION_ID: FieldId = 2_147_483_545;
+pub const DELETE_PATH_ID: FieldId = FieldId(2_147_483_546);
+pub const DELETE_POSITION_ID: FieldId = FieldId(2_147_483_545);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {
@@ -73,7 +73,7 @@ pub struct Entry {
 /// The columns whose statistics are read or written, with their types.
 #[derive(Debug, Default)]
 pub struct Leaves {
-    columns: Vec<(FieldId, Kind)>,
+    columns: Vec<(FieldId, DataType)>,
     /// Each id's place in `columns`. Decoding looks one up for every statistic, and most ids are
     /// small, so those have a table of their own.
     small: Vec<Option<u32>>,
@@ -84,11 +84,13 @@ impl Leaves {
     const SMALL: usize = 4096;
 
     /// The primitive columns that readers see, outside lists and maps.
-    pub fn of(table: &Table) -> Self {
+    pub fn of(schema: &Schema) -> Self {
         let mut leaves = Self::default();
-        table.walk(|field, path| {
-            if !field.kind.is_nested() && path.iter().all(|parent| !parent.kind.is_collection()) {
-                leaves.add(field.id, field.kind.clone());
+        schema.walk(|field, path| {
+            if !field.data_type.is_nested()
+                && path.iter().all(|parent| !parent.data_type.is_collection())
+            {
+                leaves.add(field.id, field.data_type.clone());
             }
         });
         leaves
@@ -96,14 +98,14 @@ impl Leaves {
 
     pub fn of_position_deletes() -> Self {
         let mut leaves = Self::default();
-        leaves.add(DELETE_PATH_ID, Kind::String);
+        leaves.add(DELETE_PATH_ID, DataType::String);
         leaves
     }
 
-    pub fn add(&mut self, id: FieldId, kind: Kind) {
+    pub fn add(&mut self, id: FieldId, data_type: DataType) {
         let place = self.columns.len() as u32;
-        self.columns.push((id, kind));
-        match usize::try_from(id) {
+        self.columns.push((id, data_type));
+        match usize::try_from(id.0) {
             Ok(id @ ..Self::SMALL) => {
                 self.small.resize(self.small.len().max(id + 1), None);
                 self.small[id] = Some(place);
@@ -113,13 +115,13 @@ impl Leaves {
     }
 
     #[inline]
-    pub fn kind(&self, id: FieldId) -> Option<&Kind> {
-        self.find(id).map(|(_, kind)| kind)
+    pub fn data_type(&self, id: FieldId) -> Option<&DataType> {
+        self.find(id).map(|(_, data_type)| data_type)
     }
 
     #[inline]
-    fn find(&self, id: FieldId) -> Option<(usize, &Kind)> {
-        let place = match usize::try_from(id) {
+    fn find(&self, id: FieldId) -> Option<(usize, &DataType)> {
+        let place = match usize::try_from(id.0) {
             Ok(id @ ..Self::SMALL) => (*self.small.get(id)?)?,
             _ => *self.large.get(&id)?,
         };

@@ -1,6 +1,7 @@
 //! Checks what a mirror says twice. Readers take the hint for the head, and skip or count whole
 //! manifests and delete files on the word of a summary or a partition.
 
+use crate::model::Location;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
@@ -8,22 +9,23 @@ use super::IcebergMirror;
 use crate::error::{InFile, Optional, Result};
 use crate::format::iceberg::manifest::{Entry, FileFormat, Leaves, ManifestReader};
 use crate::format::iceberg::manifest_list::{self, FieldSummary, ManifestFile};
-use crate::format::iceberg::metadata::{Spec, TableMetadata, hint_file, numbered_file};
+use crate::format::iceberg::metadata::{PartitionSpec, TableMetadata, hint_file, numbered_file};
 use crate::format::iceberg::{single_value, source};
-use crate::format::lasting;
-use crate::model::{Kind, Value};
+use crate::format::{Inconsistency, recheck_after_delay};
+use crate::model::{DataType, Value};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
 
-pub fn flaws(mirror: &IcebergMirror) -> Result<Vec<(String, String)>> {
+pub fn audit(mirror: &IcebergMirror) -> Result<Vec<Inconsistency>> {
     let IcebergMirror { storage, root, .. } = mirror;
     let Some(metadata) = &mirror.metadata else { return Ok(Vec::new()) };
     let mut flaws = Vec::new();
     if let Some(file) = metadata.current_snapshot().map(|snapshot| &snapshot.manifest_list) {
-        let table = source::fields(metadata, metadata.current_schema_id);
-        let leaves = Leaves::of(&table.in_file(&mirror.head_file())?);
+        let file = &Location::from_normal_form(file);
+        let schema = source::fields(metadata, metadata.current_schema_id);
+        let leaves = Leaves::of(&schema.in_file(&mirror.head_location())?);
         let audit = Audit { storage, metadata, leaves, deletes: Mutex::default() };
-        let manifests = manifest_list::read(storage.get(file)?, file)?.manifests;
+        let manifests = manifest_list::read_own(storage.get(file)?, file)?.manifests;
         for of_deletes in [true, false] {
             let some = manifests.iter().filter(|manifest| manifest.holds_deletes == of_deletes);
             let found = parallel::map(some, Storage::bulk_width(root), |manifest| {
@@ -32,8 +34,8 @@ pub fn flaws(mirror: &IcebergMirror) -> Result<Vec<(String, String)>> {
             flaws.extend(found?.into_iter().flatten());
         }
     }
-    flaws.extend(lasting(|| hint(mirror))?.map(|how| (hint_file(root), how)));
-    Ok(flaws)
+    flaws.extend(recheck_after_delay(|| hint(mirror))?.map(|how| (hint_file(root), how)));
+    Ok(flaws.into_iter().map(|(file, problem)| Inconsistency { file, problem }).collect())
 }
 
 /// A sync that runs meanwhile may have moved the hint further on.
@@ -87,10 +89,12 @@ impl Audit<'_> {
         }))
     }
 
-    fn entry(&self, entry: &Entry, listed: &ManifestFile, spec: &Spec) -> Option<String> {
+    fn entry(&self, entry: &Entry, listed: &ManifestFile, spec: &PartitionSpec) -> Option<String> {
         let mut fields = spec.fields.iter().zip(&entry.partition).zip(&listed.partitions);
         let outside = fields.find(|((field, value), summary)| {
-            self.leaves.kind(field.source_id).is_some_and(|kind| !covers(summary, kind, value))
+            self.leaves
+                .data_type(field.source_id)
+                .is_some_and(|data_type| !covers(summary, data_type, value))
         });
         let outside = outside.map(|((field, _), _)| field.name.as_str());
         let is_in_sequence =
@@ -111,8 +115,8 @@ impl Audit<'_> {
     }
 }
 
-fn covers(summary: &FieldSummary, kind: &Kind, value: &Option<Value>) -> bool {
-    let bound = |bytes: &Option<Vec<u8>>| single_value::from_bytes(kind, bytes.as_ref()?);
+fn covers(summary: &FieldSummary, data_type: &DataType, value: &Option<Value>) -> bool {
+    let bound = |bytes: &Option<Vec<u8>>| single_value::from_bytes(data_type, bytes.as_ref()?);
     match value {
         None => summary.has_null,
         Some(value) if value.is_nan() => summary.has_nan != Some(false),

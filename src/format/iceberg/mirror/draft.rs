@@ -4,20 +4,21 @@
 //! holds, and once more at the end, when their other entries are carried into new manifests. All
 //! other manifests are kept as they are. When every live file is given, every manifest is open.
 
+use crate::model::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::IcebergMirror;
 use super::manifests::{Manifests, Output, Writers, subject};
 use super::summary::{Tally, summary};
+use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::format::iceberg::deletes;
+use crate::format::iceberg::deletes::{self, DeleteFile};
 use crate::format::iceberg::manifest::{Entry, Leaves, Lineage, ManifestReader, Shape, Status};
 use crate::format::iceberg::manifest_list::{self, ManifestFile};
-use crate::format::iceberg::metadata::{Snapshot, TableMetadata};
-use crate::format::{Draft, Plan};
-use crate::model::text::now_ms;
-use crate::model::{DataFile, PathKey, PathMap, State};
+use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
+use crate::format::{Draft, DraftRequest};
+use crate::model::{DataFile, FileId, FileMap, State};
 use crate::parallel::{self, lock, take};
 use crate::storage::{Storage, Uploads};
 
@@ -27,17 +28,17 @@ struct Held {
     lineage: Lineage,
     size: u64,
     deleted_rows: u64,
-    delete_file: Option<Box<Entry>>,
+    delete_file: Option<Box<DeleteFile>>,
     /// Whether the draft has been given the file again.
     stays: AtomicBool,
 }
 
 pub struct SnapshotDraft<'a> {
     mirror: &'a mut IcebergMirror,
-    plan: Plan<'a>,
+    request: DraftRequest<'a>,
     /// The mirror's metadata with the new schema and spec.
     metadata: TableMetadata,
-    directory: String,
+    directory: Location,
     snapshot_id: i64,
     writers: Writers,
     /// For the held entries, if their spec is another.
@@ -45,22 +46,22 @@ pub struct SnapshotDraft<'a> {
     /// The manifests that are kept, and after `finish` the new ones too.
     manifests: Manifests,
     open: Vec<ManifestFile>,
-    held: PathMap<Held>,
+    held: FileMap<Held>,
     tally: Mutex<Tally>,
     uploads: Uploads,
 }
 
 impl<'a> SnapshotDraft<'a> {
-    pub fn begin(mirror: &'a mut IcebergMirror, plan: Plan<'a>) -> Result<Self> {
-        let directory = format!("{}/metadata", mirror.root);
+    pub fn begin(mirror: &'a mut IcebergMirror, request: DraftRequest<'a>) -> Result<Self> {
+        let directory = metadata::directory(&mirror.root);
         let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::blank);
-        metadata.format_version = plan.shaping.format_version.unwrap_or(2);
-        metadata.location.clone_from(&mirror.root);
-        let (schema, spec) = metadata.adopt(plan.table, plan.encoding);
-        let shape = Shape::new(metadata.format_version, plan.table, &schema, &spec);
+        metadata.format_version = request.options.format_version.unwrap_or(2);
+        metadata.location = mirror.root.to_string();
+        let (iceberg_schema, spec) = metadata.adopt(request.schema, request.encoding);
+        let shape = Shape::new(metadata.format_version, request.schema, &iceberg_schema, &spec);
 
         let (mut manifests, mut old_shape) = (Manifests::default(), None);
-        let held = mirror.metadata.as_ref().zip(mirror.state.as_ref()).filter(|_| !plan.restart);
+        let held = mirror.metadata.as_ref().zip(mirror.state.as_ref()).filter(|_| !request.restart);
         if let Some((old, state)) = held {
             manifests = match (&mirror.manifests, old.current_snapshot()) {
                 (Some(known), _) => known.clone(),
@@ -70,13 +71,13 @@ impl<'a> SnapshotDraft<'a> {
             let old_spec = old.spec(old.default_spec_id).filter(|old_spec| **old_spec != spec);
             if let Some((old_spec, old_schema)) = old_spec.zip(old.schema(old.current_schema_id)) {
                 old_shape =
-                    Some(Shape::new(old.format_version, &state.table, old_schema, old_spec));
+                    Some(Shape::new(old.format_version, &state.schema, old_schema, old_spec));
             }
         }
         let mut draft = Self {
             uploads: Uploads::new(&mirror.storage),
             mirror,
-            plan,
+            request,
             metadata,
             directory,
             snapshot_id: (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).max(1) as i64,
@@ -84,7 +85,7 @@ impl<'a> SnapshotDraft<'a> {
             old_writers: old_shape.map(Writers::new),
             manifests,
             open: Vec::new(),
-            held: PathMap::default(),
+            held: FileMap::default(),
             tally: Mutex::default(),
         };
         draft.open_manifests()?;
@@ -95,8 +96,8 @@ impl<'a> SnapshotDraft<'a> {
         self.old_writers.as_ref().unwrap_or(&self.writers)
     }
 
-    fn is_touched(&self, key: PathKey) -> bool {
-        self.plan.touched.is_none_or(|touched| touched.files.contains_key(&key))
+    fn is_changed(&self, key: FileId) -> bool {
+        self.request.changes.is_none_or(|changes| changes.files.contains_key(&key))
     }
 
     fn read<'m>(
@@ -109,15 +110,15 @@ impl<'a> SnapshotDraft<'a> {
     }
 
     fn open_manifests(&mut self) -> Result<()> {
-        let wanted = self.plan.touched.map(|touched| {
+        let wanted = self.request.changes.map(|changes| {
             let mut hashes: Vec<_> =
-                touched.files.keys().map(|k| k.short().to_be_bytes()).collect();
+                changes.files.keys().map(|k| k.short().to_be_bytes()).collect();
             hashes.sort_unstable();
             hashes
         });
         let Manifests { list, index } = &self.manifests;
         let may_hold = |at: &usize| wanted.as_ref().is_none_or(|w| index.may_hold(&list[*at], w));
-        let held = Mutex::new(PathMap::<Held>::default());
+        let held = Mutex::new(FileMap::<Held>::default());
         let width = Storage::bulk_width(&self.directory);
         let scanned = parallel::map((0..list.len()).filter(may_hold), width, |at| {
             let (mut hashes, mut is_open) = (Vec::new(), false);
@@ -125,14 +126,15 @@ impl<'a> SnapshotDraft<'a> {
                 for entry in entries? {
                     let key = subject(&entry);
                     hashes.push(key.short());
-                    if self.is_touched(key) {
+                    if self.is_changed(key) {
                         is_open = true;
                         let mut held = lock(&held);
                         let held = held.entry(key).or_default();
                         match entry.referenced {
                             Some(_) => {
-                                (held.deleted_rows, held.delete_file) =
-                                    (entry.rows.unwrap_or(0), Some(entry.into()))
+                                held.deleted_rows = entry.rows.unwrap_or(0);
+                                let location = Location::from_normal_form(&entry.path);
+                                held.delete_file = Some(Box::new(DeleteFile { location, entry }));
                             }
                             None => (held.lineage, held.size) = (entry.lineage, entry.size),
                         }
@@ -143,9 +145,9 @@ impl<'a> SnapshotDraft<'a> {
         })?;
         self.held = take(&held);
         let mut is_open = self.manifests.crowded();
-        for (at, hashes, holds_touched) in scanned {
+        for (at, hashes, holds_changed) in scanned {
             self.manifests.index.learn(&self.manifests.list[at], hashes);
-            is_open[at] |= holds_touched;
+            is_open[at] |= holds_changed;
         }
         let mut is_open = is_open.into_iter();
         self.open = self.manifests.list.extract_if(.., |_| is_open.next() == Some(true)).collect();
@@ -192,7 +194,7 @@ impl<'a> SnapshotDraft<'a> {
 }
 
 impl Draft for SnapshotDraft<'_> {
-    fn deleted_rows(&self, file: PathKey) -> Option<u64> {
+    fn deleted_rows(&self, file: FileId) -> Option<u64> {
         self.held.get(&file).map(|held| held.deleted_rows)
     }
 
@@ -203,24 +205,26 @@ impl Draft for SnapshotDraft<'_> {
         let (mut data, mut vectors) = (Vec::with_capacity(files.len()), Vec::new());
         let mut tally = Tally::default();
         for mut file in files {
-            let key = PathKey::of(&file.path);
+            let key = file.id;
             let held = self.held.get(&key);
             if let Some(before) = held
                 .and_then(|held| held.delete_file.as_ref())
-                .filter(|_| file.deleted.adds_to_held)
+                .filter(|_| file.deleted.is_incremental)
             {
                 self.mirror.files.staged.finish()?;
-                file.deleted.rows |= deletes::read_one(&self.mirror.storage, before, &file.path)?;
+                file.deleted.rows |=
+                    deletes::read_one(&self.mirror.storage, before, &file.location)?;
             }
             let value = |source_id| file.partition_value(source_id).cloned();
             let partition: Vec<_> =
                 self.writers.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
             let deleted = &file.deleted.rows;
             if !deleted.is_empty() {
-                let directory = format!("{}/deletes", self.mirror.root);
+                let directory = self.mirror.root.join("deletes");
                 let version = self.metadata.format_version;
-                let (bytes, entry) = deletes::write(&directory, &file.path, deleted, version)?;
-                self.uploads.put(&entry.path, bytes.into())?;
+                let (bytes, DeleteFile { location, entry }) =
+                    deletes::write(&directory, &file.location, deleted, version)?;
+                self.uploads.put(&location, bytes.into())?;
                 tally.added_bytes += entry.size;
                 vectors.push((key, Entry { lineage: new, partition: partition.clone(), ..entry }));
             }
@@ -233,7 +237,8 @@ impl Draft for SnapshotDraft<'_> {
             }
             let (status, lineage) =
                 held.map_or((Status::Added, new), |h| (Status::Existing, h.lineage));
-            let DataFile { path, size, rows, stats, .. } = file;
+            let DataFile { location, size, rows, stats, .. } = file;
+            let path = location.into();
             let entry =
                 Entry { status, lineage, path, partition, rows, size, stats, ..Entry::default() };
             data.push((key, entry));
@@ -262,15 +267,22 @@ impl Draft for SnapshotDraft<'_> {
 
     fn stage(self: Box<Self>, state: State) -> Result<()> {
         let Self {
-            mirror, plan, mut metadata, directory, snapshot_id, mut manifests, uploads, ..
+            mirror,
+            request,
+            mut metadata,
+            directory,
+            snapshot_id,
+            mut manifests,
+            uploads,
+            ..
         } = *self;
         let old = mirror.metadata.as_ref();
         let parent = old.and_then(TableMetadata::current_snapshot);
         // Footers may have taught the table more since the draft began.
         metadata.schemas.truncate(old.map_or(0, |old| old.schemas.len()));
-        metadata.adopt(&state.table, &state.encoding);
-        metadata.set_properties(&state.table, &state.encoding);
-        if plan.restart {
+        metadata.adopt(&state.schema, &state.encoding);
+        metadata.set_properties(&state.schema, &state.encoding);
+        if request.restart {
             metadata.forget_history();
         }
 
@@ -285,19 +297,23 @@ impl Draft for SnapshotDraft<'_> {
             next_row_id = next_row_id.map(|id| id.saturating_add(added));
         }
         if next_row_id > Some(i64::MAX as u64) {
-            return Err(Error::Failed("the source's row counts add up to more than 2^63".into()));
+            return Err(Error::Precondition(
+                "the source's row counts add up to more than 2^63".into(),
+            ));
         }
         let sequence_number = metadata.last_sequence_number + 1;
-        let mut summary = summary(&plan, snapshot_id, parent, &manifests.list, &lock(&self.tally));
+        let mut summary =
+            summary(&request, snapshot_id, parent, &manifests.list, &lock(&self.tally));
         summary.insert(super::SHAPE_KEY.into(), metadata.shape());
+        let list_location = directory.join(format!("snap-{snapshot_id}-{sequence_number}.avro"));
         let snapshot = Snapshot {
             sequence_number,
             snapshot_id,
             parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
             // Never in the future, which readers and catalogs reject, and always rising.
-            timestamp_ms: plan.header.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
+            timestamp_ms: request.info.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
             summary,
-            manifest_list: format!("{directory}/snap-{snapshot_id}-{sequence_number}.avro"),
+            manifest_list: list_location.to_string(),
             manifests: None,
             schema_id: Some(metadata.current_schema_id),
             first_row_id,
@@ -307,7 +323,7 @@ impl Draft for SnapshotDraft<'_> {
         let index: Vec<_> = index.iter().map(|(key, value)| (*key, value.as_str())).collect();
         let list =
             manifest_list::write(&manifests.list, &snapshot, metadata.format_version, &index);
-        uploads.put(&snapshot.manifest_list, list.into())?;
+        uploads.put(&list_location, list.into())?;
         metadata.append(snapshot, state.retention());
         manifests.list.retain(|manifest| manifest.live_files() != Some(0));
 

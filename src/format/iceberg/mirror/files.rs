@@ -1,5 +1,6 @@
 //! The mirror's own files: those that are staged, and a cache of those just read or written.
 
+use crate::model::Location;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
@@ -16,7 +17,7 @@ pub struct Files {
     storage: Storage,
     /// The files of the snapshots that are staged.
     pub staged: Uploads,
-    cache: Mutex<(HashMap<String, Bytes>, usize)>,
+    cache: Mutex<(HashMap<Location, Bytes>, usize)>,
 }
 
 impl Files {
@@ -25,7 +26,7 @@ impl Files {
         Self { storage, staged, cache: Mutex::default() }
     }
 
-    pub fn remember(&self, location: &str, bytes: &Bytes) {
+    pub fn remember(&self, location: &Location, bytes: &Bytes) {
         let (files, size) = &mut *lock(&self.cache);
         if *size + bytes.len() > CACHED {
             files.clear();
@@ -35,12 +36,12 @@ impl Files {
         files.insert(location.to_owned(), bytes.clone());
     }
 
-    pub fn get(&self, location: &str) -> Result<Bytes> {
+    pub fn get(&self, location: &Location) -> Result<Bytes> {
         if let Some(bytes) = lock(&self.cache).0.get(location) {
             return Ok(bytes.clone());
         }
         self.staged.finish()?;
-        let bytes = self.storage.get(location).map_err(Error::of_mirror)?;
+        let bytes = self.storage.get(location).map_err(Error::for_mirror_file)?;
         self.remember(location, &bytes);
         Ok(bytes)
     }

@@ -3,9 +3,12 @@
 use super::{NUMBER_KEY, STATE_KEY};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
+use crate::format::iceberg::encoding::IcebergEncoding;
 use crate::format::iceberg::metadata::{
-    TableMetadata, file_number, hint_file, is_metadata_file, numbered_file,
+    self, TableMetadata, file_number, hint_file, is_metadata_file, numbered_file,
 };
+use crate::format::stored_state;
+use crate::model::Location;
 use crate::model::State;
 use crate::storage::Storage;
 
@@ -23,7 +26,10 @@ pub struct Head {
 
 impl Head {
     /// The head is the highest number, whatever the hint says.
-    pub fn find(storage: &Storage, root: &str) -> Result<(Self, Option<(TableMetadata, State)>)> {
+    pub fn find(
+        storage: &Storage,
+        root: &Location,
+    ) -> Result<(Self, Option<(TableMetadata, State)>)> {
         let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
         let hinted = str::from_utf8(&hint).ok().and_then(|text| text.parse().ok());
         let Some(number) = highest(storage, root, hinted)? else {
@@ -33,7 +39,8 @@ impl Head {
         let bytes = storage.get(&file)?;
         let metadata: TableMetadata = serde_json::from_slice(&bytes).in_file(&file)?;
         let state = metadata.properties.get(STATE_KEY).ok_or_else(|| occupied(&file))?;
-        let state = State::parse(state, &file)?;
+        let state = stored_state::decode(state, &file)?;
+        state.encoding.parse_choices::<IcebergEncoding>().in_file(&file)?;
         let head = Self {
             number,
             updated_ms: metadata.last_updated_ms,
@@ -54,7 +61,7 @@ impl Head {
 
     /// Points the hint at the head. Another process may commit and write its hint before ours
     /// lands, so ours is right only if no later version exists afterwards.
-    pub fn repair_hint(&mut self, storage: &Storage, root: &str) -> Result<()> {
+    pub fn repair_hint(&mut self, storage: &Storage, root: &Location) -> Result<()> {
         let mut number = self.number;
         while !self.hint_is_right && number > 0 {
             storage.put(&hint_file(root), number.to_string().into())?;
@@ -72,12 +79,12 @@ impl Head {
 ///
 /// Housekeeping leaves no hole in the numbers, so counting up from the hint finds it. The listing
 /// covers holes that something else has made, for as long as a listing is cheap.
-pub fn highest(storage: &Storage, root: &str, hint: Option<u64>) -> Result<Option<u64>> {
-    let directory = format!("{root}/metadata");
+pub fn highest(storage: &Storage, root: &Location, hint: Option<u64>) -> Result<Option<u64>> {
+    let directory = metadata::directory(root);
     let listed = |names: &[String]| {
         names.iter().filter_map(|name| file_number(name)).max().filter(|n| *n > 0)
     };
-    let names = storage.list_some(&directory, "v", CHEAP_LISTING)?;
+    let names = storage.list_up_to(&directory, "v", CHEAP_LISTING)?;
     let mut highest = listed(&names);
     if names.len() == CHEAP_LISTING {
         let hint = hint.map(|hint| {
@@ -101,7 +108,7 @@ pub fn highest(storage: &Storage, root: &str, hint: Option<u64>) -> Result<Optio
         .iter()
         .find(|name| is_metadata_file(name) && file_number(name).is_none_or(|n| n == 0))
     {
-        Some(other) => Err(occupied(&format!("{directory}/{other}"))),
+        Some(other) => Err(occupied(&directory.join(other))),
         None => Ok(None),
     }
 }

@@ -5,6 +5,7 @@
 //! manifest list's header; when they grow large, all go into a file that the header names. It is a
 //! cache: a manifest that it does not know is read, and then known.
 
+use crate::model::Location;
 use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
@@ -16,7 +17,6 @@ use crate::error::Result;
 use crate::format::iceberg::avro::Container;
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::storage::Uploads;
-use crate::storage::location::parent_and_name;
 
 const FILE_KEY: &str = "lakemirror.index-file";
 const RECENT_KEY: &str = "lakemirror.index";
@@ -35,15 +35,15 @@ pub struct PathIndex {
 }
 
 fn name(manifest: &ManifestFile) -> &str {
-    parent_and_name(&manifest.path).1
+    manifest.path.name()
 }
 
 impl PathIndex {
     /// The index of the manifest list whose header this is. What cannot be read is unknown.
-    pub fn load(header: &Container, directory: &str, files: &Files) -> Self {
+    pub fn load(header: &Container, directory: &Location, files: &Files) -> Self {
         let recent = header.metadata(RECENT_KEY).and_then(|text| BASE64_STANDARD.decode(text).ok());
         let file = Self::file(header);
-        let filed = file.and_then(|name| decode(files.get(&format!("{directory}/{name}")).ok()?));
+        let filed = file.and_then(|name| decode(files.get(&directory.join(name)).ok()?));
         Self {
             file: file.filter(|_| filed.is_some()).map(str::to_owned),
             filed: filed.unwrap_or_default(),
@@ -82,7 +82,7 @@ impl PathIndex {
     pub fn save(
         &mut self,
         live: &[ManifestFile],
-        directory: &str,
+        directory: &Location,
         uploads: &Uploads,
     ) -> Result<Vec<(&'static str, String)>> {
         let live: HashSet<_> = live.iter().map(name).collect();
@@ -92,7 +92,7 @@ impl PathIndex {
         if self.recent.values().map(Bytes::len).sum::<usize>() > MAX_RECENT {
             self.filed.extend(self.recent.drain());
             let name = self.file.insert(format!("{}-paths.index", uuid::Uuid::new_v4()));
-            uploads.put(&format!("{directory}/{name}"), encode(&self.filed).into())?;
+            uploads.put(&directory.join(name), encode(&self.filed).into())?;
         }
         let recent = (RECENT_KEY, BASE64_STANDARD.encode(encode(&self.recent)));
         Ok(self.file.clone().map(|name| (FILE_KEY, name)).into_iter().chain([recent]).collect())

@@ -1,5 +1,6 @@
 //! Keeps a mirror's manifests bounded in size and number.
 
+use crate::model::Location;
 use std::sync::Mutex;
 
 use bytes::Bytes;
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::format::iceberg::manifest::{Encoded, Entry, Shape, Status};
 use crate::format::iceberg::manifest_list::{self, ManifestFile};
 use crate::format::iceberg::metadata::Snapshot;
-use crate::model::PathKey;
+use crate::model::FileId;
 use crate::parallel::{self, lock, take};
 use crate::storage::Uploads;
 
@@ -32,9 +33,9 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    pub fn load(snapshot: &Snapshot, directory: &str, files: &Files) -> Result<Self> {
-        let file = &snapshot.manifest_list;
-        let mut read = manifest_list::read(files.get(file)?, file)?;
+    pub fn load(snapshot: &Snapshot, directory: &Location, files: &Files) -> Result<Self> {
+        let file = &Location::from_normal_form(&snapshot.manifest_list);
+        let mut read = manifest_list::read_own(files.get(file)?, file)?;
         read.manifests.retain(|manifest| manifest.live_files() != Some(0));
         Ok(Self { list: read.manifests, index: PathIndex::load(&read.container, directory, files) })
     }
@@ -52,13 +53,13 @@ impl Manifests {
 }
 
 /// The data file that an entry is, or deletes from.
-pub fn subject(entry: &Entry) -> PathKey {
-    PathKey::of(entry.referenced.as_ref().unwrap_or(&entry.path))
+pub fn subject(entry: &Entry) -> FileId {
+    FileId::of(entry.referenced.as_ref().unwrap_or(&entry.path))
 }
 
 /// Where the manifests of one snapshot go.
 pub struct Output<'a> {
-    pub directory: &'a str,
+    pub directory: &'a Location,
     pub snapshot_id: i64,
     pub sequence: i64,
     pub uploads: &'a Uploads,
@@ -94,13 +95,13 @@ pub struct ManifestWriter {
 impl ManifestWriter {
     pub fn add(
         &self,
-        entries: Vec<(PathKey, Entry)>,
+        entries: Vec<(FileId, Entry)>,
         shape: &Shape,
         out: &Output<'_>,
     ) -> Result<()> {
         let mut scratch = Vec::new();
         let encode =
-            |(key, entry): (PathKey, Entry)| (shape.encode(entry, &mut scratch), key.short());
+            |(key, entry): (FileId, Entry)| (shape.encode(entry, &mut scratch), key.short());
         let encoded: Vec<_> = entries.into_iter().map(encode).collect();
         let size = |(entry, _): &(Encoded, u32)| entry.bytes.len() + 2 * size_of::<Encoded>();
         let mut buffer = lock(&self.buffer);
@@ -125,7 +126,7 @@ impl ManifestWriter {
         let chunks = sorted.chunks(sorted.len().div_ceil(count).max(1));
         let written = parallel::map(chunks, parallel::cores(), |chunk| {
             let blank = ManifestFile {
-                path: format!("{}/{}-m.avro", out.directory, uuid::Uuid::new_v4()),
+                path: out.directory.join(format!("{}-m.avro", uuid::Uuid::new_v4())),
                 holds_deletes: self.holds_deletes,
                 sequence: out.sequence,
                 added_by: out.snapshot_id,

@@ -4,21 +4,21 @@ mod audit;
 mod draft;
 mod evolve;
 mod files;
+mod gc;
 mod head;
 mod index;
 mod manifests;
 mod summary;
-mod tidy;
-
-use serde_json::json;
 
 use super::metadata::{self, MetadataLogEntry, TableMetadata};
+use crate::clock::now_ms;
 use crate::error::{Error, InFile, Result};
-use crate::format::{Commit, Draft, Mirror, Plan, Source};
-use crate::model::text::now_ms;
-use crate::model::{State, Table};
+use crate::format::{Commit, Draft, DraftRequest, Mirror, Source};
+use crate::format::{HeadFile, Inconsistency, Inheritance, stored_state};
+use crate::model::Location;
+use crate::model::{FieldId, Finding, MirrorSchema, State};
 use crate::storage::Storage;
-use crate::storage::location::parent_and_name;
+
 use files::Files;
 use head::Head;
 use manifests::Manifests;
@@ -44,7 +44,7 @@ const BATCH: usize = 50;
 const METADATA_LOG: usize = 10;
 
 pub struct IcebergMirror {
-    root: String,
+    root: Location,
     storage: Storage,
     head: Head,
     /// The head's metadata with the staged snapshots.
@@ -57,19 +57,19 @@ pub struct IcebergMirror {
     /// When the head was last known to be the head.
     seen_ms: i64,
     /// The columns of a mirror that is being taken over.
-    inherited: Option<Table>,
+    inherited: Option<Inheritance>,
 }
 
 impl IcebergMirror {
     /// Refuses a directory that holds a table that we did not write.
-    pub fn open(storage: &Storage, root: &str) -> Result<Self> {
+    pub fn open(storage: &Storage, root: &Location) -> Result<Self> {
         let seen_ms = now_ms();
         let (head, found) = Head::find(storage, root)?;
         let (metadata, state) = found.unzip();
         Ok(Self { head, metadata, state, seen_ms, ..Self::blank(storage, root) })
     }
 
-    fn blank(storage: &Storage, root: &str) -> Self {
+    fn blank(storage: &Storage, root: &Location) -> Self {
         Self {
             root: root.to_owned(),
             storage: storage.clone(),
@@ -85,11 +85,17 @@ impl IcebergMirror {
     }
 
     /// A mirror at `root` whose first commit continues `old`: its uuid, field ids and numbering.
-    pub fn taking_over(storage: &Storage, root: &str, old: super::Head) -> Result<Self> {
-        let mut table = super::source::fields(&old.metadata, old.metadata.current_schema_id)
+    pub fn taking_over(
+        storage: &Storage,
+        root: &Location,
+        old: super::source::Head,
+        note: Option<Finding>,
+    ) -> Result<Self> {
+        let mut schema = super::source::fields(&old.metadata, old.metadata.current_schema_id)
             .in_file(&old.file)?;
-        table.last_id = old.metadata.last_column_id;
-        let number = metadata::leading_number(parent_and_name(&old.file).1);
+        schema.last_id = FieldId(old.metadata.last_column_id);
+        let inheritance = Inheritance { schema: MirrorSchema::from_stored(schema), note };
+        let number = metadata::leading_number(old.file.name());
         let head = Head::after(number.parse().unwrap_or(0));
         let TableMetadata { sort_orders, properties, default_sort_order_id, metadata_log, .. } =
             TableMetadata::blank();
@@ -100,13 +106,13 @@ impl IcebergMirror {
             metadata_log,
             ..old.metadata
         });
-        Ok(Self { head, metadata, inherited: Some(table), ..Self::blank(storage, root) })
+        Ok(Self { head, metadata, inherited: Some(inheritance), ..Self::blank(storage, root) })
     }
 
     /// Whether a commit may go ahead. After so long, housekeeping may have deleted its files, or
     /// the version that its put-if-absent must collide with.
     fn is_current(&self, state: &State) -> Result<bool> {
-        if !state.shaping.is_long_ago(self.seen_ms) {
+        if !state.options.half_grace_has_passed(self.seen_ms, now_ms()) {
             return Ok(true);
         }
         let highest = match head::highest(&self.storage, &self.root, Some(self.head.number)) {
@@ -114,10 +120,10 @@ impl IcebergMirror {
             Err(Error::Refused(_)) => None,
             highest => highest?,
         };
-        Ok(highest <= Some(self.head.number) && self.files.staged.are_whole()?)
+        Ok(highest <= Some(self.head.number) && self.files.staged.all_still_exist()?)
     }
 
-    pub fn head_file(&self) -> String {
+    fn head_location(&self) -> Location {
         metadata::numbered_file(&self.root, self.head.number)
     }
 
@@ -132,41 +138,46 @@ impl Mirror for IcebergMirror {
         self.state.as_ref()
     }
 
-    fn foreign_head(&self) -> Option<String> {
-        self.head.is_foreign.then(|| self.head_file())
+    fn foreign_head(&self) -> Option<Location> {
+        self.head.is_foreign.then(|| self.head_location())
     }
 
-    fn draft<'a>(&'a mut self, plan: Plan<'a>) -> Result<Box<dyn Draft + 'a>> {
-        Ok(Box::new(draft::SnapshotDraft::begin(self, plan)?))
+    fn draft<'a>(&'a mut self, request: DraftRequest<'a>) -> Result<Box<dyn Draft + 'a>> {
+        Ok(Box::new(draft::SnapshotDraft::begin(self, request)?))
     }
 
-    fn is_due(&self) -> bool {
+    fn is_commit_due(&self) -> bool {
         self.staged >= BATCH
     }
 
-    fn inherited(&self) -> Option<&Table> {
+    fn head_file(&self) -> Option<HeadFile> {
+        let revision = format!("{:x}", self.committed()?.current_snapshot_id?);
+        Some(HeadFile { location: self.head_location(), revision })
+    }
+
+    fn inheritance(&self) -> Option<&Inheritance> {
         self.inherited.as_ref()
     }
 
     fn reread(&self) -> Result<Box<dyn Source>> {
-        let head = super::Head::of_file(&self.storage, &self.head_file())?;
-        Ok(Box::new(super::IcebergSource::of_mirror(&self.storage, &self.root, head)))
+        let head = super::source::Head::of_file(&self.storage, &self.head_location())?;
+        Ok(Box::new(super::source::IcebergSource::of_mirror(&self.storage, &self.root, head)))
     }
 
-    fn flaws(&self) -> Result<Vec<(String, String)>> {
-        audit::flaws(self)
+    fn audit(&self) -> Result<Vec<Inconsistency>> {
+        audit::audit(self)
     }
 
-    fn tidy(&self) -> Result<()> {
+    fn collect_garbage(&self) -> Result<()> {
         let Some((metadata, state)) = self.committed().zip(self.state()) else { return Ok(()) };
         let first =
             metadata.properties.get(FIRST_KEY).and_then(|number| number.parse().ok()).unwrap_or(0);
-        tidy::tidy(
+        gc::collect_garbage(
             &self.storage,
             &self.root,
             (self.head.number, metadata),
             first,
-            now_ms() - state.shaping.grace_ms(),
+            now_ms() - state.options.grace_ms(),
         )
     }
 
@@ -179,20 +190,21 @@ impl Mirror for IcebergMirror {
         }
         if let (Some(metadata), Some(state), 1..) = (&mut self.metadata, &self.state, self.staged) {
             let number = self.head.number + 1;
-            metadata.properties.insert(STATE_KEY.into(), json!(state).to_string());
+            metadata.properties.insert(STATE_KEY.into(), stored_state::encode(state));
             metadata.properties.insert(NUMBER_KEY.into(), number.to_string());
             if self.inherited.take().is_some() {
                 metadata.properties.insert(FIRST_KEY.into(), number.to_string());
             } else if self.head.number > 0 {
-                let metadata_file = metadata::numbered_file(&self.root, self.head.number);
+                let metadata_file = metadata::numbered_file(&self.root, self.head.number).into();
                 let log = &mut metadata.metadata_log;
                 log.push(MetadataLogEntry { timestamp_ms: self.head.updated_ms, metadata_file });
                 log.drain(..log.len().saturating_sub(METADATA_LOG));
             }
             let bytes = serde_json::to_vec(metadata).unwrap_or_default();
             self.seen_ms = now_ms();
-            let created =
-                self.storage.create(&metadata::numbered_file(&self.root, number), bytes.into());
+            let created = self
+                .storage
+                .put_if_absent(&metadata::numbered_file(&self.root, number), bytes.into());
             if matches!(created, Ok(false)) {
                 return Ok(Commit::Conflict);
             }
@@ -200,7 +212,7 @@ impl Mirror for IcebergMirror {
             self.files.staged.keep();
             created?;
             // If the request itself was held up, its number may have been used and tidied away since.
-            if state.shaping.is_long_ago(self.seen_ms)
+            if state.options.half_grace_has_passed(self.seen_ms, now_ms())
                 && head::highest(&self.storage, &self.root, None)? > Some(number)
             {
                 if !self.storage.exists(&metadata::numbered_file(&self.root, number + 1))? {

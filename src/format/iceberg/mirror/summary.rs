@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::POSITION_KEY;
-use crate::format::Plan;
+use crate::format::DraftRequest;
 use crate::format::iceberg::manifest::Status;
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::iceberg::metadata::Snapshot;
@@ -20,7 +20,7 @@ pub struct Tally {
 
 /// `snapshot_id` is the one being written, and `manifests` are all of its manifests.
 pub fn summary(
-    plan: &Plan<'_>,
+    request: &DraftRequest<'_>,
     snapshot_id: i64,
     parent: Option<&Snapshot>,
     manifests: &[ManifestFile],
@@ -40,14 +40,14 @@ pub fn summary(
     let gains = added > 0 || tally.restored_rows;
     let loses = removed > 0 || tally.deleted_rows;
     let operation = match (gains, loses) {
-        _ if plan.restart && parent.is_some() => "overwrite",
-        _ if plan.touched.is_some_and(|touched| touched.same_rows) => "replace",
+        _ if request.restart && parent.is_some() => "overwrite",
+        _ if request.changes.is_some_and(|changes| changes.only_moves_rows) => "replace",
         (_, false) if !tally.restored_rows => "append",
         (false, true) => "delete",
         _ => "overwrite",
     };
     let held_bytes =
-        parent.filter(|_| !plan.restart).and_then(|p| p.summary.get("total-files-size"));
+        parent.filter(|_| !request.restart).and_then(|p| p.summary.get("total-files-size"));
     let held_bytes = held_bytes.and_then(|bytes| bytes.parse().ok()).unwrap_or(0u64);
     let changes = [
         ("added-data-files", added),
@@ -74,9 +74,9 @@ pub fn summary(
     let mut summary: BTreeMap<_, _> =
         counts.map(|(key, n)| (key.to_owned(), n.to_string())).collect();
     summary.insert("operation".into(), operation.into());
-    summary.insert(POSITION_KEY.into(), plan.header.position.version.clone());
+    summary.insert(POSITION_KEY.into(), request.info.position.version.clone());
     if let Some(before) =
-        parent.filter(|_| plan.header.after_gap).and_then(|p| p.summary.get(POSITION_KEY))
+        parent.filter(|_| request.info.after_gap).and_then(|p| p.summary.get(POSITION_KEY))
     {
         summary.insert("lakemirror.gap-after".into(), before.clone());
     }

@@ -1,5 +1,6 @@
 //! Which delete files apply to which data file, and the rows that they delete from it.
 
+use crate::model::Location;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
@@ -9,17 +10,17 @@ use super::IcebergVersion;
 use super::equality::{KeyCache, KeyGroup};
 use super::scan::require_parquet;
 use crate::error::{Error, Result};
-use crate::format::iceberg::deletes::{self, Positions};
+use crate::format::iceberg::deletes::{self, DeleteFile, Positions};
 use crate::format::iceberg::manifest::{Content, DELETE_PATH_ID, Entry, FileFormat, Leaves};
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::single_value;
-use crate::model::{FieldId, Kind, Value};
+use crate::model::{DataType, FieldId, Value};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
 
 /// A data file that deletes may apply to.
 pub struct Target {
-    pub location: String,
+    pub location: Location,
     pub spec_id: i32,
     /// Its identity partition values, by column.
     pub constants: Vec<(FieldId, Option<Value>)>,
@@ -34,14 +35,14 @@ type Partition = (i32, Vec<Option<Value>>);
 #[derive(Default)]
 struct Shared {
     /// Each with its content, once it has been read.
-    positions: Vec<(Entry, Mutex<Option<Positions>>)>,
+    positions: Vec<(DeleteFile, Mutex<Option<Positions>>)>,
     keys: Vec<KeyGroup>,
 }
 
 pub struct DeleteIndex<'a> {
     version: &'a IcebergVersion<'a>,
     /// Vectors, and position deletes that are for one file, by its recorded path.
-    by_path: HashMap<String, Vec<Entry>>,
+    by_path: HashMap<String, Vec<DeleteFile>>,
     by_partition: HashMap<Partition, Shared>,
     /// Equality deletes of an unpartitioned spec.
     global: Vec<KeyGroup>,
@@ -58,8 +59,8 @@ impl<'a> DeleteIndex<'a> {
         keep: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Self> {
         let source = version.source;
-        let mut leaves = Leaves::of(&version.table);
-        leaves.add(DELETE_PATH_ID, Kind::String);
+        let mut leaves = Leaves::of(&version.schema);
+        leaves.add(DELETE_PATH_ID, DataType::String);
         let read = parallel::map(manifests, Storage::width(&source.paths.root), |manifest| {
             let mut kept = Vec::new();
             for entries in source.entries(manifest, &leaves)? {
@@ -76,20 +77,20 @@ impl<'a> DeleteIndex<'a> {
         let (by_path, by_partition, partitions) = Default::default();
         let (global, cache) = (Vec::new(), KeyCache::default());
         let mut index = Self { version, by_path, by_partition, global, partitions, cache };
-        let mut equality: HashMap<Option<Partition>, Vec<Entry>> = HashMap::default();
+        let mut equality: HashMap<Option<Partition>, Vec<DeleteFile>> = HashMap::default();
         for (manifest, entries) in read {
             let is_global =
                 source.spec(manifest)?.fields.iter().all(|field| field.transform == "void");
             for mut entry in entries {
-                entry.path = source.paths.locate(&entry.path);
                 let partition = (manifest.spec_id, std::mem::take(&mut entry.partition));
                 index.partitions.insert(partition.clone());
-                match (entry.content, only_path(&entry).map(str::to_owned)) {
+                let file = DeleteFile { location: source.paths.locate(&entry.path), entry };
+                match (file.entry.content, only_path(&file.entry).map(str::to_owned)) {
                     (Content::EqualityDeletes, _) => {
-                        equality.entry((!is_global).then_some(partition)).or_default().push(entry);
+                        equality.entry((!is_global).then_some(partition)).or_default().push(file);
                     }
-                    (_, Some(path)) => index.by_path.entry(path).or_default().push(entry),
-                    (_, None) if entry.format == FileFormat::Puffin => {
+                    (_, Some(path)) => index.by_path.entry(path).or_default().push(file),
+                    (_, None) if file.entry.format == FileFormat::Puffin => {
                         return Err(Error::corrupt(
                             &manifest.path,
                             "a deletion vector names no data file",
@@ -97,7 +98,7 @@ impl<'a> DeleteIndex<'a> {
                     }
                     (_, None) => {
                         let shared = index.by_partition.entry(partition).or_default();
-                        shared.positions.push((entry, Mutex::default()));
+                        shared.positions.push((file, Mutex::default()));
                     }
                 }
             }
@@ -143,23 +144,23 @@ impl<'a> DeleteIndex<'a> {
         (!self.by_partition.is_empty()).then(|| self.by_partition.get(&partition()))?
     }
 
-    fn own(&self, target: &Target) -> impl Iterator<Item = &Entry> {
+    fn own(&self, target: &Target) -> impl Iterator<Item = &DeleteFile> {
         let (entries, sequence) =
             (self.by_path.get(&target.entry.path), target.entry.lineage.sequence);
-        entries.into_iter().flatten().filter(move |entry| entry.lineage.sequence >= sequence)
+        entries.into_iter().flatten().filter(move |file| file.entry.lineage.sequence >= sequence)
     }
 
-    pub fn vector(&self, target: &Target) -> Option<&Entry> {
-        let vectors = self.own(target).filter(|entry| entry.format == FileFormat::Puffin);
-        vectors.max_by_key(|entry| entry.lineage.sequence)
+    pub fn vector(&self, target: &Target) -> Option<&DeleteFile> {
+        let vectors = self.own(target).filter(|file| file.entry.format == FileFormat::Puffin);
+        vectors.max_by_key(|file| file.entry.lineage.sequence)
     }
 
     fn shared_positions<'s>(
         &'s self,
         target: &'s Target,
-    ) -> impl Iterator<Item = &'s (Entry, Mutex<Option<Positions>>)> {
+    ) -> impl Iterator<Item = &'s (DeleteFile, Mutex<Option<Positions>>)> {
         let Entry { path, lineage, .. } = &target.entry;
-        let applies = move |(entry, _): &&(Entry, _)| {
+        let applies = move |(DeleteFile { entry, .. }, _): &&(DeleteFile, _)| {
             let (lower, upper) = path_bounds(entry);
             entry.lineage.sequence >= lineage.sequence
                 && lower.is_none_or(|lower| lower <= path.as_str())
@@ -220,15 +221,15 @@ impl<'a> DeleteIndex<'a> {
             return deletes::read_one(storage, vector, path);
         }
         let mut rows = RoaringTreemap::new();
-        for entry in self.own(target) {
-            require_parquet(entry, &entry.path)?;
-            rows |= deletes::read_one(storage, entry, path)?;
+        for file in self.own(target) {
+            require_parquet(&file.entry, &file.location)?;
+            rows |= deletes::read_one(storage, file, path)?;
         }
-        for (entry, content) in self.shared_positions(target) {
-            require_parquet(entry, &entry.path)?;
+        for (file, content) in self.shared_positions(target) {
+            require_parquet(&file.entry, &file.location)?;
             let mut content = lock(content);
             if content.is_none() {
-                *content = Some(deletes::read_positions(storage, entry)?);
+                *content = Some(deletes::read_positions(storage, &file.location)?);
             }
             if let Some(positions) = content.as_ref().and_then(|all| all.get(path)) {
                 rows |= positions;
@@ -254,12 +255,12 @@ fn only_path(entry: &Entry) -> Option<&str> {
 
 /// Whether a manifest with this summary of a partition field may hold the value.
 fn may_be_in(value: &Option<Value>, summary: &FieldSummary) -> bool {
-    let kind = match value {
-        Some(Value::Int(_)) => Kind::Long,
-        Some(Value::Text(_)) => Kind::String,
+    let data_type = match value {
+        Some(Value::Int(_)) => DataType::Long,
+        Some(Value::Text(_)) => DataType::String,
         _ => return true,
     };
-    let bound = |bytes: &Option<Vec<u8>>| single_value::from_bytes(&kind, bytes.as_ref()?);
+    let bound = |bytes: &Option<Vec<u8>>| single_value::from_bytes(&data_type, bytes.as_ref()?);
     bound(&summary.lower).is_none_or(|lower| Some(&lower) <= value.as_ref())
         && bound(&summary.upper).is_none_or(|upper| value.as_ref() <= Some(&upper))
 }

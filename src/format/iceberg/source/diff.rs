@@ -1,5 +1,6 @@
 //! What one snapshot changes, found from the manifests that only it or only the held one has.
 
+use crate::model::Location;
 use std::collections::HashSet;
 use std::sync::Mutex;
 
@@ -8,22 +9,22 @@ use super::delete_index::{DeleteIndex, Target};
 use crate::error::Result;
 use crate::format::iceberg::manifest::{Entry, Leaves};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::model::{Deleted, PathKey, PathMap, Touch, Touched};
+use crate::model::{Changes, DeletedRows, FileChange, FileId, FileMap};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
 
 #[derive(Default)]
 pub struct Diff {
-    pub touched: Touched,
+    pub changes: Changes,
     /// The data manifests that hold an added file or one in `deletes`.
-    pub manifests: HashSet<String>,
+    pub manifests: HashSet<Location>,
     /// The data manifests that the held snapshot lacks, and the files that they only carry over.
-    new_manifests: HashSet<String>,
-    carried: foldhash::HashSet<PathKey>,
+    new_manifests: HashSet<Location>,
+    carried: foldhash::HashSet<FileId>,
     /// The lowest sequence number that an added file may have. Compaction can keep an old one.
     pub oldest_added: i64,
     /// The held files whose deleted rows change.
-    pub deletes: PathMap<Deleted>,
+    pub deletes: FileMap<DeletedRows>,
 }
 
 /// The delete manifests, and the data manifests, that are in `these` and not in `those`.
@@ -53,12 +54,12 @@ impl Diff {
         };
         diff.compare_files(version, &gone, &new)?;
         diff.compare_deletes(version, gone_deletes, new_deletes)?;
-        diff.touched.same_rows = version.same_rows && diff.deletes.is_empty();
+        diff.changes.only_moves_rows = version.only_moves_rows && diff.deletes.is_empty();
         Ok(diff)
     }
 
     /// Whether a file in one of the snapshot's manifests is one that the held snapshot lacks.
-    pub fn adds(&self, manifest: &ManifestFile, key: PathKey) -> bool {
+    pub fn adds(&self, manifest: &ManifestFile, key: FileId) -> bool {
         !self.carried.contains(&key) && self.new_manifests.contains(&manifest.path)
     }
 
@@ -74,31 +75,30 @@ impl Diff {
         let identity = |manifest: &ManifestFile, entry: Entry| {
             (manifest.spec_id, entry.lineage.sequence, entry.size, entry.rows, entry.partition)
         };
-        let mut old = PathMap::default();
+        let mut old = FileMap::default();
         each_entry(version, gone, |manifest, location, entry| {
-            old.insert(PathKey::of(&location), (location, identity(manifest, entry)));
+            old.insert(FileId::of(&location), identity(manifest, entry));
         })?;
         self.oldest_added = i64::MAX;
         each_entry(version, new, |manifest, location, entry| {
-            let (key, sequence) = (PathKey::of(&location), entry.lineage.sequence);
+            let (key, sequence) = (FileId::of(&location), entry.lineage.sequence);
             match old.remove(&key) {
-                Some((_, was)) if was == identity(manifest, entry) => {
+                Some(was) if was == identity(manifest, entry) => {
                     self.carried.insert(key);
                     return;
                 }
                 // Removed and added again, so that other deletes apply to it.
                 Some(_) => drop(
-                    self.touched
+                    self.changes
                         .files
-                        .insert(key, Touch { is_rewritten: true, ..Touch::default() }),
+                        .insert(key, FileChange { is_rewritten: true, ..FileChange::default() }),
                 ),
                 None => {}
             }
             self.oldest_added = self.oldest_added.min(sequence);
         })?;
-        let removal =
-            |(key, (location, _))| (key, Touch { removed: Some(location), ..Touch::default() });
-        self.touched.files.extend(old.into_iter().map(removal));
+        let removal = |(key, _)| (key, FileChange { is_removed: true, ..FileChange::default() });
+        self.changes.files.extend(old.into_iter().map(removal));
         Ok(())
     }
 
@@ -135,7 +135,7 @@ impl Diff {
                 let (mut growing, mut changing) = (Vec::new(), Vec::new());
                 for entry in entries? {
                     let target = Target::new(version, manifest, entry)?;
-                    if self.adds(manifest, PathKey::of(&target.location)) {
+                    if self.adds(manifest, FileId::of(&target.location)) {
                         continue;
                     }
                     // A vector takes the place of all position deletes, old or new.
@@ -147,16 +147,16 @@ impl Diff {
                         growing.push(target);
                     }
                 }
-                for (index, targets, adds_to_held) in
+                for (index, targets, is_incremental) in
                     [(&added, growing, true), (&all, changing, false)]
                 {
                     let rows = index.deleted_rows(&targets)?;
                     let changed = targets
                         .iter()
                         .zip(rows)
-                        .filter(|(_, rows)| !adds_to_held || !rows.is_empty());
+                        .filter(|(_, rows)| !is_incremental || !rows.is_empty());
                     found.extend(changed.map(|(t, rows)| {
-                        (PathKey::of(&t.location), Deleted { rows, adds_to_held })
+                        (FileId::of(&t.location), DeletedRows { rows, is_incremental })
                     }));
                 }
             }
@@ -164,7 +164,7 @@ impl Diff {
         })?;
         for (manifest, found) in found.into_iter().filter(|(_, found)| !found.is_empty()) {
             self.manifests.insert(manifest.path.clone());
-            self.touched.files.extend(found.iter().map(|(key, _)| (*key, Touch::default())));
+            self.changes.files.extend(found.iter().map(|(key, _)| (*key, FileChange::default())));
             self.deletes.extend(found);
         }
         Ok(())
@@ -175,7 +175,7 @@ impl Diff {
 fn each_entry(
     version: &IcebergVersion<'_>,
     manifests: &[&ManifestFile],
-    visit: impl FnMut(&ManifestFile, String, Entry) + Send,
+    visit: impl FnMut(&ManifestFile, Location, Entry) + Send,
 ) -> Result<()> {
     let (source, visit) = (version.source, Mutex::new(visit));
     let visited = parallel::map(manifests, Storage::bulk_width(&source.paths.root), |manifest| {

@@ -1,5 +1,7 @@
 //! Turns equality deletes into positions, by reading the key columns of the files that they reach.
 
+use crate::format::iceberg::deletes::DeleteFile;
+use crate::model::Location;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -15,7 +17,8 @@ use crate::format::iceberg::manifest::Entry;
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::model::{ColumnStats, FieldId, Value};
 use crate::parallel::{self, cores, lock};
-use crate::storage::{ParquetFile, Storage};
+use crate::parquet_file::ParquetFile;
+use crate::storage::Storage;
 
 /// The most keys that one set holds, at about 60 bytes each. More take several passes over the data.
 const SET_KEYS: u64 = 1 << 20;
@@ -26,7 +29,7 @@ const CACHED_KEYS: usize = 2 * SET_KEYS as usize;
 pub struct KeyGroup {
     id: u64,
     columns: Arc<KeyColumns>,
-    files: Vec<Entry>,
+    files: Vec<DeleteFile>,
     /// Into how many sets its keys are split.
     slices: u64,
 }
@@ -73,38 +76,45 @@ impl KeySet {
 
 impl KeyGroup {
     /// Groups the equality delete files of one partition. `file` holds `metadata`.
-    pub fn all(metadata: &TableMetadata, file: &str, entries: Vec<Entry>) -> Result<Vec<Self>> {
+    pub fn all(
+        metadata: &TableMetadata,
+        file: &Location,
+        entries: Vec<DeleteFile>,
+    ) -> Result<Vec<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let mut by_columns: BTreeMap<Vec<FieldId>, Vec<Entry>> = BTreeMap::new();
-        for mut entry in entries {
+        let mut by_columns: BTreeMap<Vec<FieldId>, Vec<DeleteFile>> = BTreeMap::new();
+        for DeleteFile { location, mut entry } in entries {
             if entry.equality_ids.is_empty() {
-                return Err(Error::corrupt(&entry.path, "its manifest names no key column for it"));
+                return Err(Error::corrupt(&location, "its manifest names no key column for it"));
             }
             entry.equality_ids.sort_unstable();
-            by_columns.entry(entry.equality_ids.clone()).or_default().push(entry);
+            by_columns
+                .entry(entry.equality_ids.clone())
+                .or_default()
+                .push(DeleteFile { location, entry });
         }
         let mut groups: Vec<Self> = Vec::new();
         for (ids, mut entries) in by_columns {
             let columns = Arc::new(KeyColumns::new(metadata, &ids).in_file(file)?);
-            entries.sort_by_key(|entry| entry.lineage.sequence);
+            entries.sort_by_key(|file| file.entry.lineage.sequence);
             let mut room = None;
-            for entry in entries {
-                let keys = entry.rows.unwrap_or(0);
+            for file in entries {
+                let keys = file.entry.rows.unwrap_or(0);
                 room = room.and_then(|room: u64| room.checked_sub(keys));
                 match groups.last_mut().filter(|_| room.is_some()) {
-                    Some(group) => group.files.push(entry),
+                    Some(group) => group.files.push(file),
                     None => {
                         room = SET_KEYS.checked_sub(keys);
                         // The count is only the manifest's word, and a byte holds few keys.
                         let slices = keys
-                            .min(entry.size.saturating_mul(64))
+                            .min(file.entry.size.saturating_mul(64))
                             .div_ceil(SET_KEYS)
                             .clamp(1, 1024);
                         let id = NEXT_ID.fetch_add(1, Relaxed);
                         groups.push(Self {
                             id,
                             columns: columns.clone(),
-                            files: vec![entry],
+                            files: vec![file],
                             slices,
                         });
                     }
@@ -122,9 +132,12 @@ impl KeyGroup {
                 .find(|stats| stats.id == delete.id)
                 .is_none_or(|data| overlap(data, delete))
         };
-        let mut newer =
-            self.files.iter().rev().take_while(|f| f.lineage.sequence > data.lineage.sequence);
-        newer.any(|file| file.stats.iter().all(may_share))
+        let mut newer = self
+            .files
+            .iter()
+            .rev()
+            .take_while(|f| f.entry.lineage.sequence > data.lineage.sequence);
+        newer.any(|file| file.entry.stats.iter().all(may_share))
     }
 
     /// The rows of each target whose keys are deleted.
@@ -184,20 +197,26 @@ impl KeyGroup {
             cache.clear();
         }
         let sequences = Mutex::new(HashMap::default());
-        parallel::map(&self.files, Storage::width(&self.files[0].path), |entry| {
-            require_parquet(entry, &entry.path)?;
-            let file = ParquetFile::open(storage, &entry.path)?;
-            let reader = self.columns.in_deletes(&file)?;
-            (0..file.metadata.num_row_groups()).try_for_each(|group| {
-                reader.read(group, |keys| {
-                    let mut sequences = lock(&sequences);
-                    for key in keys.iter().filter(|key| (mix(**key) >> 8) % self.slices == slice) {
-                        let highest = sequences.entry(*key).or_insert(i64::MIN);
-                        *highest = entry.lineage.sequence.max(*highest);
-                    }
+        parallel::map(
+            &self.files,
+            Storage::width(&self.files[0].location),
+            |DeleteFile { location, entry }| {
+                require_parquet(entry, location)?;
+                let file = ParquetFile::open(storage, location)?;
+                let reader = self.columns.in_deletes(&file)?;
+                (0..file.metadata.num_row_groups()).try_for_each(|group| {
+                    reader.read(group, |keys| {
+                        let mut sequences = lock(&sequences);
+                        for key in
+                            keys.iter().filter(|key| (mix(**key) >> 8) % self.slices == slice)
+                        {
+                            let highest = sequences.entry(*key).or_insert(i64::MIN);
+                            *highest = entry.lineage.sequence.max(*highest);
+                        }
+                    })
                 })
-            })
-        })?;
+            },
+        )?;
         let set = Arc::new(KeySet::new(parallel::take(&sequences)));
         cache.insert((self.id, slice), set.clone());
         Ok(set)

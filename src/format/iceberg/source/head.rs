@@ -1,5 +1,6 @@
 //! Finds and reads the current metadata file of a table that someone else writes.
 
+use crate::model::Location;
 use std::collections::HashSet;
 use std::io::Read;
 
@@ -8,11 +9,11 @@ use serde_json::{Value, json};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
 use crate::format::iceberg::metadata::{
-    TableMetadata, hint_file, is_metadata_file, leading_number,
+    self, TableMetadata, hint_file, is_metadata_file, leading_number,
 };
+use crate::model::location::file_name;
 use crate::parallel;
 use crate::storage::Storage;
-use crate::storage::location::parent_and_name;
 
 /// The most that a metadata file may decompress to.
 const MAX_METADATA: u64 = 512 << 20;
@@ -20,14 +21,34 @@ const MAX_METADATA: u64 = 512 << 20;
 const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
 
 pub struct Head {
-    pub file: String,
+    pub file: Location,
     pub metadata: TableMetadata,
     /// Whether it was taken for the head only because no file is newer.
     pub is_guess: bool,
 }
 
 impl Head {
-    pub fn of_file(storage: &Storage, file: &str) -> Result<Self> {
+    /// Whether the directory `root` has any Iceberg metadata file.
+    pub fn exists(storage: &Storage, root: &Location) -> Result<bool> {
+        const PAGE: usize = 256;
+        let directory = metadata::directory(root);
+        if !storage.has_files(&directory)? {
+            return Ok(false);
+        }
+        // The first page of a large directory may hold only manifests, and `v1` sorts after them.
+        for (after, limit) in [("", PAGE), ("v", PAGE), ("", usize::MAX)] {
+            if storage
+                .list_up_to(&directory, after, limit)?
+                .iter()
+                .any(|name| is_metadata_file(name))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn of_file(storage: &Storage, file: &Location) -> Result<Self> {
         let bytes = storage.get(file)?;
         let mut plain = Vec::new();
         if bytes.starts_with(b"\x1f\x8b") {
@@ -44,7 +65,7 @@ impl Head {
     }
 
     /// `json` is the content of `file`, of any format version.
-    pub fn of_json(file: &str, mut json: Value) -> Result<Self> {
+    pub fn of_json(file: &Location, mut json: Value) -> Result<Self> {
         let version =
             json["format-version"].as_u64().ok_or("it has no format-version").in_file(file)?;
         if !(1..=3).contains(&version) {
@@ -68,13 +89,13 @@ impl Head {
     }
 
     /// By the version hint, or else the newest file if they all form one chain.
-    pub fn of_directory(storage: &Storage, root: &str) -> Result<Self> {
+    pub fn of_directory(storage: &Storage, root: &Location) -> Result<Self> {
         let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
         let hint = String::from_utf8_lossy(&hint);
         let hint = hint.trim_start_matches('\u{feff}').trim();
-        let find = |stem: &str, endings: &[&str]| -> Result<Option<String>> {
+        let find = |stem: &str, endings: &[&str]| -> Result<Option<Location>> {
             for ending in endings {
-                let file = format!("{root}/metadata/{stem}{ending}");
+                let file = metadata::directory(root).join(format!("{stem}{ending}"));
                 if storage.exists(&file)? {
                     return Ok(Some(file));
                 }
@@ -97,10 +118,10 @@ impl Head {
         }
     }
 
-    fn newest(storage: &Storage, root: &str) -> Result<Self> {
-        let directory = format!("{root}/metadata");
+    fn newest(storage: &Storage, root: &Location) -> Result<Self> {
+        let directory = metadata::directory(root);
         let unclear = |why: String| {
-            Error::Failed(format!(
+            Error::Precondition(format!(
                 "{directory} has no version hint, and {why}. Give the current metadata file as the \
                  source, or the table's catalog with --source-catalog"
             ))
@@ -114,16 +135,15 @@ impl Head {
         }
         files.sort_unstable();
         let Some((last, newest)) = files.last() else {
-            return Err(Error::Failed(format!(
+            return Err(Error::Precondition(format!(
                 "{root} is no table: it has neither a _delta_log nor Iceberg metadata files. Give a \
                  table's directory"
             )));
         };
-        let read = |name: &str| Self::of_file(storage, &format!("{directory}/{name}"));
+        let read = |name: &str| Self::of_file(storage, &directory.join(name));
         let head = read(newest)?;
         let log = head.metadata.metadata_log.iter();
-        let mut chain: HashSet<_> =
-            log.map(|entry| parent_and_name(&entry.metadata_file).1).collect();
+        let mut chain: HashSet<_> = log.map(|entry| file_name(&entry.metadata_file)).collect();
         chain.insert(newest);
         // The log is of limited length, so a file from before its start is in doubt only if
         // another has its number.

@@ -3,7 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType as ArrowType, TimeUnit};
 use twox_hash::XxHash3_128;
 
 use super::table;
@@ -11,8 +11,8 @@ use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::format::iceberg::single_value;
 use crate::model::text::MICROS_PER_DAY;
-use crate::model::{Field, FieldId, Kind, Table, Value};
-use crate::storage::ParquetFile;
+use crate::model::{DataType, Field, FieldId, Schema, Value};
+use crate::parquet_file::ParquetFile;
 
 /// One number, as itself (times in nanoseconds), or else a 128-bit hash of the key's values.
 pub type Key = i128;
@@ -24,7 +24,7 @@ const BATCH: usize = 8192;
 /// The columns by which some equality deletes match.
 pub struct KeyColumns {
     /// Each with the newest schema that has it, since a dropped column still counts.
-    columns: Vec<(Field, Table)>,
+    columns: Vec<(Field, Schema)>,
 }
 
 /// Where one file has a key column.
@@ -44,12 +44,12 @@ impl KeyColumns {
         let column = |id: &FieldId| {
             let older = metadata.schemas.iter().rev().map(|schema| schema.schema_id);
             for schema_id in [metadata.current_schema_id].into_iter().chain(older) {
-                let (table, mut found) = (table::fields(metadata, schema_id)?, None);
-                table.walk(|field, _| {
+                let (schema, mut found) = (table::fields(metadata, schema_id)?, None);
+                schema.walk(|field, _| {
                     found = found.take().or((field.id == *id).then(|| field.clone()))
                 });
-                if let Some(field) = found.filter(|field| !field.kind.is_nested()) {
-                    return Ok((field, table));
+                if let Some(field) = found.filter(|field| !field.data_type.is_nested()) {
+                    return Ok((field, schema));
                 }
             }
             Err(format!(
@@ -65,27 +65,27 @@ impl KeyColumns {
         file: &'a ParquetFile,
         constants: &[(FieldId, Option<Value>)],
     ) -> Result<KeyReader<'a>> {
-        let place = |(field, table): &(Field, Table)| {
+        let place = |(field, schema): &(Field, Schema)| {
             if let Some((_, value)) = constants.iter().find(|(id, _)| *id == field.id) {
-                return Ok(Place::Constant(of_value(&field.kind, value.as_ref())));
+                return Ok(Place::Constant(of_value(&field.data_type, value.as_ref())));
             }
             let default = |json| {
-                single_value::from_json(&field.kind, json)
+                single_value::from_json(&field.data_type, json)
                     .ok_or("a key column's default is not of its type")
             };
             let default =
                 || field.default.as_ref().map(default).transpose().in_file(&file.location);
-            match leaf(file, field, table) {
+            match leaf(file, field, schema) {
                 Some(place) => Ok(place),
-                None => Ok(Place::Constant(of_value(&field.kind, default()?.as_ref()))),
+                None => Ok(Place::Constant(of_value(&field.data_type, default()?.as_ref()))),
             }
         };
         Ok(KeyReader { file, places: self.columns.iter().map(place).collect::<Result<_>>()? })
     }
 
     pub fn in_deletes<'a>(&self, file: &'a ParquetFile) -> Result<KeyReader<'a>> {
-        let place = |(field, table): &(Field, Table)| {
-            leaf(file, field, table).ok_or_else(|| {
+        let place = |(field, schema): &(Field, Schema)| {
+            leaf(file, field, schema).ok_or_else(|| {
                 Error::corrupt(&file.location, format!("it lacks its key column {}", field.name))
             })
         };
@@ -93,15 +93,15 @@ impl KeyColumns {
     }
 }
 
-fn leaf(file: &ParquetFile, field: &Field, table: &Table) -> Option<Place> {
+fn leaf(file: &ParquetFile, field: &Field, schema: &Schema) -> Option<Place> {
     let mut leaf = None;
-    file.layout().bind(table, |bound| {
+    file.file_schema().match_columns(schema, |bound| {
         leaf = leaf.or(bound
             .column
             .filter(|c| bound.field.id == field.id && c.children.is_empty())
             .map(|c| c.leaf));
     });
-    let day = if field.kind == Kind::Date { 1 } else { Key::from(MICROS_PER_DAY) * 1000 };
+    let day = if field.data_type == DataType::Date { 1 } else { Key::from(MICROS_PER_DAY) * 1000 };
     leaf.filter(|leaf| *leaf < file.leaves().len()).map(|leaf| Place::Leaf(leaf, day))
 }
 
@@ -113,11 +113,11 @@ fn of_float(value: f64) -> Key {
     if value.is_nan() { f64::NAN } else { value }.to_bits().into()
 }
 
-fn of_value(kind: &Kind, value: Option<&Value>) -> Key {
+fn of_value(data_type: &DataType, value: Option<&Value>) -> Key {
     match value {
         None => NULL,
         Some(Value::Bool(value)) => (*value).into(),
-        Some(Value::Int(micros)) if kind.is_timestamp() || *kind == Kind::Time => {
+        Some(Value::Int(micros)) if data_type.is_timestamp() || *data_type == DataType::Time => {
             Key::from(*micros) * 1000
         }
         Some(Value::Int(value)) => (*value).into(),
@@ -193,49 +193,49 @@ fn values(array: &dyn Array, day: Key, out: &mut Vec<Key>) -> Option<()> {
     }
     let rows = 0..array.len();
     match array.data_type() {
-        DataType::Null => out.extend(rows.map(|_| NULL)),
-        DataType::Boolean => out.extend(array.as_boolean().values().iter().map(Key::from)),
-        DataType::Int8 => numbers::<Int8Type>(array, 1, out),
-        DataType::Int16 => numbers::<Int16Type>(array, 1, out),
-        DataType::Int32 => numbers::<Int32Type>(array, 1, out),
-        DataType::Int64 => numbers::<Int64Type>(array, 1, out),
-        DataType::UInt8 => numbers::<UInt8Type>(array, 1, out),
-        DataType::UInt16 => numbers::<UInt16Type>(array, 1, out),
-        DataType::UInt32 => numbers::<UInt32Type>(array, 1, out),
-        DataType::Decimal128(..) => numbers::<Decimal128Type>(array, 1, out),
-        DataType::Date32 => numbers::<Date32Type>(array, day, out),
-        DataType::Time32(TimeUnit::Millisecond) => {
+        ArrowType::Null => out.extend(rows.map(|_| NULL)),
+        ArrowType::Boolean => out.extend(array.as_boolean().values().iter().map(Key::from)),
+        ArrowType::Int8 => numbers::<Int8Type>(array, 1, out),
+        ArrowType::Int16 => numbers::<Int16Type>(array, 1, out),
+        ArrowType::Int32 => numbers::<Int32Type>(array, 1, out),
+        ArrowType::Int64 => numbers::<Int64Type>(array, 1, out),
+        ArrowType::UInt8 => numbers::<UInt8Type>(array, 1, out),
+        ArrowType::UInt16 => numbers::<UInt16Type>(array, 1, out),
+        ArrowType::UInt32 => numbers::<UInt32Type>(array, 1, out),
+        ArrowType::Decimal128(..) => numbers::<Decimal128Type>(array, 1, out),
+        ArrowType::Date32 => numbers::<Date32Type>(array, day, out),
+        ArrowType::Time32(TimeUnit::Millisecond) => {
             numbers::<Time32MillisecondType>(array, 1_000_000, out)
         }
-        DataType::Time64(TimeUnit::Microsecond) => {
+        ArrowType::Time64(TimeUnit::Microsecond) => {
             numbers::<Time64MicrosecondType>(array, 1000, out)
         }
-        DataType::Timestamp(TimeUnit::Millisecond, _) => {
+        ArrowType::Timestamp(TimeUnit::Millisecond, _) => {
             numbers::<TimestampMillisecondType>(array, 1_000_000, out)
         }
-        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+        ArrowType::Timestamp(TimeUnit::Microsecond, _) => {
             numbers::<TimestampMicrosecondType>(array, 1000, out)
         }
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+        ArrowType::Timestamp(TimeUnit::Nanosecond, _) => {
             numbers::<TimestampNanosecondType>(array, 1, out)
         }
-        DataType::Float32 => {
+        ArrowType::Float32 => {
             out.extend(
                 array.as_primitive::<Float32Type>().values().iter().map(|v| of_float((*v).into())),
             );
         }
-        DataType::Float64 => {
+        ArrowType::Float64 => {
             out.extend(array.as_primitive::<Float64Type>().values().iter().map(|v| of_float(*v)))
         }
-        DataType::Utf8 => {
+        ArrowType::Utf8 => {
             let array = array.as_string::<i32>();
             out.extend(rows.map(|row| of_bytes(array.value(row).as_bytes())));
         }
-        DataType::Binary => {
+        ArrowType::Binary => {
             let array = array.as_binary::<i32>();
             out.extend(rows.map(|row| of_bytes(array.value(row))));
         }
-        DataType::FixedSizeBinary(_) => {
+        ArrowType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();
             out.extend(rows.map(|row| of_bytes(array.value(row))));
         }

@@ -12,6 +12,7 @@ mod keys;
 mod scan;
 mod table;
 
+use crate::model::Location;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -22,15 +23,19 @@ pub(super) use table::fields;
 use super::avro::Container;
 use super::manifest::{Content, Entry, Leaves, ManifestReader};
 use super::manifest_list::{self, ManifestFile};
-use super::metadata::{self, Snapshot, Spec, TableMetadata};
+use super::metadata::{self, PartitionSpec, Snapshot, TableMetadata};
+use super::rules::table::NO_VERSION_HINT;
 use super::{POSITION_KEY, name_mapping};
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{Address, Header, Next, Scan, Sentinel, Sink, Source, Version};
-use crate::model::{Format, History, Position, Shaping, Table, Touched};
+use crate::format::{
+    Address, ChangeProbe, NextCommit, ScanRequest, Sink, Source, Version, VersionInfo,
+};
+use crate::format::{ScanScope, StatedFiles};
+use crate::model::{Changes, Format, History, MirrorOptions, Position, Schema};
+use crate::model::{Finding, Resolver, SourceSchema};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
-use crate::storage::location::{self, Resolver};
 use delete_index::DeleteIndex;
 use diff::Diff;
 
@@ -41,7 +46,9 @@ pub struct IcebergSource {
     storage: Storage,
     paths: Resolver,
     /// The metadata file, and what it holds.
-    file: String,
+    file: Location,
+    /// Whether `file` was taken for the head only because no file is newer.
+    head_is_guess: bool,
     metadata: TableMetadata,
     /// The snapshots to mirror, oldest first. The last one is mirrored under the current schema.
     pending: Vec<i64>,
@@ -76,17 +83,23 @@ fn live_files(manifests: &[ManifestFile], deletes: bool) -> Option<u64> {
 }
 
 impl IcebergSource {
-    pub fn new(storage: &Storage, root: &str, shaping: &Shaping, head: Head) -> Result<Self> {
-        let Head { file, metadata, .. } = head;
+    pub fn new(
+        storage: &Storage,
+        root: &Location,
+        options: &MirrorOptions,
+        head: Head,
+    ) -> Result<Self> {
+        let Head { file, metadata, is_guess: head_is_guess } = head;
         if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
-        let paths = Resolver::new(root, &shaping.relocations);
+        let paths = Resolver::new(root, &options.relocations);
         let (storage, pending) = (storage.clone(), Vec::new());
         Ok(Self {
             storage,
             paths,
             file,
+            head_is_guess,
             metadata,
             pending,
             is_mirror: false,
@@ -94,11 +107,20 @@ impl IcebergSource {
         })
     }
 
-    pub(super) fn of_mirror(storage: &Storage, root: &str, head: Head) -> Self {
+    pub(super) fn of_mirror(storage: &Storage, root: &Location, head: Head) -> Self {
         let Head { file, metadata, .. } = head;
         let pending = vec![metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT)];
-        let (storage, paths) = (storage.clone(), Resolver::new(root, &Default::default()));
-        Self { storage, paths, file, metadata, pending, is_mirror: true, lists: Mutex::default() }
+        let (storage, paths) = (storage.clone(), Resolver::without_relocations(root));
+        Self {
+            storage,
+            paths,
+            file,
+            head_is_guess: false,
+            metadata,
+            pending,
+            is_mirror: true,
+            lists: Mutex::default(),
+        }
     }
 
     /// The main branch, from its head back as far as it is kept.
@@ -109,7 +131,7 @@ impl IcebergSource {
         std::iter::successors(self.metadata.current_snapshot(), parent).take(all.len())
     }
 
-    fn spec(&self, manifest: &ManifestFile) -> Result<&Spec> {
+    fn spec(&self, manifest: &ManifestFile) -> Result<&PartitionSpec> {
         let missing =
             || format!("it lacks the partition spec {} of {}", manifest.spec_id, manifest.path);
         self.metadata.spec(manifest.spec_id).ok_or_else(missing).in_file(&self.file)
@@ -135,10 +157,11 @@ impl IcebergSource {
             return Ok(known.clone());
         }
         let file = self.paths.locate(recorded);
-        let mut manifests = manifest_list::read(self.storage.get(&file)?, &file)?.manifests;
+        let mut manifests =
+            manifest_list::read(self.storage.get(&file)?, &file, |path| self.paths.locate(path))?
+                .manifests;
         manifests.retain(|manifest| manifest.live_files() != Some(0));
         for manifest in &mut manifests {
-            manifest.path = self.paths.locate(&manifest.path);
             if self.is_mirror {
                 // A wrong count must not hide which file is missing. `Mirror::flaws` checks them.
                 manifest.files = Default::default();
@@ -172,8 +195,8 @@ impl IcebergSource {
         // Version 1 may name its manifests without a list.
         parallel::map(inline, Storage::width(&self.paths.root), |recorded| {
             let path = self.paths.locate(recorded);
-            let header = Container::open(self.storage.get(&path)?).in_file(&path)?;
-            let spec_id = header.metadata("partition-spec-id");
+            let info = Container::open(self.storage.get(&path)?).in_file(&path)?;
+            let spec_id = info.metadata("partition-spec-id");
             let spec_id = spec_id.and_then(|id| str::from_utf8(id).ok()?.parse().ok()).unwrap_or(0);
             Ok(ManifestFile { path, spec_id, ..Default::default() })
         })
@@ -182,7 +205,7 @@ impl IcebergSource {
 }
 
 impl Source for IcebergSource {
-    fn pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
+    fn find_pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
         let (uuid, root) = (&self.metadata.table_uuid, &self.paths.root);
         let head = self.metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT);
         let ids =
@@ -219,8 +242,13 @@ impl Source for IcebergSource {
         Ok(self.pending.len())
     }
 
-    fn sentinel(&self) -> Option<Sentinel> {
-        let (directory, name) = location::parent_and_name(&self.file);
+    fn note(&self) -> Option<Finding> {
+        let message = format!("{} is the newest metadata file", self.file);
+        self.head_is_guess.then(|| NO_VERSION_HINT.finding(message))
+    }
+
+    fn change_probe(&self) -> Option<ChangeProbe> {
+        let (directory, name) = (self.file.parent(), self.file.name());
         let digits = metadata::leading_number(name);
         let next = format!(
             "{:0width$}",
@@ -229,15 +257,19 @@ impl Source for IcebergSource {
         );
         let next = match name.strip_prefix('v').and_then(|rest| rest.strip_prefix(digits)) {
             Some(ending) if ending.starts_with('.') => {
-                Next::File(format!("{directory}/v{next}{ending}"))
+                NextCommit::File(directory.join(format!("v{next}{ending}")))
             }
-            Some(_) => Next::Named(format!("v{next}-")),
-            None => Next::Named(format!("{next}-")),
+            Some(_) => NextCommit::Prefix(format!("v{next}-")),
+            None => NextCommit::Prefix(format!("{next}-")),
         };
-        Some(Sentinel { head: self.file.clone(), next })
+        Some(ChangeProbe { head: self.file.clone(), next })
     }
 
-    fn version(&self, index: usize, held: Option<&Position>) -> Result<Box<dyn Version + '_>> {
+    fn pending_version(
+        &self,
+        index: usize,
+        held: Option<&Position>,
+    ) -> Result<Box<dyn Version + '_>> {
         let (id, is_head) = (self.pending[index], index + 1 == self.pending.len());
         let snapshot = self.metadata.snapshot(id);
         let own_schema = snapshot
@@ -247,14 +279,14 @@ impl Source for IcebergSource {
         Ok(Box::new(self.open(id, schema_id, held.and_then(decode))?))
     }
 
-    fn at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
+    fn version_at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
         let kept = decode(held).and_then(|(id, cursor)| {
             let schema = self.metadata.schema(table::schema_id(&cursor.shape)?)?;
             let is_kept = id == NO_SNAPSHOT || self.metadata.snapshot(id).is_some();
             is_kept.then_some((id, schema.schema_id))
         });
         let (id, schema_id) =
-            kept.ok_or_else(|| Error::expired(&self.paths.root, &held.version))?;
+            kept.ok_or_else(|| Error::version_expired(&self.paths.root, &held.version))?;
         Ok(Box::new(self.open(id, schema_id, None)?))
     }
 }
@@ -272,10 +304,10 @@ impl IcebergSource {
             snapshot.map(|snapshot| self.manifests(snapshot)).transpose()?.unwrap_or_default();
         let data = manifests.iter().filter(|manifest| !manifest.holds_deletes);
         let specs = data.map(|manifest| self.spec(manifest)).collect::<Result<Vec<_>>>()?;
-        let mut table = table::table(metadata, schema_id, specs).in_file(&self.file)?;
+        let mut schema = table::schema(metadata, schema_id, specs).in_file(&self.file)?;
         if self.is_mirror {
             let mapping = table::mapping(metadata).in_file(&self.file)?.unwrap_or_default();
-            name_mapping::add_spares(&mapping, &mut table.fields);
+            name_mapping::add_unmapped(&mapping, &mut schema.fields);
         }
 
         let is_held = held.as_ref().is_some_and(|(held, _)| *held == id);
@@ -290,26 +322,27 @@ impl IcebergSource {
         let parent = snapshot.and_then(|s| s.parent_snapshot_id).unwrap_or(NO_SNAPSHOT);
         let follows = held.as_ref().is_some_and(|(held, _)| *held == parent);
         let (table_id, cursor) = (metadata.table_uuid.clone(), serde_json::json!(cursor));
-        let header = Header {
+        let info = VersionInfo {
             position: Position { table_id, version: id.to_string(), cursor },
             timestamp_ms: became_current.filter(|_| !is_held).unwrap_or(metadata.last_updated_ms),
-            table: Some(table.clone()),
+            schema: Some(SourceSchema(schema.clone())),
             after_gap: held.is_some() && !follows && !is_held,
-            stated_files: live_files(&manifests, false).map(|files| (files, None)),
+            stated_files: live_files(&manifests, false)
+                .map(|count| StatedFiles { count, vouches_for: None }),
         };
         let operation = snapshot.and_then(|snapshot| snapshot.summary.get("operation"));
-        let same_rows = follows && operation.is_some_and(|operation| operation == "replace");
-        let leaves = Leaves::of(&table);
+        let only_moves_rows = follows && operation.is_some_and(|operation| operation == "replace");
+        let leaves = Leaves::of(&schema);
         let diff = OnceLock::new();
         Ok(IcebergVersion {
             source: self,
             snapshot: (id, schema_id),
-            header,
-            table,
+            info,
+            schema,
             leaves,
             manifests,
             held,
-            same_rows,
+            only_moves_rows,
             diff,
         })
     }
@@ -319,14 +352,14 @@ struct IcebergVersion<'a> {
     source: &'a IcebergSource,
     /// Its snapshot's id, and its schema's.
     snapshot: (i64, i32),
-    header: Header,
+    info: VersionInfo,
     /// With the columns that the mirror leaves out, which deletes may still depend on.
-    table: Table,
+    schema: Schema,
     leaves: Leaves,
     manifests: Manifests,
     held: Option<(i64, Cursor)>,
     /// Whether the writer says that it only moved rows.
-    same_rows: bool,
+    only_moves_rows: bool,
     diff: OnceLock<Option<Diff>>,
 }
 
@@ -350,19 +383,24 @@ impl IcebergVersion<'_> {
 }
 
 impl Version for IcebergVersion<'_> {
-    fn header(&self) -> &Header {
-        &self.header
+    fn info(&self) -> &VersionInfo {
+        &self.info
     }
 
-    fn touched(&self) -> Result<Option<&Touched>> {
-        Ok(self.diff()?.map(|diff| &diff.touched))
+    fn changes(&self) -> Result<Option<&Changes>> {
+        Ok(self.diff()?.map(|diff| &diff.changes))
     }
 
-    fn scan(&self, scan: &Scan<'_>, sink: &Sink<'_>) -> Result<()> {
-        scan::scan(self, if scan.whole { None } else { self.diff()? }, scan, sink)
+    fn scan(&self, scan: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()> {
+        scan::scan(
+            self,
+            if scan.scope == ScanScope::AllFiles { None } else { self.diff()? },
+            scan,
+            sink,
+        )
     }
 
-    fn address(&self) -> Address {
+    fn address(&self) -> Option<Address> {
         let IcebergSource { file, metadata, .. } = self.source;
         let (id, schema_id) = self.snapshot;
         let is_current = (id, schema_id)
@@ -371,10 +409,10 @@ impl Version for IcebergVersion<'_> {
         let is_exact =
             is_current || metadata.snapshot(id).is_some_and(|s| s.schema_id == Some(schema_id));
         let version = (!is_current).then(|| id.to_string());
-        Address { format: Format::Iceberg, place: file.clone(), version, is_exact }
+        Some(Address { format: Format::Iceberg, location: file.clone(), version, is_exact })
     }
 
-    fn has_partitioned_key_deletes(&self) -> Result<bool> {
+    fn has_partitioned_equality_deletes(&self) -> Result<bool> {
         let deletes = self.manifests.iter().filter(|manifest| manifest.holds_deletes);
         let is_by_key = |entry: &Entry| entry.content == Content::EqualityDeletes;
         Ok(DeleteIndex::load(self, deletes.collect(), is_by_key)?.has_partitioned_keys())

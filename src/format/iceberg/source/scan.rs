@@ -3,12 +3,13 @@
 use super::IcebergVersion;
 use super::delete_index::{DeleteIndex, Target};
 use super::diff::Diff;
-use crate::check::rules;
 use crate::error::{InFile, Result};
+use crate::format::Deletes;
 use crate::format::iceberg::manifest::{Entry, FileFormat, Leaves};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::format::{Scan, Sink};
-use crate::model::{DataFile, Deleted, FieldId, Kind, PathKey, Value};
+use crate::format::iceberg::rules::table as rules;
+use crate::format::{ScanRequest, Sink};
+use crate::model::{DataFile, DataType, DeletedRows, FieldId, FileId, Value};
 use crate::parallel::{self, lazy};
 use crate::storage::Storage;
 
@@ -16,7 +17,7 @@ use crate::storage::Storage;
 pub fn scan(
     version: &IcebergVersion<'_>,
     diff: Option<&Diff>,
-    scan: &Scan<'_>,
+    scan: &ScanRequest<'_>,
     sink: &Sink<'_>,
 ) -> Result<()> {
     let IcebergVersion { source, manifests, leaves, .. } = version;
@@ -25,12 +26,13 @@ pub fn scan(
     let wanted: Vec<_> = manifests.iter().filter(is_wanted).collect();
     // A delete applies to no file that is newer than it, so an append reads no deletes.
     let oldest = diff.map_or(i64::MIN, |diff| diff.oldest_added);
-    let deletes =
-        manifests.iter().filter(|m| m.holds_deletes && scan.deletes && m.sequence >= oldest);
+    let deletes = manifests
+        .iter()
+        .filter(|m| m.holds_deletes && (scan.deletes == Deletes::Resolve) && m.sequence >= oldest);
     let index =
         DeleteIndex::load(version, deletes.collect(), |entry| entry.lineage.sequence >= oldest)?;
 
-    let shown = Leaves::of(scan.table);
+    let shown = Leaves::of(scan.schema);
     let width = match &wanted[..] {
         [only] if only.length < 64 << 10 => 1,
         _ => Storage::stream_width(&source.paths.root),
@@ -45,7 +47,7 @@ pub fn scan(
         let mut changed = Vec::new();
         for entry in entries {
             let target = Target::new(version, manifest, entry)?;
-            match diff.map(|diff| (diff, PathKey::of(&target.location))) {
+            match diff.map(|diff| (diff, FileId::of(&target.location))) {
                 Some((diff, key)) if !diff.adds(manifest, key) => {
                     changed.extend(diff.deletes.get(&key).map(|deleted| (target, deleted.clone())));
                 }
@@ -55,13 +57,13 @@ pub fn scan(
         let rows = index.deleted_rows(&targets)?;
         let added = targets
             .into_iter()
-            .zip(rows.into_iter().map(|rows| Deleted { rows, adds_to_held: false }));
-        let file = |(target, deleted): (Target, Deleted)| {
+            .zip(rows.into_iter().map(|rows| DeletedRows { rows, is_incremental: false }));
+        let file = |(target, deleted): (Target, DeletedRows)| {
             let Target { location: path, constants: mut partition, entry, .. } = target;
             let Entry { size, rows, mut stats, .. } = entry;
-            stats.retain(|stats| shown.kind(stats.id).is_some());
-            partition.retain(|(id, _)| shown.kind(*id).is_some());
-            DataFile { path, size, rows, partition, stats, deleted }
+            stats.retain(|stats| shown.data_type(stats.id).is_some());
+            partition.retain(|(id, _)| shown.data_type(*id).is_some());
+            DataFile { rows, partition, stats, deleted, ..DataFile::new(path, size) }
         };
         sink(added.chain(changed).map(file).collect())
     })
@@ -77,12 +79,12 @@ impl Target {
         require_parquet(&entry, &location)?;
         let mut constants: Vec<(FieldId, Option<Value>)> = Vec::new();
         for (field, value) in version.source.spec(manifest)?.fields.iter().zip(&entry.partition) {
-            if let Some(kind) =
-                version.leaves.kind(field.source_id).filter(|_| field.transform == "identity")
+            if let Some(data_type) =
+                version.leaves.data_type(field.source_id).filter(|_| field.transform == "identity")
             {
                 let typed = |value| {
-                    typed(kind, value)
-                        .ok_or_else(|| format!("a value of {} is no {kind}", field.name))
+                    typed(data_type, value)
+                        .ok_or_else(|| format!("a value of {} is no {data_type}", field.name))
                 };
                 constants.push((
                     field.source_id,
@@ -105,16 +107,16 @@ pub fn require_parquet(entry: &Entry, location: &str) -> Result<()> {
 }
 
 /// A partition value as its column's type has it. Writers differ in the Avro types that they use.
-fn typed(kind: &Kind, value: &Value) -> Option<Value> {
-    use Kind::*;
-    match (kind, value) {
+fn typed(data_type: &DataType, value: &Value) -> Option<Value> {
+    use DataType::*;
+    match (data_type, value) {
         (Uuid, Value::Text(text)) => Some(Value::Bytes(uuid::Uuid::parse_str(text).ok()?.into())),
         (Binary | Fixed(_), Value::Text(text)) => Some(Value::Bytes(text.clone().into())),
         (String, Value::Bytes(bytes)) => Some(Value::Text(str::from_utf8(bytes).ok()?.into())),
         (Decimal { .. }, Value::Bytes(bytes)) => Value::decimal_from_bytes(bytes),
         (Boolean, Value::Bool(_))
-        | (Int | Long | Date | Time | Timestamp | LocalTimestamp, Value::Int(_))
-        | (TimestampNanos | LocalTimestampNanos, Value::Int(_))
+        | (Int | Long | Date | Time | Timestamp | TimestampNtz, Value::Int(_))
+        | (TimestampNanos | TimestampNtzNanos, Value::Int(_))
         | (Float | Double, Value::Float(_))
         | (Decimal { .. }, Value::Decimal(_))
         | (String, Value::Text(_))

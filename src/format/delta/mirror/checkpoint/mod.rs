@@ -6,6 +6,7 @@ mod adds;
 mod json_arrow;
 mod schema;
 
+use crate::model::Location;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::ArrayRef;
@@ -20,15 +21,15 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use serde_json::json;
 
-use super::{Own, describe};
+use super::{DeltaState, describe};
 use crate::error::{Error, Result};
 use crate::format::delta::actions::Add;
 use crate::format::delta::checkpoint::Detail;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::snapshot::Snapshot;
+use crate::model::Resolver;
 use crate::model::State;
 use crate::parallel::{self, lock, take};
-use crate::storage::location::Resolver;
 use crate::storage::{Spool, Storage};
 use adds::Adds;
 
@@ -39,15 +40,15 @@ pub const WORTHWHILE_FILES: u64 = 1000;
 
 /// A checkpoint costs what the table holds, so larger tables get one less often, as does a backlog
 /// that `can_wait`.
-pub fn is_due(last: Option<u64>, own: &Own, files: u64, can_wait: bool) -> bool {
+pub fn is_due(last: Option<u64>, delta_state: &DeltaState, files: u64, can_wait: bool) -> bool {
     let interval = if can_wait { 100 } else { (files / 1000).clamp(10, 100) };
-    let has_large_commit = last < Some(own.last_whole) && files >= WORTHWHILE_FILES;
-    has_large_commit || own.version.saturating_sub(last.unwrap_or(0)) >= interval
+    let has_large_commit = last < Some(delta_state.last_whole) && files >= WORTHWHILE_FILES;
+    has_large_commit || delta_state.version.saturating_sub(last.unwrap_or(0)) >= interval
 }
 
 /// A checkpoint that is being written, by any number of threads. Dropping it leaves nothing behind.
 pub struct Checkpoint {
-    location: String,
+    location: Location,
     actions: Fields,
     /// Those that are in no row group yet.
     adds: Mutex<Adds>,
@@ -57,7 +58,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn begin(storage: &Storage, root: &str, version: u64) -> Result<Self> {
+    pub fn begin(storage: &Storage, root: &Location, version: u64) -> Result<Self> {
         let (location, actions) = (log::checkpoint_file(root, version), schema::actions());
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
@@ -111,13 +112,19 @@ impl Checkpoint {
     }
 
     /// Creates the file, and then points at it. The commit that holds `state` must be in the log.
-    pub fn publish(self, storage: &Storage, root: &str, state: &State, own: &Own) -> Result<()> {
+    pub fn publish(
+        self,
+        storage: &Storage,
+        root: &Location,
+        state: &State,
+        delta_state: &DeltaState,
+    ) -> Result<()> {
         if let Some(cause) = self.failure.get() {
             return Err(failed(&self.location, cause));
         }
         let about = [
-            &json!({"protocol": own.protocol}),
-            &json!({"metaData": describe::metadata(state, own)}),
+            &json!({"protocol": delta_state.protocol}),
+            &json!({"metaData": describe::metadata(state, delta_state)}),
             &json!({"domainMetadata": describe::domain(state)}),
         ];
         let location = self.location.clone();
@@ -129,9 +136,10 @@ impl Checkpoint {
             parallel::into_inner(self.file).into_inner()
         };
         // If another process has written it first, that one is as good.
-        close().map_err(|cause| failed(&location, cause))?.create()?;
+        close().map_err(|cause| failed(&location, cause))?.put_if_absent()?;
         let size = about.len() as u64 + state.files;
-        let pointer = json!({"version": own.version, "size": size, "numOfAddFiles": state.files});
+        let pointer =
+            json!({"version": delta_state.version, "size": size, "numOfAddFiles": state.files});
         storage.put(&log::last_checkpoint_file(root), pointer.to_string().into())
     }
 
@@ -157,20 +165,20 @@ impl Checkpoint {
 }
 
 fn failed(file: &str, cause: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("cannot write {file}: {cause}"))
+    Error::storage(format!("cannot write {file}"), cause.to_string())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::format::delta::checkpoint::{adds, batches};
-    use crate::storage::{ParquetFile, location};
+    use crate::parquet_file::ParquetFile;
 
     #[test]
     fn threads_fill_many_row_groups_and_lose_no_row() {
         let scratch = tempfile::tempdir().unwrap();
         let storage = Storage::new(Default::default()).unwrap();
-        let root = location::from_user(scratch.path().to_str().unwrap()).unwrap();
+        let root = Location::local(scratch.path());
         storage.trust(&root);
         let add = |size: u64| Add {
             path: format!("file-{size}").into(),
@@ -183,15 +191,17 @@ mod tests {
         let checkpoint = Checkpoint::begin(&storage, &root, 0).unwrap();
         let sizes = Mutex::new(0..3000);
         let next = || lock(&sizes).next();
-        parallel::run(4, || std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)])));
+        parallel::on_own_threads(4, &|| {
+            std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)]))
+        });
         checkpoint.write_adds(take(&checkpoint.adds)).unwrap();
-        parallel::into_inner(checkpoint.file).into_inner().unwrap().create().unwrap();
+        parallel::into_inner(checkpoint.file).into_inner().unwrap().put_if_absent().unwrap();
 
         let file = ParquetFile::open(&storage, &checkpoint.location).unwrap();
         assert_eq!(file.metadata.num_row_groups(), 4);
         let batches = batches(&file, Detail::All).into_iter().flatten();
         let batches: Vec<_> = batches.map(Result::unwrap).collect();
-        let mut read: Vec<_> = batches.iter().flat_map(|b| adds(b, "").unwrap()).collect();
+        let mut read: Vec<_> = batches.iter().flat_map(|b| adds(b, &root).unwrap()).collect();
         read.sort_by_key(|add| add.size);
         assert!(format!("{read:?}") == format!("{:?}", Vec::from_iter((0..3000).map(add))));
     }

@@ -1,0 +1,57 @@
+//! A rule is a kind of finding. Its code, once released, keeps its meaning.
+
+use crate::model::{Effect, Finding, Reader};
+
+pub struct Rule {
+    pub code: &'static str,
+    pub effect: Effect,
+    pub readers: &'static [Reader],
+    /// The cause in general terms, for docs/findings.md. A finding's message gives the particulars.
+    #[cfg(test)]
+    pub cause: &'static str,
+    pub remedy: &'static str,
+}
+
+impl Rule {
+    pub fn finding(&self, message: impl Into<String>) -> Finding {
+        let mut remedy = self.remedy.to_owned();
+        if self.effect == Effect::WrongRows {
+            let names: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
+            remedy += &format!(" To sync anyway, pass --readers without {}.", names.join(" and "));
+        }
+        Finding {
+            code: self.code.to_owned(),
+            effect: self.effect,
+            readers: self.readers.to_vec(),
+            message: message.into(),
+            remedy,
+            column: None,
+            files: Vec::new(),
+        }
+    }
+}
+
+/// Declares a table of rules. Each entry is `CONSTANT "code" Effect [Readers] "cause" remedy;`.
+macro_rules! rules {
+    ($($name:ident $code:literal $effect:ident [$($reader:ident),*] $cause:literal $remedy:expr;)*) => {
+        $(pub const $name: $crate::check::Rule = $crate::check::Rule {
+            code: $code,
+            effect: $crate::model::Effect::$effect,
+            readers: &[$($crate::model::Reader::$reader),*],
+            #[cfg(test)]
+            cause: $cause,
+            remedy: $remedy,
+        };)*
+        #[cfg(test)]
+        pub const ALL: &[$crate::check::Rule] = &[$($name),*];
+    };
+}
+pub(crate) use rules;
+
+// Remedies that many rules share.
+pub const EXCLUDE: &str = "Leave the column out with --exclude-column.";
+pub const REWRITE: &str =
+    "Rewrite the table's files, or leave the column out with --exclude-column.";
+pub const RENAME: &str = "Rename the column, or leave it out with --exclude-column.";
+pub const RENAME_FILES: &str = "Rewrite these files under paths without that character.";
+pub const NOTHING: &str = "Nothing needs doing.";

@@ -1,0 +1,231 @@
+//! The two ends of one table's sync: the source's format and directory, and the mirror's.
+
+use super::source_ref::{SourceRef, root_of_head_file};
+use super::table::Table;
+use crate::catalog::Catalog;
+use crate::check::rules;
+use crate::error::{Error, Result};
+use crate::format::{
+    self, FORMATS, HeadPointer, Mirror, MirrorFormat, Occupancy, Source, SourceRequest,
+    TableFormat, Takeover,
+};
+use crate::model::{Finding, Format, Location, MirrorOptions, Resolver, State};
+use crate::storage::{Storage, is_same_place};
+
+pub struct Route<'a> {
+    pub table: &'a Table,
+    pub source_format: &'static dyn TableFormat,
+    pub source_root: Location,
+    /// Includes any credentials that the source's catalog has vended.
+    pub source_storage: Storage,
+    pub mirror_format: &'static dyn MirrorFormat,
+    /// The directory that a reader of the mirror opens.
+    pub mirror_root: Location,
+}
+
+impl<'a> Route<'a> {
+    pub fn find(table: &'a Table) -> Result<Self> {
+        let to = table.options().to.map(Format::name);
+        let (source_format, source_root, source_storage) = match &table.source {
+            SourceRef::Directory(root) => {
+                (format::detect(table.storage(), root, to)?, root.clone(), table.storage().clone())
+            }
+            SourceRef::HeadFile(file, format) => {
+                (*format, root_of_named_file(table, file, *format)?, table.storage().clone())
+            }
+            SourceRef::Catalog(name) => {
+                let entry = table.source_catalog()?.load(name, table.storage())?;
+                let file = resolver(table).locate(&entry.metadata_location);
+                let root = match root_of_head_file(&file, entry.format) {
+                    Some(root) => root,
+                    None => {
+                        let head = HeadPointer::Loaded { file, content: entry.metadata };
+                        recorded_root(table, entry.format, head)?
+                    }
+                };
+                (entry.format, root, entry.storage)
+            }
+        };
+        let mirror_format = choose_mirror_format(table, source_format, to)?;
+        let mirror_root =
+            table.target.clone().unwrap_or_else(|| mirror_format.default_location(&source_root));
+        Ok(Self { table, source_format, source_root, source_storage, mirror_format, mirror_root })
+    }
+
+    /// Finds the route and opens the mirror, for a verb that only reads.
+    pub fn find_with_mirror(table: &'a Table) -> Result<(Self, Box<dyn Mirror>)> {
+        let mut route = Self::find(table)?;
+        let mirror = route.open_mirror()?;
+        route.adopt_stored_spellings(mirror.state());
+        Ok((route, mirror))
+    }
+
+    pub fn mirror_storage(&self) -> &Storage {
+        self.table.context.target_storage.as_ref().unwrap_or(&self.source_storage)
+    }
+
+    /// The mirror's format as reports name it.
+    pub fn reported_format(&self) -> Option<Format> {
+        Format::from_name(self.mirror_format.name())
+    }
+
+    /// The catalog that the mirror is published to, if there is one.
+    pub fn catalog(&self) -> Result<Option<&'a dyn Catalog>> {
+        let service = self.table.context.catalog.as_ref();
+        service.map(|service| service.for_mirrors_of(self.mirror_format)).transpose()
+    }
+
+    /// Opens the mirror, which need not exist yet. With `--takeover` it may continue another tool's.
+    pub fn open_mirror(&self) -> Result<Box<dyn Mirror>> {
+        let opened = self.mirror_format.open_mirror(self.mirror_storage(), &self.mirror_root);
+        let occupancy = match &opened {
+            _ if !self.table.options().takeover => return opened,
+            Err(Error::Refused(_)) => Occupancy::Occupied,
+            Ok(mirror) if mirror.state().is_none() => Occupancy::Vacant,
+            _ => return opened,
+        };
+        let taken_over = self.mirror_format.take_over(&Takeover {
+            source_format: self.source_format,
+            source_storage: &self.source_storage,
+            source_root: &self.source_root,
+            mirror_storage: self.mirror_storage(),
+            mirror_root: &self.mirror_root,
+            occupancy,
+        })?;
+        taken_over.map_or(opened, Ok)
+    }
+
+    /// Opens the source at its newest version. Open the mirror first: otherwise another process can
+    /// take the mirror past this version, and the source would seem to have been rolled back.
+    pub fn open_source(&self, options: &MirrorOptions) -> Result<Box<dyn Source>> {
+        let storage = &self.source_storage;
+        for destination in options.relocations.values() {
+            storage.trust(destination);
+        }
+        let head = match &self.table.source {
+            SourceRef::Directory(_) => HeadPointer::Directory(self.source_root.clone()),
+            SourceRef::HeadFile(file, _) => HeadPointer::File(file.clone()),
+            SourceRef::Catalog(name) => {
+                let entry = self.table.source_catalog()?.load(name, self.table.storage())?;
+                let file = resolver(self.table).locate(&entry.metadata_location);
+                HeadPointer::Loaded { file, content: entry.metadata }
+            }
+        };
+        self.source_format.open_source(SourceRequest {
+            storage,
+            root: &self.source_root,
+            head,
+            options,
+        })
+    }
+
+    /// The state of a mirror that must exist already.
+    pub fn require_state<'m>(&self, mirror: &'m dyn Mirror) -> Result<&'m State> {
+        let source = &self.table.source;
+        let absent = || {
+            Error::Precondition(format!("{source} has no mirror yet. Run lakemirror sync first"))
+        };
+        mirror.state().ok_or_else(absent)
+    }
+
+    /// Switches to the spellings that a mirror has stored for the same two directories, such as `s3a`
+    /// for `s3`, or a symbolic link for its target. Returns whether either has changed.
+    pub fn adopt_stored_spellings(&mut self, state: Option<&State>) -> bool {
+        let Some(state) = state else { return false };
+        let mut has_changed = false;
+        for (ours, stored) in
+            [(&mut self.source_root, &state.source), (&mut self.mirror_root, &state.mirror)]
+        {
+            if ours != stored && is_same_place(ours, stored) {
+                ours.clone_from(stored);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    fn is_in_place(&self) -> bool {
+        is_same_place(&self.mirror_root, &self.source_root)
+    }
+
+    /// Refuses a target that holds a table of another format than the mirror's, unless that table is
+    /// the source. A table of the mirror's own format is refused when the mirror is opened.
+    pub fn refuse_occupied_target(&self) -> Result<()> {
+        if self.target_is_occupied()? {
+            let message = format!("{} holds a table", self.mirror_root);
+            return Err(rules::TARGET_OCCUPIED.finding(message).into());
+        }
+        Ok(())
+    }
+
+    fn target_is_occupied(&self) -> Result<bool> {
+        let mirror_format = self.mirror_format.name();
+        if self.is_in_place() {
+            return Ok(self.source_format.name() == mirror_format);
+        }
+        if self.mirror_root == self.mirror_format.default_location(&self.source_root) {
+            return Ok(false);
+        }
+        for other in FORMATS.iter().filter(|format| format.name() != mirror_format) {
+            if other.holds_table(self.mirror_storage(), &self.mirror_root)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the user should know about where the mirror is.
+    pub fn placement_note(&self) -> Option<Finding> {
+        self.mirror_format.in_place_note(&self.source_root).filter(|_| self.is_in_place())
+    }
+}
+
+fn choose_mirror_format(
+    table: &Table,
+    source_format: &dyn TableFormat,
+    to: Option<&str>,
+) -> Result<&'static dyn MirrorFormat> {
+    let name = to.unwrap_or(source_format.default_mirror_format());
+    let unknown = || Error::Usage(format!("a mirror cannot have the format {name}"));
+    let mirror_format = format::find_mirror_format(name).ok_or_else(unknown)?;
+    if name == source_format.name() && !mirror_format.capabilities().mirrors_own_format {
+        let source = &table.source;
+        return Err(Error::Precondition(format!(
+            "{source} is a {name} table already. Leave --to out"
+        )));
+    }
+    Ok(mirror_format)
+}
+
+/// Applies the relocations of this run to paths that have no table directory to start from.
+fn resolver(table: &Table) -> Resolver {
+    Resolver::new(&Location::from_normal_form("file://"), &table.context.overrides.relocations())
+}
+
+fn root_of_named_file(
+    table: &Table,
+    file: &Location,
+    format: &dyn TableFormat,
+) -> Result<Location> {
+    if let Some(root) = root_of_head_file(file, format) {
+        return Ok(root);
+    }
+    let root = recorded_root(table, format, HeadPointer::File(file.clone()))?;
+    // The content of a file must not choose where we write.
+    if table.target.is_none() {
+        let usual_directory = format.commit_directory(&root);
+        return Err(Error::Precondition(format!(
+            "{file} is not in a directory named {}, so the table's directory is unknown. Say where \
+             the mirror goes with --target",
+            usual_directory.name()
+        )));
+    }
+    Ok(root)
+}
+
+fn recorded_root(table: &Table, format: &dyn TableFormat, head: HeadPointer) -> Result<Location> {
+    let recorded = format.recorded_root(table.storage(), head)?;
+    // A relocation applies only to what lies below its prefix, so a child of the root is located.
+    let child = format!("{}/child", recorded.trim_end_matches('/'));
+    Ok(resolver(table).locate(&child).parent())
+}

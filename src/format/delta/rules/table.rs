@@ -1,0 +1,51 @@
+//! The rules about Delta sources and mirrors.
+
+use crate::check::rule::{NOTHING, RENAME, REWRITE, rules};
+
+rules! {
+    // Sources that cannot be read, and tables that a Delta mirror cannot express.
+    PARTITION_TIMEZONE "partition-timezone" Untranslatable []
+        "A timestamp partition value names no time zone, or no single instant in the given one"
+        "Pass the writer's zone with --partition-timezone, or rewrite the partition in UTC.";
+    DEFAULT_IN_OLD_FILES "default-in-old-files" Untranslatable []
+        "A file lacks a column that has an initial default, which Delta cannot express" REWRITE;
+    NAMES_DIFFER_IN_CASE "names-differ-in-case" Untranslatable []
+        "Two columns have the same name but for case, which Delta forbids"
+        "Rename one of them, or leave one out with --exclude-column.";
+    AMBIGUOUS_COLUMN_NAME "ambiguous-column-name" Untranslatable []
+        "Some files have no field ids, and no one name finds a column in all files" REWRITE;
+
+    // Readers of a Delta mirror.
+    COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb]
+        "Live files disagree on a column's name, as after a rename and a write: it is read as null in some"
+        REWRITE;
+    FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb]
+        "A file stores floats for a column that was promoted to double: filters compare as floats"
+        REWRITE;
+    PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
+        "A partition column that the files lack follows a renamed column: its values are lost" REWRITE;
+    MAP_STRUCT_SHIFTED "map-struct-fields-replaced" WrongRows [DeltaRs]
+        "A struct in a map has as many fields in a file as now, but other ones: they are read by position"
+        REWRITE;
+    STRUCT_FIELDS_DIFFER "struct-fields-differ" ReadError [DeltaRs]
+        "A struct has none of its fields in a file, or is in a map and has more or fewer there" REWRITE;
+    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb]
+        "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
+    ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
+        "A data file in an object store lies outside the mirror's directory"
+        "Put the mirror in a directory that holds all of the table's files.";
+    SHREDDED_VARIANT "shredded-variant" ReadError [DeltaRs]
+        "Files hold shredded variants, so the mirror has the variantShredding-preview feature"
+        "Leave the column out with --exclude-column, in a new mirror.";
+    NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
+        "A file stores a microsecond column as nanoseconds" REWRITE;
+    SNOWFLAKE_FIELD_IDS "snowflake-delta-field-ids" ReadError [Snowflake]
+        "The files of a Delta mirror have field ids, which Snowflake lists as unsupported in Delta tables"
+        "Attach the Iceberg source itself or, if it has equality deletes, a mirror made with --to iceberg.";
+    SNOWFLAKE_INT96 "snowflake-delta-int96" ReadError [Snowflake]
+        "A file of a Delta mirror stores timestamps without a time zone as INT96" REWRITE;
+
+    // Notes.
+    AS_BINARY "binary-column" Note []
+        "A uuid or fixed column is binary in a Delta mirror, with the same bytes" NOTHING;
+}

@@ -1,0 +1,71 @@
+//! Works out which format of table a directory holds.
+
+use super::registry::FORMATS;
+use super::table_format::TableFormat;
+use crate::error::{Error, Result};
+use crate::model::Location;
+use crate::storage::Storage;
+
+type Format = &'static dyn TableFormat;
+
+/// The format of the source in a directory. `to` is the name of the mirror's format, if the user
+/// gave one.
+///
+/// A directory can hold tables of several formats, because a mirror may be in its source's own
+/// directory. Candidates are then ruled out, the surest and cheapest test first, until one is left.
+pub fn detect(storage: &Storage, root: &Location, to: Option<&str>) -> Result<Format> {
+    let mut candidates = Vec::new();
+    for (position, format) in FORMATS.iter().enumerate() {
+        let is_last_resort = position + 1 == FORMATS.len() && candidates.is_empty();
+        if is_last_resort || format.may_hold_table(storage, root)? {
+            candidates.push(*format);
+        }
+    }
+    let is_requested = |format: Format| Ok(to == Some(format.name()));
+    let is_requested_and_no_source = |format: Format| {
+        let mirror = format.as_mirror_format().filter(|_| to == Some(format.name()));
+        Ok(mirror.is_some_and(|mirror| !mirror.capabilities().mirrors_own_format))
+    };
+    let is_our_mirror = |format: Format| {
+        format.as_mirror_format().map_or(Ok(false), |mirror| mirror.is_our_mirror(storage, root))
+    };
+    let holds_no_table = |format: Format| Ok(!format.holds_table(storage, root)?);
+    let is_other_tools_mirror = |format: Format| match format.as_mirror_format() {
+        Some(mirror) => mirror.is_other_tools_mirror(storage, root),
+        None => Ok(false),
+    };
+    rule_out(&mut candidates, is_requested_and_no_source)?;
+    rule_out(&mut candidates, is_our_mirror)?;
+    rule_out(&mut candidates, is_requested)?;
+    rule_out(&mut candidates, holds_no_table)?;
+    rule_out(&mut candidates, is_other_tools_mirror)?;
+    match candidates[..] {
+        [only] => Ok(only),
+        _ => {
+            let names: Vec<_> = candidates.iter().map(|format| format.name()).collect();
+            Err(Error::Precondition(format!(
+                "{root} holds tables of several formats ({}). Say which mirror you want with --to",
+                names.join(" and ")
+            )))
+        }
+    }
+}
+
+/// Removes the candidates that pass `test`, but never the last one.
+fn rule_out(candidates: &mut Vec<Format>, test: impl Fn(Format) -> Result<bool>) -> Result<()> {
+    let mut position = 0;
+    while candidates.len() > 1 && position < candidates.len() {
+        if test(candidates[position])? {
+            candidates.remove(position);
+        } else {
+            position += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a directory that holds tables of these formats holds only one of our mirrors.
+pub fn is_lone_mirror(storage: &Storage, root: &Location, formats: &[Format]) -> bool {
+    let [only] = formats else { return false };
+    only.as_mirror_format().is_some_and(|mirror| mirror.looks_like_our_mirror(storage, root))
+}

@@ -1,0 +1,110 @@
+//! The rules about Iceberg sources and mirrors.
+
+use crate::check::rule::{EXCLUDE, NOTHING, RENAME, RENAME_FILES, REWRITE, rules};
+
+const GIVE_IDS: &str = "Leave the column out with --exclude-column; or set \
+    delta.enableIcebergCompatV2=true and rewrite every file; or set delta.columnMapping.mode=none.";
+
+rules! {
+    // Sources that cannot be read, and tables that an Iceberg mirror cannot express.
+    NOT_PARQUET "not-parquet" Untranslatable []
+        "A data or delete file is ORC or Avro"
+        "Set write.format.default=parquet, and rewrite the table's files.";
+    NEEDS_V3 "needs-format-version-3" Untranslatable []
+        "A column needs Iceberg format version 3"
+        "Pass --format-version 3 (with --rebuild if the mirror exists), or --exclude-column.";
+    FIELD_ID_MISMATCH "field-id-mismatch" Untranslatable []
+        "The source finds columns by name, and a file's field ids would make Iceberg find others"
+        "Rewrite the file through the table's own writer.";
+
+    // Readers of an Iceberg mirror.
+    LIST_WITHOUT_IDS "list-without-element-ids" WrongRows [Duckdb]
+        "A file has an id on a list but none on its element: the elements are read as null"
+        GIVE_IDS;
+    COLLECTION_WITHOUT_IDS "collection-without-ids" ReadError [Duckdb]
+        "A file has an id on a map, or on a list inside a struct, but none on what it holds. \
+         It can crash DuckDB"
+        GIVE_IDS;
+    PRIMITIVES_WITHOUT_IDS "primitives-without-ids" ReadError [Spark]
+        "A file has an id on a list or map of primitives, but none on what it holds" GIVE_IDS;
+    NESTED_FIELD_RENAMED "nested-field-renamed" WrongRows [Pyiceberg]
+        "A struct field under two levels of lists or maps has another name in a file: read as null"
+        EXCLUDE;
+    MAP_GROUP_NAME "map-group-name" ReadError [Duckdb]
+        "A file without ids names a map's repeated group entries, as delta-rs does"
+        "Pass --readers with duckdb and without spark, or rewrite the files with Spark.";
+    MAP_GROUP_MAPPED "map-group-mapped" ReadError [Spark]
+        "The name mapping has the extra level that DuckDB needs for such maps, which Java rejects"
+        "Add spark to --readers. DuckDB then fails on that column.";
+    FAR_INT96 "int96-out-of-range" WrongRows [Pyiceberg]
+        "INT96 timestamps lie outside the years 1677 to 2262"
+        "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
+    MILLISECONDS "millisecond-timestamps" WrongRows [Spark]
+        "A file stores timestamps as milliseconds: filters lose rows" REWRITE;
+    NANOSECONDS "nanosecond-timestamps" WrongRows [Spark]
+        "A file stores a microsecond column as nanoseconds, which are read as microseconds" REWRITE;
+    NANOSECONDS_IN_V3 "int96-in-version-3" ReadError [Pyiceberg]
+        "A file of a version 3 mirror stores a microsecond column as INT96 or nanoseconds"
+        "Set PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE=true where PyIceberg runs, or use --format-version 2.";
+    NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg]
+        "A list of structs, or a map with struct values, is null in some row: it is read as empty"
+        EXCLUDE;
+    NULL_OVER_REQUIRED "required-field-of-null-struct" WrongRows [Pyiceberg]
+        "A struct is null in some row, and a file stores one of its fields as required: filters on that field miss the null"
+        "Rewrite the files with the field nullable, or leave the struct out with --exclude-column.";
+    DOTTED_NAME "ambiguous-dotted-name" ReadError [Pyiceberg, Spark]
+        "A column's name, such as a.b, is also the path of a nested field"
+        "Rename one of them, or leave one out with --exclude-column.";
+    DOT_IN_ICEBERG "dot-in-iceberg-name" ReadError [Pyiceberg]
+        "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
+    FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
+        "A double partition value is read from the manifest as the nearest float"
+        "Partition by another column, or leave this one out with --exclude-column.";
+    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg]
+        "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten"
+        "Rewrite these files with another writer.";
+    LEGACY_LIST_WITH_MAP "legacy-list-with-map" ReadError [Duckdb]
+        "A column without ids holds both a map and a list in Parquet's legacy layout" REWRITE;
+    NESTED_TWO_LEVEL_LIST "nested-two-level-list" WrongRows [Spark]
+        "A list's elements are lists in Parquet's two-level layout: null and empty ones are lost"
+        REWRITE;
+    UNMARKED_VARIANT "variant-without-annotation" WrongRows [Duckdb]
+        "A file stores a variant as a plain struct, as Spark did before 4.1: its bytes are not decoded" REWRITE;
+    UNSIGNED "unsigned-integers" ReadError [Spark]
+        "A file stores unsigned integers" REWRITE;
+    LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg, Spark]
+        "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
+    DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
+        "A file stores dates for a column that was widened to a timestamp" REWRITE;
+    NARROW_DECIMAL "narrow-decimal" ReadError [Pyiceberg]
+        "A file stores a decimal with fewer digits than its column now has: a filter with a longer number fails"
+        REWRITE;
+    SPARK_DEFAULT "exists-default" WrongRows [Spark]
+        "A file lacks a column with EXISTS_DEFAULT, which only Spark's Delta reader fills in"
+        REWRITE;
+    VARIANT "variant-column" ReadError [Pyiceberg] "The table has a variant column" EXCLUDE;
+    PATH_CHARACTER "path-character" ReadError [Pyiceberg]
+        "A data file's path holds ? or #" RENAME_FILES;
+    REMOTE_PATH_CHARACTER "object-key-character" ReadError [Spark]
+        "A data file's key in an object store holds ? or #" RENAME_FILES;
+    GEOMETRY "geometry-column" ReadError [Pyiceberg] "The table has a geometry column" EXCLUDE;
+    GEOGRAPHY "geography-column" ReadError [Duckdb, Pyiceberg]
+        "The table has a geography column" EXCLUDE;
+    SNOWFLAKE_CASE "snowflake-names-differ-in-case" ReadError [Snowflake]
+        "Two columns have the same name but for case, which a catalog-linked database ignores by default"
+        "Rename one of them, or leave one out with --exclude-column.";
+
+    // Notes.
+    NO_VERSION_HINT "no-version-hint" Note []
+        "The source has no version hint, so its newest metadata file is taken for its head"
+        "If a catalog tracks the table, use --source-catalog: a file can exist without being committed.";
+    EMPTY_PARTITION_VALUE "empty-partition-value" Note []
+        "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
+        NOTHING;
+    OLD_MIRROR_REMAINS "old-mirror-remains" Note []
+        "A takeover has left the old Iceberg mirror in the table's root, where it goes stale and a catalog's DROP of it deletes the source"
+        "Point its readers and catalogs at the new mirror, then delete the old metadata directory.";
+    MIRROR_IN_TABLE_ROOT "mirror-in-table-root" Note []
+        "The Iceberg mirror shares the source's directory: VACUUM deletes it, and a catalog's DROP deletes the source"
+        "Leave --target out, so that the mirror goes in _iceberg.";
+}

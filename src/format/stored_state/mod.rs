@@ -1,0 +1,214 @@
+//! The JSON in which a mirror stores its [`State`]. docs/mirrors.md describes it.
+//!
+//! Released mirrors hold this JSON, so it has types of its own, and every key and tag is spelled out
+//! here. Renaming something in the model cannot change it.
+
+mod schema;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::{Error, InFile, Result};
+use crate::model::{
+    Effect, Encoding, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema, Position,
+    Reader, Readers, Schema, State,
+};
+use schema::StoredSchema;
+
+/// The version of this JSON. A release reads every layout up to its own.
+const LAYOUT: u32 = 1;
+
+pub fn encode(state: &State) -> String {
+    serde_json::json!(StoredState::from(state.clone())).to_string()
+}
+
+/// Reads the state that is stored in `file`.
+pub fn decode(json: &str, file: &Location) -> Result<State> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        layout: u32,
+    }
+    let Versioned { layout } = serde_json::from_str(json).in_file(file)?;
+    if layout > LAYOUT {
+        let message = format!("{file} was written by a newer lakemirror. Upgrade this one");
+        return Err(Error::Precondition(message));
+    }
+    Ok(serde_json::from_str::<StoredState>(json).in_file(file)?.into())
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn convert<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
+    items.into_iter().map(B::from).collect()
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct StoredState {
+    layout: u32,
+    source: String,
+    mirror: String,
+    position: StoredPosition,
+    shaping: StoredOptions,
+    table: StoredSchema,
+    encoding: StoredEncoding,
+    files: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    surprised: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    findings: Vec<StoredFinding>,
+    #[serde(default)]
+    tidied_ms: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    own: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct StoredPosition {
+    table_id: String,
+    version: String,
+    cursor: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct StoredEncoding {
+    #[serde(default, skip_serializing_if = "is_default")]
+    partition_by: Vec<FieldId>,
+    /// Each format's `encoding.rs` spells out its own keys.
+    #[serde(flatten)]
+    choices: Map<String, Value>,
+}
+
+impl From<State> for StoredState {
+    fn from(state: State) -> Self {
+        let Position { table_id, version, cursor } = state.position;
+        let Encoding { partition_by, choices } = state.encoding;
+        Self {
+            layout: LAYOUT,
+            source: state.source.into(),
+            mirror: state.mirror.into(),
+            position: StoredPosition { table_id, version, cursor },
+            shaping: state.options.into(),
+            table: Schema::clone(&state.schema).into(),
+            encoding: StoredEncoding { partition_by, choices },
+            files: state.files,
+            surprised: state.needs_all_footers,
+            findings: convert(state.findings),
+            tidied_ms: state.last_gc_ms,
+            own: state.format_state,
+        }
+    }
+}
+
+impl From<StoredState> for State {
+    fn from(stored: StoredState) -> Self {
+        let StoredPosition { table_id, version, cursor } = stored.position;
+        let StoredEncoding { partition_by, choices } = stored.encoding;
+        Self {
+            source: Location::from_normal_form(stored.source),
+            mirror: Location::from_normal_form(stored.mirror),
+            position: Position { table_id, version, cursor },
+            options: stored.shaping.into(),
+            schema: MirrorSchema::from_stored(stored.table.into()),
+            encoding: Encoding { partition_by, choices },
+            files: stored.files,
+            needs_all_footers: stored.surprised,
+            findings: convert(stored.findings),
+            last_gc_ms: stored.tidied_ms,
+            format_state: stored.own,
+        }
+    }
+}
+
+/// `Readers` and `History` are stored as the public API spells them.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct StoredOptions {
+    #[serde(skip_serializing_if = "is_default")]
+    excluded: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    timezone: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    relocations: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    format_version: Option<u8>,
+    readers: Readers,
+    history: History,
+    #[serde(skip_serializing_if = "is_default")]
+    keep_versions: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    keep_for_ms: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    grace_period_ms: Option<i64>,
+}
+
+impl From<MirrorOptions> for StoredOptions {
+    fn from(options: MirrorOptions) -> Self {
+        let relocations = options.relocations.into_iter();
+        Self {
+            excluded: options.excluded,
+            timezone: options.timezone,
+            relocations: relocations.map(|(old, new)| (old, new.into())).collect(),
+            format_version: options.format_version,
+            readers: options.readers,
+            history: options.history,
+            keep_versions: options.keep_versions,
+            keep_for_ms: options.keep_for_ms,
+            grace_period_ms: options.grace_period_ms,
+        }
+    }
+}
+
+impl From<StoredOptions> for MirrorOptions {
+    fn from(stored: StoredOptions) -> Self {
+        let relocations = stored.relocations.into_iter();
+        Self {
+            excluded: stored.excluded,
+            timezone: stored.timezone,
+            relocations: relocations
+                .map(|(old, new)| (old, Location::from_normal_form(new)))
+                .collect(),
+            format_version: stored.format_version,
+            readers: stored.readers,
+            history: stored.history,
+            keep_versions: stored.keep_versions,
+            keep_for_ms: stored.keep_for_ms,
+            grace_period_ms: stored.grace_period_ms,
+        }
+    }
+}
+
+/// `Effect` and `Reader` are stored as reports spell them.
+#[derive(Serialize, Deserialize)]
+struct StoredFinding {
+    code: String,
+    effect: Effect,
+    readers: Vec<Reader>,
+    message: String,
+    remedy: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    column: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    files: Vec<String>,
+}
+
+impl From<Finding> for StoredFinding {
+    fn from(Finding { code, effect, readers, message, remedy, column, files }: Finding) -> Self {
+        Self { code, effect, readers, message, remedy, column, files }
+    }
+}
+
+impl From<StoredFinding> for Finding {
+    fn from(stored: StoredFinding) -> Self {
+        let StoredFinding { code, effect, readers, message, remedy, column, files } = stored;
+        Self { code, effect, readers, message, remedy, column, files }
+    }
+}

@@ -1,0 +1,130 @@
+//! Finds values in a data file that some reader gets wrong, such as dates in an old calendar.
+
+use std::ops::RangeInclusive;
+
+use crate::check::ValueChecks;
+use crate::error::Result;
+use crate::model::text::MICROS_PER_DAY;
+use crate::model::{
+    ColumnMatch, DataFile, DataType, Fact, FieldId, FileColumn, ParquetType, Schema, Value,
+};
+use crate::parquet_file::ParquetFile;
+
+/// Spark's legacy calendar differs for dates before 1582-10-15, and for timestamps before 1900.
+const FIRST_GREGORIAN_DAY: i64 = -141_427;
+const MICROS_AT_1900: i64 = -25_567 * MICROS_PER_DAY;
+/// The timestamps, in microseconds, whose nanoseconds fit in 64 bits.
+const FITS_IN_NANOS: RangeInclusive<i64> = i64::MIN / 1000..=i64::MAX / 1000;
+/// A footer has no statistics for INT96. If the table's metadata has none either, a column of up to
+/// this many bytes is read.
+const MAX_INT96_READ: i64 = 4 << 20;
+
+/// Knows which values matter for one table and one format of mirror.
+pub struct ValueInspector<'a> {
+    schema: &'a Schema,
+    checks: ValueChecks,
+    /// For each date and timestamp column, the bounds within which no reader has trouble.
+    safe_ranges: Vec<(FieldId, RangeInclusive<i64>)>,
+    /// The lists and maps of structs, if their nulls matter.
+    collections_of_structs: Vec<FieldId>,
+}
+
+impl<'a> ValueInspector<'a> {
+    pub fn new(schema: &'a Schema, checks: ValueChecks) -> Self {
+        let mut safe_ranges = Vec::new();
+        let mut collections_of_structs = Vec::new();
+        schema.walk(|field, _| {
+            if field.holds_structs() && checks.null_structs {
+                collections_of_structs.push(field.id);
+            } else if field.data_type == DataType::Date {
+                safe_ranges.push((field.id, FIRST_GREGORIAN_DAY..=i64::MAX));
+            } else if field.data_type.is_timestamp() {
+                safe_ranges.push((field.id, MICROS_AT_1900..=*FITS_IN_NANOS.end()));
+            }
+        });
+        Self { schema, checks, safe_ranges, collections_of_structs }
+    }
+
+    /// Whether a file's statistics suggest that it holds such values.
+    pub fn statistics_raise_doubt(&self, file: &DataFile) -> bool {
+        let leaves_safe_range = |(id, safe): &(FieldId, RangeInclusive<i64>)| {
+            let (lower, upper) = integer_bounds(file, *id);
+            lower.is_some_and(|lower| lower < *safe.start())
+                || upper.is_some_and(|upper| upper > *safe.end())
+        };
+        self.safe_ranges.iter().any(leaves_safe_range)
+            || self.collections_of_structs.iter().any(|id| null_count(file, *id) > Some(0))
+    }
+
+    /// Whether the values of a column that is stored in this way decide if readers get it right.
+    pub fn values_matter(&self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) -> bool {
+        let ColumnMatch { field, path, .. } = *matched;
+        let is_partition_column = path.len() == 1 && self.schema.partition_by.contains(&field.name);
+        if is_partition_column && self.checks.skips_partition_columns {
+            return false;
+        }
+        match column.parquet_type {
+            _ if self.collections_of_structs.contains(&field.id) => true,
+            ParquetType::Struct => {
+                self.checks.null_structs
+                    && path.iter().all(|field| field.data_type == DataType::Struct)
+                    && column.has_required_leaf()
+            }
+            ParquetType::Date | ParquetType::Timestamp(_) | ParquetType::Int96 => true,
+            ParquetType::Unsigned { bits } => bits == 32,
+            _ => false,
+        }
+    }
+}
+
+/// Looks at a column for which [`ValueInspector::values_matter`].
+pub fn fact_of_column(
+    parquet: &ParquetFile,
+    file: &DataFile,
+    id: FieldId,
+    column: &FileColumn,
+) -> Result<Option<Fact>> {
+    if !column.children.is_empty() {
+        if null_count(file, id) == Some(0) || !parquet.has_null(column)? {
+            return Ok(None);
+        }
+        return Ok(Some(match column.parquet_type {
+            ParquetType::Struct => Fact::NullStructWithRequiredField(id),
+            _ => Fact::NullCollectionOfStructs(id),
+        }));
+    }
+    let has_legacy_calendar = parquet.has_legacy_calendar(&column.parquet_type);
+    let (lower, upper) = integer_bounds(file, id);
+    let extremes = match (&column.parquet_type, lower.zip(upper)) {
+        (ParquetType::Int96, Some(bounds)) => Some(bounds),
+        (ParquetType::Int96, None) if parquet.leaf_size(column.leaf) <= MAX_INT96_READ => {
+            parquet.extremes(column)?
+        }
+        (ParquetType::Unsigned { .. }, _) => parquet.extremes(column)?,
+        _ if has_legacy_calendar => parquet.extremes(column)?,
+        _ => None,
+    };
+    let Some((least, greatest)) = extremes else { return Ok(None) };
+    let calendars_agree_from = match column.parquet_type {
+        ParquetType::Date => FIRST_GREGORIAN_DAY,
+        _ => MICROS_AT_1900,
+    };
+    let fits_in_nanos = FITS_IN_NANOS.contains(&least) && FITS_IN_NANOS.contains(&greatest);
+    Ok(match column.parquet_type {
+        ParquetType::Unsigned { .. } => {
+            (greatest > i32::MAX.into()).then_some(Fact::LargeUnsigned(id))
+        }
+        _ if has_legacy_calendar && least < calendars_agree_from => Some(Fact::LegacyCalendar(id)),
+        ParquetType::Int96 if !fits_in_nanos => Some(Fact::Int96OutOfRange(id)),
+        _ => None,
+    })
+}
+
+fn null_count(file: &DataFile, id: FieldId) -> Option<u64> {
+    file.column_stats(id)?.nulls
+}
+
+fn integer_bounds(file: &DataFile, id: FieldId) -> (Option<i64>, Option<i64>) {
+    let Some(stats) = file.column_stats(id) else { return (None, None) };
+    (stats.lower.as_ref().and_then(Value::as_int), stats.upper.as_ref().and_then(Value::as_int))
+}

@@ -1,0 +1,170 @@
+//! A finding, and whether it stops a sync.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// An engine that reads mirrors.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reader {
+    /// DuckDB, with its `iceberg` or `delta` extension.
+    Duckdb,
+    /// PyIceberg.
+    Pyiceberg,
+    /// delta-rs, and so Python's `deltalake`.
+    DeltaRs,
+    /// Spark, with either format's library.
+    Spark,
+    /// Snowflake, by its documentation.
+    Snowflake,
+}
+
+impl Reader {
+    const ALL: [Self; 5] =
+        [Self::Duckdb, Self::Pyiceberg, Self::DeltaRs, Self::Spark, Self::Snowflake];
+
+    /// Its name in `--readers` and in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Duckdb => "duckdb",
+            Self::Pyiceberg => "pyiceberg",
+            Self::DeltaRs => "delta-rs",
+            Self::Spark => "spark",
+            Self::Snowflake => "snowflake",
+        }
+    }
+}
+
+/// Who will read a mirror. Parsed from a list such as `duckdb,spark`, or from `spec`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Readers(BTreeSet<Reader>);
+
+impl Readers {
+    /// Whether this reader was named. `spec` names none.
+    pub fn names(&self, reader: Reader) -> bool {
+        self.0.contains(&reader)
+    }
+
+    /// Whether a mirror should be encoded to suit this reader. `spec` suits the default readers.
+    pub(crate) fn favours(&self, reader: Reader) -> bool {
+        if self.0.is_empty() { Self::default().names(reader) } else { self.names(reader) }
+    }
+}
+
+impl Default for Readers {
+    fn default() -> Self {
+        Self([Reader::Duckdb, Reader::Pyiceberg, Reader::DeltaRs, Reader::Spark].into())
+    }
+}
+
+impl FromStr for Readers {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        if list.trim().eq_ignore_ascii_case("spec") {
+            return Ok(Self(BTreeSet::new()));
+        }
+        let parse = |name: &str| {
+            let known =
+                Reader::ALL.into_iter().find(|r| r.name().eq_ignore_ascii_case(name.trim()));
+            known.ok_or_else(|| {
+                let names = Reader::ALL.map(Reader::name).join(", ");
+                format!("{name:?} is not a reader. Give spec alone, or any of {names}")
+            })
+        };
+        list.split(',').map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl TryFrom<String> for Readers {
+    type Error = String;
+
+    fn try_from(list: String) -> Result<Self, String> {
+        list.parse()
+    }
+}
+
+impl From<Readers> for String {
+    fn from(readers: Readers) -> Self {
+        let names: Vec<_> = readers.0.iter().map(|reader| reader.name()).collect();
+        if names.is_empty() { "spec".into() } else { names.join(",") }
+    }
+}
+
+/// What a finding means for the rows that readers get.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// No exact mirror exists.
+    Untranslatable,
+    /// The finding's readers would return wrong rows without an error.
+    WrongRows,
+    /// The finding's readers would fail.
+    ReadError,
+    /// Something is left out that changes no row.
+    Note,
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Untranslatable => "untranslatable",
+            Self::WrongRows => "wrong-rows",
+            Self::ReadError => "read-error",
+            Self::Note => "note",
+        })
+    }
+}
+
+/// Something that a user should know about a mirror, or the reason that there is none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The stable name of its rule.
+    pub code: String,
+    /// What it means for readers.
+    pub effect: Effect,
+    /// The readers that it concerns.
+    pub readers: Vec<Reader>,
+    /// The cause.
+    pub message: String,
+    /// What to do about it.
+    pub remedy: String,
+    /// The column that it concerns, as a dotted path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
+    /// Data files that show the problem. When one of them is removed, the table is checked again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+}
+
+impl Finding {
+    /// Whether it stops a sync for these readers.
+    pub fn refuses(&self, readers: &Readers) -> bool {
+        match self.effect {
+            Effect::Untranslatable => true,
+            Effect::WrongRows => self.readers.iter().any(|reader| readers.names(*reader)),
+            Effect::ReadError | Effect::Note => false,
+        }
+    }
+
+    /// Whether both are about the same rule and column, even if different files showed them.
+    pub(crate) fn is_same_problem(&self, other: &Self) -> bool {
+        self.code == other.code && self.column == other.column
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let readers: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
+        let whom = if readers.is_empty() { "" } else { " for " };
+        let Self { effect, code, message, remedy, .. } = self;
+        write!(f, "{effect}{whom}{} [{code}]: {message}. {remedy}", readers.join(", "))
+    }
+}

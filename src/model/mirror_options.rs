@@ -1,0 +1,48 @@
+//! The options that a mirror stores, so that later runs inherit them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Readers, Relocations};
+
+const DEFAULT_GRACE_PERIOD_MS: i64 = 3_600_000;
+
+/// How much of the source's past a mirror covers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum History {
+    /// Begin at the newest version, and expire old snapshots
+    #[default]
+    Latest,
+    /// Begin at the oldest version that can be read, and keep every snapshot
+    All,
+}
+
+/// The stored form of the command line's options. `None` means that the user never gave one.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct MirrorOptions {
+    /// The dotted paths of `--exclude-column`, sorted.
+    pub excluded: Vec<String>,
+    /// The zone of `--partition-timezone`.
+    pub timezone: Option<String>,
+    pub relocations: Relocations,
+    pub format_version: Option<u8>,
+    pub readers: Readers,
+    pub history: History,
+    pub keep_versions: Option<u64>,
+    pub keep_for_ms: Option<i64>,
+    pub grace_period_ms: Option<i64>,
+}
+
+impl MirrorOptions {
+    /// How long a file of the mirror must have been unused before it may be deleted.
+    pub fn grace_ms(&self) -> i64 {
+        self.grace_period_ms.unwrap_or(DEFAULT_GRACE_PERIOD_MS)
+    }
+
+    /// Whether half a grace period lies between two times. After that long, garbage collection is
+    /// due again, and a sync must check that its base version and its new files still exist.
+    pub fn half_grace_has_passed(&self, since_ms: i64, now_ms: i64) -> bool {
+        now_ms.saturating_sub(since_ms) >= self.grace_ms() / 2
+    }
+}

@@ -1,0 +1,260 @@
+//! Decides how one version is attempted, and whether an attempt is good enough to keep.
+
+use super::reason::{Decision, Reason};
+use super::versions::Progress;
+use super::{Footers, Scope};
+use crate::check::FormatRules;
+use crate::format::StatedFiles;
+use crate::inspect::Sampling;
+use crate::model::{
+    Changes, Effect, Encoding, Evolution, FileId, Finding, Location, Readers, State,
+};
+
+const SAMPLE_OF_TABLE: usize = 32;
+const SAMPLE_OF_COMMIT: usize = 4;
+
+/// One way to go about a version.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attempt {
+    pub scope: Scope,
+    pub footers: Footers,
+    pub encoding: Encoding,
+    is_dry_run: bool,
+    /// Whether an earlier attempt has read the footer of every live file.
+    follows_preview: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// The files go into a draft as they are inspected.
+    Write,
+    /// The files are only inspected. A table whose footers must all be read is likely to be refused
+    /// or to need another encoding, and a draft would then be wasted.
+    Preview,
+    /// The files are only inspected, and the result is reported.
+    DryRun,
+}
+
+impl Attempt {
+    pub fn mode(&self) -> Mode {
+        if self.is_dry_run {
+            Mode::DryRun
+        } else if self.footers == Footers::All
+            && self.scope != Scope::Changes
+            && !self.follows_preview
+        {
+            Mode::Preview
+        } else {
+            Mode::Write
+        }
+    }
+
+    pub fn sampling(&self) -> Sampling {
+        match (self.footers, self.scope) {
+            (Footers::All, _) => Sampling::All,
+            (Footers::Sample, Scope::Changes) => Sampling::UpTo(SAMPLE_OF_COMMIT),
+            (Footers::Sample, _) => Sampling::UpTo(SAMPLE_OF_TABLE),
+        }
+    }
+
+    fn with_all_files(&self) -> Self {
+        Self { scope: self.scope.max(Scope::Whole), ..self.clone() }
+    }
+}
+
+/// What is known about a version before any of its files has been seen.
+pub struct NewVersion<'a> {
+    pub progress: &'a Progress,
+    pub evolution: Evolution,
+    /// The encoding that suits the version's schema.
+    pub encoding: Encoding,
+    pub encoding_has_changed: bool,
+    /// See [`Schema::files_may_differ`](crate::model::Schema::files_may_differ).
+    pub files_may_differ: bool,
+    /// See [`State::needs_all_footers`].
+    pub sample_has_failed_before: bool,
+    pub is_dry_run: bool,
+}
+
+pub fn first_attempt(version: NewVersion<'_>) -> Decision<Attempt> {
+    let (scope, why_scope) = first_scope(&version);
+    let (footers, why_footers) = first_footers(&version);
+    let NewVersion { encoding, is_dry_run, .. } = version;
+    let attempt = Attempt { scope, footers, encoding, is_dry_run, follows_preview: false };
+    Reason::FirstAttempt { scope: why_scope, footers: why_footers }.so(attempt)
+}
+
+fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
+    if version.progress.scope == Scope::Restart {
+        (Scope::Restart, "the mirror starts afresh, so all live files are written")
+    } else if version.evolution == Evolution::Restart {
+        (Scope::Restart, "the new schema is no evolution of the old one, so the mirror restarts")
+    } else if version.progress.scope == Scope::Whole {
+        (Scope::Whole, "the options have changed, so all live files are compared")
+    } else if version.evolution == Evolution::Recheck {
+        (Scope::Whole, "the schema change concerns old files too, so all live files are compared")
+    } else if version.encoding_has_changed {
+        (Scope::Whole, "the new schema needs another encoding, so all live files are compared")
+    } else if version.is_dry_run {
+        (Scope::Whole, "this is a dry run, so all live files are looked at")
+    } else {
+        (Scope::Changes, "only the changed files are compared")
+    }
+}
+
+fn first_footers(version: &NewVersion<'_>) -> (Footers, &'static str) {
+    if version.progress.footers == Footers::All {
+        (Footers::All, "all their footers are read, for --footers all or after a skipped version")
+    } else if version.files_may_differ {
+        (Footers::All, "all their footers are read, since files may differ from the schema")
+    } else if version.sample_has_failed_before {
+        (Footers::All, "all their footers are read, since an earlier sample held a surprise")
+    } else {
+        (Footers::Sample, "a sample of their footers is read")
+    }
+}
+
+/// The next attempt, if the source cannot tell what the version changed.
+pub fn without_changes(attempt: &Attempt) -> Decision<Attempt> {
+    Reason::ChangesUnknown.so(attempt.with_all_files())
+}
+
+/// The next attempt, if the mirror's deleted rows are not those that the version starts from.
+pub fn out_of_step(attempt: &Attempt) -> Decision<Attempt> {
+    Reason::DeletedRowsDisagree.so(attempt.with_all_files())
+}
+
+/// What an attempt's scan has shown.
+pub struct Scanned<'a> {
+    /// The encoding that suits the scanned files, and the findings that hold for them under it.
+    pub encoding: &'a Encoding,
+    pub findings: Vec<Finding>,
+    /// Whether a footer contradicted the metadata, or had a column that the schema did not know.
+    pub footers_disagree: bool,
+    /// If only changed files were scanned: the mirror's state before, and those changes.
+    pub base: Option<(&'a State, &'a Changes)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum AfterScan {
+    Accept(Accepted),
+    Retry(Attempt),
+    Refuse(Vec<Finding>),
+}
+
+/// What the mirror's new state stores about a scan.
+#[derive(Debug, PartialEq)]
+pub struct Accepted {
+    pub findings: Vec<Finding>,
+    pub needs_all_footers: bool,
+}
+
+pub fn after_scan(
+    attempt: &Attempt,
+    scanned: Scanned<'_>,
+    rules: &dyn FormatRules,
+    readers: &Readers,
+) -> Decision<AfterScan> {
+    let Scanned { encoding, mut findings, footers_disagree, base } = scanned;
+    let encoding_has_changed = *encoding != attempt.encoding;
+    if let Some((state, changes)) = base {
+        if encoding_has_changed {
+            return Reason::EncodingChanged.so(AfterScan::Retry(attempt.with_all_files()));
+        }
+        match with_stored_findings(findings, &state.findings, changes, rules) {
+            Some(all) => findings = all,
+            None => {
+                return Reason::FindingsNeedAllFiles.so(AfterScan::Retry(attempt.with_all_files()));
+            }
+        }
+    }
+    if let Some(findings) = refusal(&findings, readers) {
+        let refusing = findings.iter().filter(|finding| finding.refuses(readers));
+        let codes = refusing.map(|finding| finding.code.clone()).collect();
+        return Reason::Refused(codes).so(AfterScan::Refuse(findings));
+    }
+
+    // What one sampled file shows may be true, or worse, of files outside the sample.
+    let warns_of_files =
+        |finding: &Finding| finding.effect != Effect::Note && !finding.files.is_empty();
+    let has_surprise = footers_disagree || findings.iter().any(warns_of_files);
+    if attempt.footers == Footers::Sample && (has_surprise || encoding_has_changed) {
+        let next = Attempt { footers: Footers::All, ..attempt.clone() };
+        return Reason::SampleSurprised.so(AfterScan::Retry(next));
+    }
+    let must_write_again = match attempt.mode() {
+        Mode::Preview => true,
+        Mode::Write => encoding_has_changed,
+        Mode::DryRun => false,
+    };
+    if must_write_again {
+        let next = Attempt { encoding: encoding.clone(), follows_preview: true, ..attempt.clone() };
+        return Reason::ReadyToWrite.so(AfterScan::Retry(next));
+    }
+    // Only a scan of all live files can show that sampling is enough again.
+    let needs_all_footers = has_surprise || base.is_some_and(|(state, _)| state.needs_all_footers);
+    Reason::FilesPass.so(AfterScan::Accept(Accepted { findings, needs_all_footers }))
+}
+
+/// If any finding refuses the table for these readers: all findings, with those first.
+pub fn refusal(findings: &[Finding], readers: &Readers) -> Option<Vec<Finding>> {
+    if !findings.iter().any(|finding| finding.refuses(readers)) {
+        return None;
+    }
+    let mut findings = findings.to_vec();
+    findings.sort_by_key(|finding| !finding.refuses(readers));
+    Some(findings)
+}
+
+/// The findings of the changed files, together with the stored findings about files that stay.
+/// `None` if only a scan of all live files can say which findings hold.
+fn with_stored_findings(
+    mut findings: Vec<Finding>,
+    stored: &[Finding],
+    changes: &Changes,
+    rules: &dyn FormatRules,
+) -> Option<Vec<Finding>> {
+    let is_among = |all: &[Finding], one: &Finding| all.iter().any(|f| f.is_same_problem(one));
+    if findings.iter().any(|new| rules.depends_on_encoding(new) && !is_among(stored, new)) {
+        return None;
+    }
+    for old in stored.iter().filter(|old| !old.files.is_empty()) {
+        let example_is_removed = old.files.iter().any(|file| changes.removes(FileId::of(file)));
+        if !example_is_removed {
+            findings.retain(|new| !new.is_same_problem(old));
+            findings.push(old.clone());
+        } else if !is_among(&findings, old) || rules.depends_on_encoding(old) {
+            // Other old files may or may not have the same problem.
+            return None;
+        }
+    }
+    Some(findings)
+}
+
+#[derive(Debug, PartialEq)]
+pub enum AfterCount {
+    Accept,
+    Retry(Attempt),
+    Corrupt { file: Location, stated: u64 },
+}
+
+/// Compares the number of live files that the mirror would have with the source's own count.
+pub fn after_count(
+    attempt: &Attempt,
+    counted: u64,
+    stated: Option<&StatedFiles>,
+) -> Decision<AfterCount> {
+    if let Some(StatedFiles { count: stated, vouches_for }) = stated
+        && *stated != counted
+    {
+        let stated = *stated;
+        if attempt.scope == Scope::Changes {
+            let reason = Reason::FileCountDisagrees { stated, counted };
+            return reason.so(AfterCount::Retry(attempt.with_all_files()));
+        }
+        if let Some(file) = vouches_for {
+            return Reason::SourceIsCorrupt.so(AfterCount::Corrupt { file: file.clone(), stated });
+        }
+    }
+    Reason::FileCountPasses(counted).so(AfterCount::Accept)
+}

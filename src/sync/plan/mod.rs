@@ -1,0 +1,47 @@
+//! The decisions of a sync: which version to translate next, how much of it to compare with the
+//! mirror, and which footers to read.
+//!
+//! Every function here is pure. It returns a step together with its [`Reason`], which
+//! `LAKEMIRROR_LOG=debug` prints.
+
+mod attempts;
+mod reason;
+#[cfg(test)]
+mod tests;
+mod versions;
+
+pub use attempts::{
+    AfterCount, AfterScan, Attempt, Mode, NewVersion, Scanned, after_count, after_scan,
+    first_attempt, out_of_step, refusal, without_changes,
+};
+pub use versions::{Progress, Start, start};
+
+use crate::model::Evolution;
+
+/// How much of the source is compared with the mirror, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// The files that the version changes.
+    Changes,
+    /// Every live file.
+    Whole,
+    /// Every live file, disregarding what the mirror holds.
+    Restart,
+}
+
+impl From<Evolution> for Scope {
+    fn from(evolution: Evolution) -> Self {
+        match evolution {
+            Evolution::Compatible => Self::Changes,
+            Evolution::Recheck => Self::Whole,
+            Evolution::Restart => Self::Restart,
+        }
+    }
+}
+
+/// Which footers are read, besides those of files whose metadata leaves a doubt.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Footers {
+    Sample,
+    All,
+}

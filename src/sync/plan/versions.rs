@@ -1,0 +1,120 @@
+//! Decides where a pass starts, and which version it translates next.
+
+use super::reason::{Decision, Reason};
+use super::{Footers, Scope};
+use crate::error::Error;
+use crate::model::{Location, MirrorOptions, State};
+
+/// After a version that cannot be mirrored, this many later ones are tried in turn. Each try reads
+/// the whole table, so after that the steps between them double.
+const TRIED_IN_TURN: usize = 16;
+
+/// How a pass starts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Start {
+    Afresh,
+    /// The table has been copied or moved, so every path in the mirror is stale.
+    RestartAfterMove,
+    Continue,
+    /// The options have changed. Other readers may refuse the table, or suit another encoding.
+    RecheckNextVersion,
+    /// The same, with no new version. The current one is written again, to store the options.
+    RecheckCurrentVersion,
+}
+
+impl Start {
+    pub fn scope(self) -> Scope {
+        match self {
+            Self::Afresh | Self::RestartAfterMove => Scope::Restart,
+            Self::RecheckNextVersion | Self::RecheckCurrentVersion => Scope::Whole,
+            Self::Continue => Scope::Changes,
+        }
+    }
+}
+
+/// `state` is `None` if there is no mirror, or if it is to be rebuilt.
+pub fn start(
+    state: Option<&State>,
+    source_root: &Location,
+    mirror_root: &Location,
+    options: &MirrorOptions,
+    pending: usize,
+) -> Decision<Start> {
+    let Some(state) = state else { return Reason::NoMirrorOrRebuild.so(Start::Afresh) };
+    if state.source != *source_root || state.mirror != *mirror_root {
+        return Reason::Moved.so(Start::RestartAfterMove);
+    }
+    if state.options == *options {
+        return Reason::Pending(pending).so(Start::Continue);
+    }
+    Reason::OptionsChanged.so(if pending == 0 {
+        Start::RecheckCurrentVersion
+    } else {
+        Start::RecheckNextVersion
+    })
+}
+
+/// Where a pass is among its pending versions, and the least care that the next one needs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Progress {
+    /// How many versions were pending at the start.
+    pub pending: usize,
+    /// The version to translate next, counting from 0.
+    pub index: usize,
+    pub scope: Scope,
+    pub footers: Footers,
+    /// What `--footers` asks for.
+    requested_footers: Footers,
+    /// How many versions have been skipped since the last one that was staged.
+    skipped: usize,
+}
+
+impl Progress {
+    pub fn new(pending: usize, scope: Scope, footers: Footers) -> Self {
+        Self { pending, index: 0, scope, footers, requested_footers: footers, skipped: 0 }
+    }
+
+    /// A dry run looks only at the newest version.
+    pub fn at_newest_version(self) -> Self {
+        Self { index: self.pending.saturating_sub(1), ..self }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.index >= self.pending
+    }
+
+    pub fn after_staging(self) -> Self {
+        Self {
+            index: self.index + 1,
+            ..Self::new(self.pending, Scope::Changes, self.requested_footers)
+        }
+    }
+
+    /// A version that is refused, or whose files have been vacuumed, must not block the mirror for
+    /// ever: a later one may pass. The step is `None` if the pass must stop.
+    pub fn after_error(self, error: &Error) -> Decision<Option<Self>> {
+        let concerns_files = match error {
+            Error::Refused(findings) => findings.iter().any(|finding| !finding.files.is_empty()),
+            Error::Missing(_) => true,
+            _ => return Reason::NotSkippable.so(None),
+        };
+        let newest = self.pending - 1;
+        if self.index == newest {
+            return Reason::NoLaterVersion.so(None);
+        }
+        let index = newest.min(self.index + self.step_to_next_try());
+        let versions = index - self.index;
+        // The file at fault may still be live in a later version, and a sample could miss it.
+        let footers = if concerns_files { Footers::All } else { self.footers };
+        let later = Self { index, footers, skipped: self.skipped + versions, ..self };
+        Reason::Skipped { versions, cause: error.to_string() }.so(Some(later))
+    }
+
+    /// 1 for the first [`TRIED_IN_TURN`] tries, and then 2, 4, 8 and so on.
+    fn step_to_next_try(&self) -> usize {
+        match self.skipped.checked_sub(TRIED_IN_TURN) {
+            None => 1,
+            Some(beyond) => beyond + 2,
+        }
+    }
+}
