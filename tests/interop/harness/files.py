@@ -23,8 +23,10 @@ def contents(directory: Path) -> dict[str, bytes]:
 
 
 def copy_table(source: Path, destination: Path) -> Path:
-    """Copy a Delta table without its mirror and Hadoop's hidden checksums."""
-    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("_iceberg", ".*.crc"))
+    """Copy a table without its mirrors and Hadoop's hidden checksums."""
+    is_iceberg = (source / "metadata/version-hint.text").exists()
+    mirrors = ["_iceberg", "_delta_log", "_dv"] if is_iceberg else ["_iceberg"]
+    shutil.copytree(source, destination, ignore=shutil.ignore_patterns(*mirrors, ".*.crc"))
     return destination
 
 

@@ -17,13 +17,13 @@ PEOPLE = "id bigint, name string, region string"
 
 
 class IcebergTable:
-    def __init__(self, spark: SparkSession, warehouse: Path) -> None:
+    def __init__(self, spark: SparkSession, warehouse: Path, name: str = "db.source") -> None:
         self.spark = spark
-        self.path = warehouse / "db/source"
+        self.path = warehouse.joinpath(*name.split("."))
         java: Any = spark._jvm
         self.api = java.org.apache.iceberg
         self.catalog = f"ice_{uuid.uuid4().hex}"
-        self.name = f"{self.catalog}.db.source"
+        self.name = f"{self.catalog}.{name}"
         prefix = f"spark.sql.catalog.{self.catalog}"
         spark.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
         settings = {"type": "hadoop", "warehouse": str(warehouse), "cache-enabled": "false"}
