@@ -48,11 +48,11 @@ class Server:
 
 @contextmanager
 def serve(
-    lakemirror: Lakemirror, scratch: Path, sources: list[Path], *flags: object
+    lakemirror: Lakemirror, scratch: Path, sources: list[Path], *flags: object, verb: str = "serve"
 ) -> Iterator[Server]:
     """The block begins when every source has been synced."""
     results, log = scratch / "serve.json", scratch / "serve.log"
-    command = lakemirror._command("serve", *sources, "--json", "--listen", "127.0.0.1:0", *flags)
+    command = lakemirror._command(verb, *sources, "--json", "--listen", "127.0.0.1:0", *flags)
     with results.open("w") as stdout, log.open("w") as stderr:
         process = subprocess.Popen(command, env=lakemirror._env(), stdout=stdout, stderr=stderr)
     watcher = Watcher(process, results)

@@ -1,8 +1,6 @@
 """`verify --reader duckdb`, with DuckDB's own program."""
 
-import subprocess
 import uuid
-from importlib.metadata import distribution
 
 import pyarrow as pa
 import pytest
@@ -10,27 +8,18 @@ from pyiceberg.types import StringType
 
 from harness.cli import repeated
 from harness.delta_rs import DeltaRsTable, people
-from harness.duckdb_session import extension_file
 from harness.handwritten import column, protocol
 from harness.minio import PASSWORD
 from operation.plain_iceberg import PlainIceberg
+from verify.duckdb_user import OFFLINE, duckdb_user
 from verify.sources import from_delta, from_iceberg
 
 READER = ["--reader", "duckdb"]
-PROGRAM = distribution("duckdb-cli").locate_file("duckdb_cli/duckdb")
-OFFLINE = "SET autoinstall_known_extensions = false;\n"
 
 
 @pytest.fixture(scope="module")
 def user(lakemirror, tmp_path_factory):
-    """Someone who has installed DuckDB and its extensions, and has a chatty `.duckdbrc`."""
-    home = tmp_path_factory.mktemp("home")
-    (home / ".duckdbrc").write_text(f"{OFFLINE}.timer on\n.mode box\nSELECT 'hello';\n")
-    env = {"HOME": str(home), "PATH": str(PROGRAM.parent)}
-    names = ("avro", "httpfs", "iceberg", "delta")
-    script = "".join(f"INSTALL '{extension_file(name)}';" for name in names)
-    subprocess.run([PROGRAM, "-c", script], env=env, check=True, capture_output=True)
-    return lakemirror.with_env(env)
+    return duckdb_user(lakemirror, tmp_path_factory.mktemp("home"))
 
 
 def filters(report):
