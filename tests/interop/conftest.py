@@ -1,5 +1,7 @@
 """Engines and servers start once, when the first test needs them. Tables are made per test."""
 
+import shutil
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -15,6 +17,39 @@ from harness.iceberg_table import IcebergTable
 from harness.minio import start_minio
 from harness.readers import Readers
 from harness.spark import SparkTable, start_spark
+
+EXTERNAL_FIXTURES = {"spark", "minio", "catalog", "azurite", "openssl", "unshare"}
+"""Fixtures that need more than Rust and Python. `scripts/test --quick` leaves their tests out."""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "external: the test needs more than Rust and Python")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if EXTERNAL_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("external")
+
+
+@pytest.fixture(autouse=True)
+def _external_tests_are_marked(request):
+    """Collection cannot see a fixture that `getfixturevalue` asks for, so check afterwards."""
+    yield
+    used = sorted(EXTERNAL_FIXTURES.intersection(request.fixturenames))
+    if used and not request.node.get_closest_marker("external"):
+        pytest.fail(f"the test uses {used}, so mark it or its parameter with pytest.mark.external")
+
+
+@pytest.fixture(scope="session")
+def openssl():
+    assert shutil.which("openssl"), "this test needs the openssl program"
+
+
+@pytest.fixture(scope="session")
+def unshare():
+    assert shutil.which("unshare"), "this test needs Linux's unshare program"
 
 
 @pytest.fixture(scope="session")

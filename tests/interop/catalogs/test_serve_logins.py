@@ -18,7 +18,7 @@ def log_in(server, form, **options):
 
 
 @pytest.fixture
-def tls(tmp_path):
+def tls(tmp_path, openssl):
     """A private authority's certificate, and the flags for one that it gave to 127.0.0.1."""
 
     def make(name, *options):

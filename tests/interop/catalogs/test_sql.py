@@ -41,7 +41,7 @@ class InSpark:
         return self.session.table("`{}`".format(name.replace("`", "``"))).toArrow()
 
 
-@pytest.fixture(params=["duckdb", "spark"])
+@pytest.fixture(params=["duckdb", pytest.param("spark", marks=pytest.mark.external)])
 def engine(request):
     return InDuckDB() if request.param == "duckdb" else InSpark(request.getfixturevalue("spark"))
 

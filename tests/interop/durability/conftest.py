@@ -26,7 +26,7 @@ def on_minio(direction, lakemirror, minio, tmp_path):
     return DIRECTIONS[direction](lakemirror, Prefix(minio), tmp_path / "scratch")
 
 
-@pytest.fixture(params=["on_disk", "on_minio"])
+@pytest.fixture(params=["on_disk", pytest.param("on_minio", marks=pytest.mark.external)])
 def table(request, direction):
     return request.getfixturevalue(request.param)
 

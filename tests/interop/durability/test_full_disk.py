@@ -16,7 +16,7 @@ from harness.cli import Lakemirror
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
-def test_a_full_disk(direction, tmp_path):
+def test_a_full_disk(direction, tmp_path, unshare):
     command = ["unshare", "-rm", sys.executable, __file__, direction, tmp_path]
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
 

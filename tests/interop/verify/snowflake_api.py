@@ -30,7 +30,7 @@ def error(status: int, code: str, message: str, **more: str) -> Reply:
 BUSY = error(429, "390505", "Too many requests.")
 
 
-def openssl(*arguments: object, given: bytes = b"") -> bytes:
+def run_openssl(*arguments: object, given: bytes = b"") -> bytes:
     command = ["openssl", *map(str, arguments)]
     return subprocess.run(command, input=given, capture_output=True, check=True).stdout
 
@@ -81,10 +81,10 @@ class Snowflake(Mock):
     def _is_valid(self, jwt: str) -> bool:
         assert self.key
         header, claims, signature = (urlsafe_b64decode(part + "==") for part in jwt.split("."))
-        public = openssl("pkey", "-in", self.key, "-pubout", "-outform", "DER")
+        public = run_openssl("pkey", "-in", self.key, "-pubout", "-outform", "DER")
         fingerprint = b64encode(hashlib.sha256(public).digest()).decode()
         # PKCS#1 v1.5 signatures are deterministic.
-        wanted = openssl(
+        wanted = run_openssl(
             "dgst", "-sha256", "-sign", self.key, given=jwt.rpartition(".")[0].encode()
         )
         payload = json.loads(claims)

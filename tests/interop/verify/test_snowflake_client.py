@@ -8,7 +8,7 @@ import pytest
 from catalogs.mocks.server import Mock, Reply, reply
 from harness.delta_rs import DeltaRsTable, people
 from verify import snowflake_trial
-from verify.snowflake_api import ACCOUNT, BUSY, TOKEN, USER, Snowflake, error, openssl
+from verify.snowflake_api import ACCOUNT, BUSY, TOKEN, USER, Snowflake, error, run_openssl
 
 TYPE = "X-Snowflake-Authorization-Token-Type"
 
@@ -22,11 +22,11 @@ def source(lakemirror, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def keys(tmp_path_factory):
+def keys(tmp_path_factory, openssl):
     """The user's, and another."""
     paths = [tmp_path_factory.mktemp("key") / "rsa_key.p8" for _ in range(2)]
     for path in paths:
-        openssl("genpkey", "-algorithm", "RSA", "-out", path)
+        run_openssl("genpkey", "-algorithm", "RSA", "-out", path)
     return paths
 
 
@@ -205,7 +205,7 @@ def test_a_refused_token_is_not_printed_or_sent_again(verify, snowflake):
 
 @pytest.mark.parametrize("form", [[], ["-traditional"]], ids=["PKCS#8", "PKCS#1"])
 def test_a_key_pair(verify, snowflake, keys, form):
-    pem = openssl("pkey", "-in", keys[0], *form).decode()
+    pem = run_openssl("pkey", "-in", keys[0], *form).decode()
     snowflake.before = first("GET", error(401, "390144", "JWT token is invalid."))
 
     verify({"account": ACCOUNT.lower(), "user": USER.lower()}, env={"SNOWFLAKE_PRIVATE_KEY": pem})
@@ -245,7 +245,7 @@ def test_a_mistake_is_found_before_any_request(lakemirror, snowflake, source, op
 
 def test_an_encrypted_key(lakemirror, snowflake, source, keys, tmp_path):
     locked = tmp_path / "locked.p8"
-    openssl("pkcs8", "-topk8", "-in", keys[0], "-passout", "pass:dummy", "-out", locked)
+    run_openssl("pkcs8", "-topk8", "-in", keys[0], "-passout", "pass:dummy", "-out", locked)
 
     done = snowflake_trial.run(lakemirror, snowflake, source, key_pair(locked))
 
