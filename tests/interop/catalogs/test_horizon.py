@@ -45,7 +45,8 @@ def test_a_source(lakemirror, s3_delta_readers, minio, catalog, horizon, namespa
     assert horizon.vendor.log
     s3_delta_readers.only("delta-rs").assert_rows(target, people(0, 9), ["region = 'r1'"])
     # DuckDB cannot follow a path out of the mirror's directory, which the report says.
-    s3_delta_readers.assert_as_reported(watcher.reports()[-1], target, people(0, 9))
+    errors = {"duckdb": rf"error reading '\S+/mirrors/{namespace}/s3%3A//"}
+    s3_delta_readers.assert_as_reported(watcher.reports()[-1], target, people(0, 9), errors=errors)
 
 
 @each_login

@@ -1,6 +1,7 @@
 """Readers of either format, and what must hold of the rows that they return."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -58,23 +59,41 @@ class Readers:
             assert found == wanted, f"{reader.name} read other rows where {where}"
 
     def assert_as_reported(
-        self, report: Report, table: Any, expected: pa.Table, where: str = "true"
+        self,
+        report: Report,
+        table: Any,
+        expected: pa.Table,
+        where: str = "true",
+        errors: Mapping[str, str] | None = None,
     ) -> None:
-        """Each reader fails or misreads as the findings say, and is otherwise exact."""
+        """Each reader fails or misreads as the findings say, and is otherwise exact.
+
+        `errors` has, for each reader that is to fail, a regular expression for its message.
+        """
+        errors = errors or {}
         predicted = {reader.name: "exact" for reader in self}
         # Wrong rows come last: they are the worse of two findings about one reader.
         for finding in sorted(report["findings"], key=lambda f: f["effect"] == "wrong-rows"):
             predicted |= dict.fromkeys(finding["readers"], finding["effect"])
-        assert {r.name: behaviour(r, table, expected, where) for r in self} == predicted
+        found = {r.name: behaviour(r, table, expected, where, errors.get(r.name)) for r in self}
+        assert found == predicted
 
 
-def behaviour(reader: Reader, table: Any, expected: pa.Table, where: str) -> str:
-    """What a reader does with a table, in the words of a finding's effect."""
+def behaviour(
+    reader: Reader, table: Any, expected: pa.Table, where: str, message: str | None
+) -> str:
+    """What a reader does with a table, in the words of a finding's effect.
+
+    Only an exception that matches `message` is a read error. Any other fails the test.
+    """
     try:
         found = reader.read(table, where)
     except Exception as error:
-        print(f"{reader.name} failed: {str(error)[:500]}")
-        return "read-error"
+        text = f"{type(error).__name__}: {error}"
+        if message and re.search(message, text):
+            return "read-error"
+        wanted = repr(message) if message else "no error"
+        raise AssertionError(f"expected {wanted} from {reader.name}, but got {text}") from error
     try:
         is_exact = canonical(found) == canonical(matching(expected, where))
     except OverflowError:  # a timestamp far beyond any that a test writes

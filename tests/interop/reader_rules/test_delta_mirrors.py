@@ -12,7 +12,7 @@ from harness.trial import shows
 
 STRUCT = "named_struct('x', 1, 'y', 2)"
 IN_MAP = f"map('k', {STRUCT})"
-FIELDS_DIFFER = shows("struct-fields-differ", "delta-rs")
+FIELDS_DIFFER = shows("struct-fields-differ", "delta-rs", error="Cannot cast column 'c' from")
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_column_name_differs(assert_finding, iceberg):
     assert_finding(renamed)
 
 
-@shows("dot-in-delta-name", "duckdb")
+@shows("dot-in-delta-name", "duckdb", error=r"Predicate references unknown column: a\.b")
 def test_dot_in_name(assert_finding, iceberg):
     iceberg.create("`a.b` int")
     iceberg.sql("INSERT INTO $t VALUES (1), (2)")
@@ -69,7 +69,11 @@ def test_partition_after_mapped_column(assert_finding, iceberg):
     assert_finding(people(0, 2).rename_columns({"name": "title"}))
 
 
-@shows("nanoseconds-as-microseconds", "spark")
+@shows(
+    "nanoseconds-as-microseconds",
+    "spark",
+    error=r"column: \[c\], physicalType: INT64, logicalType: timestamp",
+)
 def test_nanoseconds_as_microseconds(assert_finding, iceberg):
     rows = pa.table({"c": [datetime(2024, 2, 29, 1, 2, 3, 456789, UTC)]})
     iceberg.create("c timestamp")
@@ -107,7 +111,7 @@ def test_struct_fields_changed(assert_finding, iceberg, value, changes):
     assert_finding(iceberg.rows())
 
 
-@shows("unknown-column", "duckdb")
+@shows("unknown-column", "duckdb", error="Unsupported Delta table type: 'void'")
 def test_unknown_column(assert_finding, iceberg):
     iceberg.create("id bigint, c string", version=3)
     iceberg.append(pa.table({"id": [1]}))
@@ -116,7 +120,7 @@ def test_unknown_column(assert_finding, iceberg):
     assert_finding(pa.table({"id": [1], "c": [None]}))
 
 
-@shows("object-key-question-mark", "duckdb")
+@shows("object-key-question-mark", "duckdb", error="Invalid query parameters found")
 def test_object_key_question_mark(lakemirror, trial, s3_delta_readers, minio, iceberg):
     iceberg.create(properties={"write.data.path": f"{iceberg.path}/a?b"})
     iceberg.insert(0, 3)
@@ -130,7 +134,9 @@ def test_object_key_question_mark(lakemirror, trial, s3_delta_readers, minio, ic
     trial.run(s3_delta_readers, report, report["mirror"], people(0, 3))
 
 
-@shows("absolute-path", "duckdb")
+@shows(
+    "absolute-path", "duckdb", error=r"error reading '\S+/apart/mirror/s3%3A//lake/apart/people/"
+)
 def test_absolute_path(lakemirror, trial, s3_delta_readers, minio, catalog):
     catalog.table("apart.people").create(people(0, 3), minio.uri("apart/people"))
     flags = ["--source-catalog", catalog.url, "--target", minio.uri("apart/mirror")]

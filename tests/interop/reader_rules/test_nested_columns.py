@@ -4,13 +4,25 @@ import pyarrow as pa
 import pytest
 
 from harness.handwritten import array_of, column, protocol, with_column
+from harness.iceberg_readers import PyIceberg
+from harness.readers import Readers
 from harness.spark import configured
 from harness.trial import shows
 
 POINT = {"type": "struct", "fields": [column("x", "long")]}
 LIST_WITHOUT_IDS = shows("list-without-element-ids", "duckdb")
-COLLECTION_WITHOUT_IDS = shows("collection-without-ids", "duckdb")
-PRIMITIVES_WITHOUT_IDS = shows("primitives-without-ids", "spark")
+NO_MAP_KEY = "'key' of MAP did not map to a value"
+MAP_WITHOUT_IDS = shows("collection-without-ids", "duckdb", error=NO_MAP_KEY)
+# DuckDB takes one type of vector for another, so the way that it crashes differs from run to run.
+INNER_LIST_WITHOUT_IDS = shows(
+    "collection-without-ids",
+    "duckdb",
+    error="INTERNAL Error|Out of Memory Error|^BrokenProcessPool",
+)
+LEGACY_LIST_WITH_MAP = shows("legacy-list-with-map", "duckdb", error="Source value bag not found")
+PRIMITIVES_WITHOUT_IDS = shows(
+    "primitives-without-ids", "spark", error=r"(element|key \(STRING\)) is not in the store"
+)
 
 
 @pytest.mark.parametrize(
@@ -22,13 +34,13 @@ PRIMITIVES_WITHOUT_IDS = shows("primitives-without-ids", "spark")
         pytest.param(
             "array(named_struct('l', array(1)))", marks=[LIST_WITHOUT_IDS, PRIMITIVES_WITHOUT_IDS]
         ),
-        pytest.param("map('k', 1)", marks=[COLLECTION_WITHOUT_IDS, PRIMITIVES_WITHOUT_IDS]),
-        pytest.param("map('k', named_struct('n', 1))", marks=COLLECTION_WITHOUT_IDS),
+        pytest.param("map('k', 1)", marks=[MAP_WITHOUT_IDS, PRIMITIVES_WITHOUT_IDS]),
+        pytest.param("map('k', named_struct('n', 1))", marks=MAP_WITHOUT_IDS),
         pytest.param(
-            "named_struct('l', array(1))", marks=[COLLECTION_WITHOUT_IDS, PRIMITIVES_WITHOUT_IDS]
+            "named_struct('l', array(1))", marks=[INNER_LIST_WITHOUT_IDS, PRIMITIVES_WITHOUT_IDS]
         ),
         pytest.param(
-            "named_struct('s', named_struct('l', array(1)))", marks=COLLECTION_WITHOUT_IDS
+            "named_struct('s', named_struct('l', array(1)))", marks=INNER_LIST_WITHOUT_IDS
         ),
     ],
 )
@@ -55,8 +67,13 @@ def test_nested_field_renamed(assert_findings, spark_table):
 @pytest.mark.parametrize(
     "flags",
     [
-        pytest.param([], marks=shows("map-group-name", "duckdb")),
-        pytest.param(["--readers", "duckdb,pyiceberg"], marks=shows("map-group-mapped", "spark")),
+        pytest.param([], marks=shows("map-group-name", "duckdb", error=NO_MAP_KEY)),
+        pytest.param(
+            ["--readers", "duckdb,pyiceberg"],
+            marks=shows(
+                "map-group-mapped", "spark", error=r"Invalid mapping: ID \d+ is not unique"
+            ),
+        ),
     ],
 )
 def test_maps_from_delta_rs(assert_findings, delta_rs_table, flags):
@@ -69,8 +86,8 @@ def test_maps_from_delta_rs(assert_findings, delta_rs_table, flags):
 @pytest.mark.parametrize(
     "value",
     [
-        pytest.param("map(1, array(1, NULL))", marks=shows("legacy-list-with-map", "duckdb")),
-        pytest.param("array(map(1, 2), NULL)", marks=shows("legacy-list-with-map", "duckdb")),
+        pytest.param("map(1, array(1, NULL))", marks=LEGACY_LIST_WITH_MAP),
+        pytest.param("array(map(1, 2), NULL)", marks=LEGACY_LIST_WITH_MAP),
         pytest.param("array(array(1), NULL)", marks=shows("nested-two-level-list", "spark")),
     ],
 )
@@ -118,7 +135,7 @@ def test_a_required_field_of_a_null_struct(assert_findings, handwritten):
     assert_findings(handwritten.path, rows, where="s.x is null")
 
 
-@shows("ambiguous-dotted-name", "pyiceberg", "spark")
+@shows("ambiguous-dotted-name", "pyiceberg", "spark", error=r"multiple fields for name a\.x")
 def test_a_name_that_is_also_a_path(assert_findings, handwritten):
     rows = pa.table({"a.x": [1], "a": [{"x": 2}]})
     schema = handwritten.metadata(column("a.x", "long"), column("a", POINT))
@@ -127,10 +144,20 @@ def test_a_name_that_is_also_a_path(assert_findings, handwritten):
     assert_findings(handwritten.path, rows)
 
 
-@shows("dot-in-iceberg-name", "pyiceberg")
-def test_a_filter_on_a_name_with_a_dot(assert_findings, handwritten):
+class PyIcebergUnquoted(PyIceberg):
+    """PyIceberg's filter parser rejects a quoted name with a dot, whatever the table is."""
+
+    def read(self, table, where="true", snapshot=None):
+        return super().read(table, where.replace('"', ""), snapshot)
+
+
+@shows("dot-in-iceberg-name", "pyiceberg", error=r"No match for FieldRef\.Nested")
+def test_a_filter_on_a_name_with_a_dot(lakemirror, trial, readers, handwritten):
     rows = pa.table({"a.b": [1, 2]})
     schema = handwritten.metadata(column("a.b", "long"))
     handwritten.commit(protocol(), schema, handwritten.file(rows))
 
-    assert_findings(handwritten.path, rows, where='"a.b" = 1')
+    report = lakemirror.sync(handwritten.path, "--readers", "spec")
+
+    readers = Readers([*readers.only("duckdb", "spark"), PyIcebergUnquoted()])
+    trial.run(readers, report, report.mirror, rows, where='"a.b" = 1')

@@ -21,7 +21,7 @@ from harness.trial import shows
 WKB_POINT = struct.pack("<BIdd", 1, 1, 1.0, 2.0)
 
 
-@shows("unknown-column", "duckdb")
+@shows("unknown-column", "duckdb", error="Unrecognized primitive type: unknown")
 def test_unknown_column(assert_findings, handwritten):
     schema = handwritten.metadata(column("id", "long"), column("c", "void"))
     handwritten.commit(protocol(), schema, handwritten.file(pa.table({"id": [1]})))
@@ -60,7 +60,7 @@ def variant_readers(duckdb, spark):
     )
 
 
-@shows("variant-column", "pyiceberg")
+@shows("variant-column", "pyiceberg", error="Unsupported field type: 'variant'")
 def test_variant_column(lakemirror, trial, readers, variant_readers, spark_table):
     spark_table.sql("CREATE TABLE $t USING delta AS SELECT 1 id, parse_json('[1]') v")
 
@@ -71,7 +71,7 @@ def test_variant_column(lakemirror, trial, readers, variant_readers, spark_table
     readers.assert_rows(report.mirror, pa.table({"id": [1]}))
 
 
-@shows("variant-column", "pyiceberg")
+@shows("variant-column", "pyiceberg", error="Unsupported field type: 'variant'")
 @shows("variant-without-annotation", "duckdb")
 def test_variant_without_annotation(lakemirror, trial, variant_readers, spark, spark_table):
     with configured(spark, {"spark.sql.parquet.variant.annotateLogicalType.enabled": "false"}):
@@ -86,7 +86,9 @@ def test_variant_without_annotation(lakemirror, trial, variant_readers, spark, s
     assert with_delta.read(report.mirror).to_pylist() == expected.to_pylist()
 
 
-@shows("shredded-variant", "delta-rs")
+@shows(
+    "shredded-variant", "delta-rs", error=r"Unsupported table features .*VariantShreddingPreview"
+)
 def test_shredded_variant(lakemirror, trial, iceberg):
     iceberg.create("v variant", version=3, properties={"write.parquet.shred-variants": "true"})
     iceberg.sql("INSERT INTO $t SELECT parse_json('{\"n\":' || id || '}') FROM range(2)")
@@ -101,8 +103,6 @@ def test_shredded_variant(lakemirror, trial, iceberg):
     )
     expected = pa.table({"v": ['{"n":0}', '{"n":1}']})
     trial.run(Readers([duckdb, DeltaRs(), spark]), report, report.mirror, expected)
-    with pytest.raises(Exception, match=r"(?i)variantShredding"):
-        DeltaRs().read(report.mirror)
 
 
 class Shapes(pa.ExtensionType):
@@ -131,9 +131,20 @@ class SparkShapes(Spark):
 @pytest.mark.parametrize(
     ("kind", "edges"),
     [
-        pytest.param("geometry", "planar", marks=shows("geometry-column", "pyiceberg")),
         pytest.param(
-            "geography", "spherical", marks=shows("geography-column", "duckdb", "pyiceberg")
+            "geometry",
+            "planar",
+            marks=shows("geometry-column", "pyiceberg", error="Could not parse geometry"),
+        ),
+        pytest.param(
+            "geography",
+            "spherical",
+            marks=[
+                shows(
+                    "geography-column", "duckdb", error="Not implemented Error: Geography support"
+                ),
+                shows("geography-column", "pyiceberg", error="Could not parse geography"),
+            ],
         ),
     ],
 )

@@ -35,7 +35,7 @@ def test_int96_in_a_map_is_read_for_its_range(lakemirror, handwritten):
     assert report.finding("int96-out-of-range")["column"] == "m.value"
 
 
-@shows("narrow-decimal", "pyiceberg")
+@shows("narrow-decimal", "pyiceberg", error="precision 10 does not fit into precision")
 def test_a_filter_beyond_a_narrow_decimal(assert_findings, handwritten):
     rows = pa.table({"c": pa.array([Decimal("1.50")], pa.decimal128(5, 2))})
     schema = handwritten.metadata(column("c", "decimal(22,2)"))
@@ -45,7 +45,9 @@ def test_a_filter_beyond_a_narrow_decimal(assert_findings, handwritten):
     assert_findings(handwritten.path, expected, where="c < 99999999.99")
 
 
-@shows("int96-in-version-3", "pyiceberg")
+@shows(
+    "int96-in-version-3", "pyiceberg", error=r"Unsupported schema projection from timestamp\[ns\]"
+)
 def test_int96_in_format_version_3(assert_findings, orders):
     flags = ["--format-version", "3"]
 
@@ -66,7 +68,8 @@ def test_timestamp_units(assert_findings, handwritten, unit):
     assert_findings(path, pa.table({"c": instants}), where="c > '2024-01-01T12:00:00+00:00'")
 
 
-@shows("date-as-timestamp", "pyiceberg", "spark")
+@shows("date-as-timestamp", "pyiceberg", error="has no attribute 'tz'")
+@shows("date-as-timestamp", "spark", error="cannot be cast to .*DateDayVector")
 def test_date_as_timestamp(assert_findings, handwritten):
     features = "typeWidening", "timestampNtz"
     path = with_column(handwritten, "timestamp_ntz", [date(2024, 1, 2)], *features)
@@ -75,7 +78,7 @@ def test_date_as_timestamp(assert_findings, handwritten):
     assert_findings(path, expected, flags=["--format-version", "3"])
 
 
-@shows("unsigned-integers", "spark")
+@shows("unsigned-integers", "spark", error="Unsupported logical type: UINT_32")
 def test_unsigned_integers(assert_findings, handwritten):
     path = with_column(handwritten, "long", pa.array([1, 7], pa.uint32()))
 
@@ -92,7 +95,7 @@ def test_large_uint32(assert_findings, handwritten):
     )
 
 
-@shows("arrow-view-types", "pyiceberg")
+@shows("arrow-view-types", "pyiceberg", error=r"no kernel matching input types \(string_view")
 def test_arrow_view_types(assert_findings, delta_rs_table):
     """The file that delta-rs rewrites asks, in its footer, to be read as Arrow string views."""
     delta_rs_table.append(people(0, 4))
@@ -126,7 +129,7 @@ def test_exists_default(lakemirror, trial, readers, quick_readers, spark, handwr
     quick_readers.assert_rows(report.mirror, DeltaRsTable(table.path).rows())
 
 
-@shows("path-character", "pyiceberg")
+@shows("path-character", "pyiceberg", error=r"Failed to open local file '.*/table/a'")
 @pytest.mark.parametrize("character", "#?")
 def test_path_character(assert_findings, handwritten, character):
     path = with_column(handwritten, "long", [1], name=f"a{character}b.parquet")
@@ -134,13 +137,19 @@ def test_path_character(assert_findings, handwritten, character):
     assert_findings(path, pa.table({"c": [1]}))
 
 
-@shows("path-character", "pyiceberg")
-@shows("object-key-character", "spark")
+@shows("path-character", "pyiceberg", error=r"Path does not exist 'lake/keys/\w+/a'")
+@shows("object-key-character", "spark", error=r"Location does not exist: s3://.*/a[#?]b")
 @pytest.mark.parametrize(
     ("character", "name"),
     [
         ("#", "hash"),
-        pytest.param("?", "question", marks=shows("object-key-question-mark", "duckdb")),
+        pytest.param(
+            "?",
+            "question",
+            marks=shows(
+                "object-key-question-mark", "duckdb", error="Invalid query parameters found"
+            ),
+        ),
     ],
 )
 def test_object_key_character(assert_findings, handwritten, minio, catalog, character, name):

@@ -47,7 +47,12 @@ def test_a_finding_ends_with_the_files_that_showed_it(assert_findings, handwritt
     table = handwritten
     unsigned = table.file(pa.table({"c": pa.array([1], pa.uint8())}))
     table.commit(protocol(), table.metadata(column("c", "integer")), unsigned)
-    assert_findings(table.path, pa.table({"c": [1]}), others=["unsigned-integers"])
+    assert_findings(
+        table.path,
+        pa.table({"c": [1]}),
+        others=["unsigned-integers"],
+        other_errors={"spark": "Unsupported logical type: UINT_8"},
+    )
 
     table.commit(removal(unsigned), table.file(pa.table({"c": pa.array([2], pa.int32())})))
 
