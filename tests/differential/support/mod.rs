@@ -1,0 +1,3 @@
+//! Generates tables, runs lakemirror, and reads tables with the reference crates.
+
+pub mod random;
