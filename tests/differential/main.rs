@@ -11,5 +11,6 @@
 //! A test whose name begins with `known_difference` asserts a disagreement and gives its reason. It
 //! fails when either side changes, and should then be removed.
 
+mod log_replay;
 mod support;
 mod text;
