@@ -11,6 +11,10 @@
 //! A test whose name begins with `known_difference` asserts a disagreement and gives its reason. It
 //! fails when either side changes, and should then be removed.
 
+mod avro_partitions;
+mod delta_statistics;
+mod iceberg_metadata;
 mod log_replay;
+mod manifests;
 mod support;
 mod text;
