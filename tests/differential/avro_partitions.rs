@@ -72,8 +72,8 @@ fn known_difference_iceberg_rejects_nanosecond_timestamps() {
 }
 
 /// The specification stores a uuid as an Avro `fixed` of 16 bytes, but `apache-avro` 0.21 expects a
-/// length before every uuid. So the source is written as `fixed[16]` and then declared to be `uuid`,
-/// and our manifest is read with its logical type hidden.
+/// length before every uuid. So the source is written as `fixed[16]` and then declared to be
+/// `uuid`, and our manifest is read with its logical type hidden.
 #[test]
 fn known_difference_neither_crate_reads_a_uuid_as_the_specification_stores_it() {
     let directory = tempdir().unwrap();
@@ -87,8 +87,9 @@ fn known_difference_neither_crate_reads_a_uuid_as_the_specification_stores_it() 
     assert_eq!(partitions(&ours), partitions(&theirs));
 }
 
-/// A column may have any name, but an Avro field may not, so we escape such names. The specification
-/// matches partition fields by id. The `iceberg` crate matches them by name, and reads nulls.
+/// A column may have any name, but an Avro field may not, so we escape such names. The
+/// specification matches partition fields by id. The `iceberg` crate matches them by name, and
+/// reads nulls.
 #[test]
 fn known_difference_iceberg_loses_the_values_of_fields_with_escaped_names() {
     let names = [("my col", "my_x20col"), ("1st", "_1st"), ("é-x", "_xE9_x2Dx")];

@@ -99,8 +99,8 @@ fn from_iceberg(_: &LiveFile, primitive: &PrimitiveType, metrics: &ColumnMetrics
     }
 }
 
-/// Syncs a table after an append and again after other changes. From seed 2 on, the first sync reads
-/// a checkpoint.
+/// Syncs a table after an append and again after other changes. From seed 2 on, the first sync
+/// reads a checkpoint.
 fn assert_delta_to_iceberg(seed: u64, rng: &mut Rng, schema: &Schema, partition_count: usize) {
     let directory = tempdir().unwrap();
     let (root, mirror) = (directory.path().join("source"), directory.path().join("mirror"));
