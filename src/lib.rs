@@ -33,7 +33,6 @@ mod parallel;
 mod report;
 mod runtime;
 mod server;
-mod setting;
 mod sql;
 mod storage;
 mod sync;
@@ -44,12 +43,11 @@ pub use check::{Effect, Finding, Reader, Readers};
 pub use error::Error;
 pub use lake::Lake;
 pub use model::{Format, History};
-pub use options::{Footers, Options, Shard};
+use options::setting;
+pub use options::{Footers, Options, ServerOptions, Setting, Shard, Verifier, VerifyOptions};
 pub use report::{Lag, Report, Status};
-pub use server::ServerOptions;
-pub use setting::Setting;
 pub use sql::Engine;
-pub use verify::{Aspect, Difference, FilterTrial, Verification, Verifier, VerifyOptions};
+pub use verify::{Aspect, Difference, FilterTrial, Verification};
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

@@ -6,7 +6,6 @@ mod login;
 mod operation;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,41 +16,14 @@ use axum_server::tls_rustls::RustlsConfig;
 use tokio::task::JoinHandle;
 
 use crate::error::{Error, Result};
+pub(crate) use crate::options::ServerOptions;
 use crate::runtime;
-use crate::setting::Setting;
 use crate::watch::Roster;
 use login::Login;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8181";
 /// The most that a request's body may hold. Only logins, notifications and scan reports have one.
 const MAX_BODY: usize = 1 << 20;
-
-/// How to answer HTTP. Start from [`ServerOptions::default`].
-#[derive(Debug, Clone, Default, clap::Args)]
-#[command(next_help_heading = "Server")]
-#[non_exhaustive]
-pub struct ServerOptions {
-    /// Where to answer HTTP [default for serve: 127.0.0.1:8181]
-    #[arg(long, value_name = "ADDR")]
-    pub listen: Option<String>,
-
-    /// What clients must show: token=TOKEN for a bearer token, or credential=ID:SECRET for OAuth2
-    /// client credentials. Repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
-    pub login: Vec<Setting>,
-
-    /// Serve without a login on an address other than loopback
-    #[arg(long)]
-    pub allow_anonymous: bool,
-
-    /// Answer HTTPS, with this PEM certificate chain
-    #[arg(long, value_name = "FILE")]
-    pub tls_cert: Option<PathBuf>,
-
-    /// The PEM private key of --tls-cert
-    #[arg(long, value_name = "FILE")]
-    pub tls_key: Option<PathBuf>,
-}
 
 /// A port that is bound, and not yet answered.
 pub struct Listener {

@@ -1,11 +1,18 @@
 //! What a user can choose. The fields are the command line's flags, and their comments its help.
 
-use std::str::FromStr;
+mod server;
+pub(crate) mod setting;
+mod shard;
+mod verify;
+
 use std::time::Duration;
 
 use crate::check::Readers;
 use crate::model::{Format, History};
-use crate::setting::Setting;
+pub use server::ServerOptions;
+pub use setting::Setting;
+pub use shard::Shard;
+pub use verify::{Verifier, VerifyOptions};
 
 /// How to mirror tables. Start from [`Options::default`]: an option that is not set takes the
 /// value stored in the mirror, if it is one of those that shape it, and otherwise its default.
@@ -132,32 +139,4 @@ pub enum Footers {
     Auto,
     /// Every new file's
     All,
-}
-
-/// One of several parts into which tables are split. Parsed from `I/N`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shard {
-    index: u64,
-    count: u64,
-}
-
-impl Shard {
-    /// Every process and release must agree on this, so the hash never changes.
-    pub(crate) fn holds(self, source: &str) -> bool {
-        twox_hash::XxHash3_64::oneshot(source.as_bytes()) % self.count == self.index
-    }
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        let shard = numbers
-            .map(|(index, count)| Self { index, count })
-            .filter(|shard| shard.index < shard.count);
-        shard.ok_or("expected I/N, with I from 0 to N-1")
-    }
 }
