@@ -21,6 +21,7 @@
 
 mod catalog;
 mod check;
+mod config;
 #[cfg(test)]
 mod damage;
 mod error;
@@ -40,11 +41,15 @@ mod verify;
 mod watch;
 
 pub use check::{Effect, Finding, Reader, Readers};
+pub use config::Config;
 pub use error::Error;
 pub use lake::Lake;
 pub use model::{Format, History};
 use options::setting;
-pub use options::{Footers, Options, ServerOptions, Setting, Shard, Verifier, VerifyOptions};
+pub use options::{
+    CommandOptions, Footers, LogFormat, Options, ServerOptions, Setting, Shard, Verifier,
+    VerifyOptions,
+};
 pub use report::{Lag, Report, Status};
 pub use sql::Engine;
 pub use verify::{Aspect, Difference, FilterTrial, Verification};

@@ -2,31 +2,40 @@
 
 use std::path::PathBuf;
 
-use super::Setting;
+use serde::Deserialize;
 
-/// How to answer HTTP. Start from [`ServerOptions::default`].
-#[derive(Debug, Clone, Default, clap::Args)]
+use super::{Setting, de};
+
+/// The HTTP server's options. Start from [`ServerOptions::default`], or deserialize a map whose keys
+/// are the flags' names.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[command(next_help_heading = "Server")]
 #[non_exhaustive]
 pub struct ServerOptions {
-    /// Where to answer HTTP [default for serve: 127.0.0.1:8181]
+    /// The address to listen on [default for serve: 127.0.0.1:8181]
     #[arg(long, value_name = "ADDR")]
+    #[serde(deserialize_with = "de::parsed")]
     pub listen: Option<String>,
 
-    /// What clients must show: token=TOKEN for a bearer token, or credential=ID:SECRET for OAuth2
+    /// A login that clients can use: token=TOKEN for a bearer token, or credential=ID:SECRET for OAuth2
     /// client credentials. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
+    #[serde(deserialize_with = "de::settings")]
     pub login: Vec<Setting>,
 
     /// Serve without a login on an address other than loopback
     #[arg(long)]
+    #[serde(deserialize_with = "de::switch")]
     pub allow_anonymous: bool,
 
-    /// Answer HTTPS, with this PEM certificate chain
+    /// Serve HTTPS, with this PEM certificate chain
     #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "de::path")]
     pub tls_cert: Option<PathBuf>,
 
     /// The PEM private key of --tls-cert
     #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "de::path")]
     pub tls_key: Option<PathBuf>,
 }

@@ -22,25 +22,26 @@ impl Setting {
         Self { key: key.into(), value: value.into() }
     }
 
-    /// The key and its value, which `KEY.env` and `KEY.file` fetch from where they say.
+    /// The key and its value, after reading the variable or file that `KEY.env` or `KEY.file` names.
     pub(crate) fn resolved(&self) -> Result<(String, String), Error> {
+        // No error quotes the value: it may be a secret that was meant for the plain key.
         let Self { key, value } = self;
-        // The text may be a secret that was meant for the plain key, so it is not quoted.
-        let unreadable = |cause: &dyn fmt::Display| {
-            Error::Usage(format!("{key} names nothing that can be read: {cause}"))
-        };
-        Ok(match key.rsplit_once('.') {
-            Some((key, "env")) => {
-                (key.into(), std::env::var(value).map_err(|_| unreadable(&"no such variable"))?)
-            }
-            Some((key, "file")) => {
-                let text = std::fs::read_to_string(value).map_err(|cause| unreadable(&cause))?;
-                (key.into(), text.trim_start_matches('\u{feff}').trim().into())
-            }
-            _ => (key.clone(), value.clone()),
-        })
+        if let Some(plain_key) = key.strip_suffix(".env") {
+            let secret = std::env::var(value).map_err(|_| {
+                Error::Usage(format!("{key} names an environment variable that is not set"))
+            })?;
+            return Ok((plain_key.into(), secret));
+        }
+        if let Some(plain_key) = key.strip_suffix(".file") {
+            let text = std::fs::read_to_string(value).map_err(|cause| {
+                Error::Usage(format!("{key} names a file that cannot be read: {cause}"))
+            })?;
+            return Ok((plain_key.into(), text.trim_start_matches('\u{feff}').trim().into()));
+        }
+        Ok((key.clone(), value.clone()))
     }
 
+    /// Resolves each setting. If a key is repeated, its last value wins.
     pub(crate) fn resolve(settings: &[Self]) -> Result<BTreeMap<String, String>, Error> {
         settings.iter().map(Self::resolved).collect()
     }
@@ -54,13 +55,17 @@ impl FromStr for Setting {
     type Err = &'static str;
 
     fn from_str(pair: &str) -> Result<Self, Self::Err> {
-        // A key with such a character has swallowed part of its value.
-        let is_key =
-            |key: &str| !key.is_empty() && !key.contains(|c: char| c == ':' || c.is_whitespace());
-        let (key, value) =
-            pair.split_once('=').filter(|(key, _)| is_key(key)).ok_or("expected KEY=VALUE")?;
-        Ok(Self::new(key, value))
+        match pair.split_once('=') {
+            Some((key, value)) if is_valid_key(key) => Ok(Self::new(key, value)),
+            _ => Err("expected KEY=VALUE"),
+        }
     }
+}
+
+/// A colon or a space means that the wrong separator was typed, as in `token:abc==`. The "key" then
+/// contains the secret, and keys are printed.
+fn is_valid_key(key: &str) -> bool {
+    !key.is_empty() && !key.contains(|c: char| c == ':' || c.is_whitespace())
 }
 
 impl fmt::Debug for Setting {

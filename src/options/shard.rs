@@ -10,7 +10,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Every process and release must agree on this, so the hash never changes.
+    /// Whether `source` belongs to this shard. All processes and releases must agree on that, so
+    /// the hash function must never change.
     pub(crate) fn holds(self, source: &str) -> bool {
         twox_hash::XxHash3_64::oneshot(source.as_bytes()) % self.count == self.index
     }
@@ -20,12 +21,11 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        let shard = numbers
-            .map(|(index, count)| Self { index, count })
-            .filter(|shard| shard.index < shard.count);
-        shard.ok_or("expected I/N, with I from 0 to N-1")
+        const EXPECTED: &str = "expected I/N, with I from 0 to N-1";
+        let (index, count) = text.split_once('/').ok_or(EXPECTED)?;
+        match (index.parse(), count.parse()) {
+            (Ok(index), Ok(count)) if index < count => Ok(Self { index, count }),
+            _ => Err(EXPECTED),
+        }
     }
 }

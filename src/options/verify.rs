@@ -1,17 +1,23 @@
 //! The options of `verify`.
 
-use super::Setting;
+use serde::Deserialize;
 
-/// How to verify mirrors. Start from [`VerifyOptions::default`], which needs no engine.
-#[derive(Debug, Clone, Default, clap::Args)]
+use super::{Setting, de};
+
+/// How to verify mirrors. Start from [`VerifyOptions::default`], which needs no engine, or
+/// deserialize a map whose keys are the flags' names.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct VerifyOptions {
     /// Also have this engine read the mirror's rows
     #[arg(long, value_name = "ENGINE")]
+    #[serde(deserialize_with = "de::choice")]
     pub reader: Option<Verifier>,
 
     /// A setting for --reader, such as program=PATH for DuckDB or account=NAME for Snowflake. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
+    #[serde(deserialize_with = "de::settings")]
     pub reader_option: Vec<Setting>,
 }
 
