@@ -2,7 +2,7 @@
 
 mod cli;
 
-/// A first sync allocates for every statistic of every file, on every core.
+/// A first sync allocates for every statistic of every file, on all cores, so the allocator matters.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

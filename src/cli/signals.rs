@@ -1,27 +1,52 @@
 //! Ends a watch on SIGINT or SIGTERM.
 
-use lakemirror::{Error, Stop};
-use tokio::signal::unix::{SignalKind, signal};
+use std::time::Duration;
 
-/// The first signal triggers the stop. A second, or the end of `timeout`, exits at once, which
-/// loses nothing.
-pub fn stop(timeout: std::time::Duration) -> Result<Stop, Error> {
-    let failed = |cause| Error::Failed(format!("cannot listen for signals: {cause}"));
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-    let listen = |kind| runtime.block_on(async { signal(kind) }).map_err(failed);
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+use lakemirror::{Error, Stop};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Returns a [`Stop`] that the first signal triggers. After a second signal, or `timeout` after the
+/// first, the process exits at once. That is safe, because commits are atomic.
+pub fn stop_on_signal(timeout: Duration) -> Result<Stop, Error> {
     let stop = Stop::default();
-    let trigger = stop.clone();
-    std::thread::spawn(move || {
+    spawn_listener(stop.clone(), timeout)
+        .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))?;
+    Ok(stop)
+}
+
+fn spawn_listener(stop: Stop, timeout: Duration) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // The handlers are installed before the thread starts, so that no signal is missed.
+    let mut signals = runtime.block_on(async { Signals::install() })?;
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
         runtime.block_on(async {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            trigger.trigger();
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = tokio::time::sleep(timeout) => {} }
+            signals.next().await;
+            stop.trigger();
+            let _ = tokio::time::timeout(timeout, signals.next()).await;
         });
         tracing::warn!("the last sync was cut short. The next one completes it");
         std::process::exit(1);
-    });
-    Ok(stop)
+    })?;
+    Ok(())
+}
+
+struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    fn install() -> std::io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
 }

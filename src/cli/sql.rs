@@ -2,23 +2,30 @@
 
 use std::process::ExitCode;
 
-use lakemirror::{Engine, Lake};
+use lakemirror::Engine;
+use serde_json::json;
 
-use super::{Output, output};
+use super::Context;
+use super::output::{self, OutputFormat};
 
-pub(super) fn run(lake: &Lake, how: &Output, engine: Engine) -> ExitCode {
-    let mut status = ExitCode::SUCCESS;
-    for (source, statements) in lake.sql(engine) {
-        match (statements, how.json) {
-            (Ok(statements), true) => output::print(
-                &serde_json::json!({"source": source, "statements": statements}).to_string(),
-            ),
-            (Ok(statements), false) => output::print(&statements.join("\n")),
-            (Err(error), _) => {
+pub(super) fn run(context: &Context, engine: Engine) -> ExitCode {
+    let mut exit_code = ExitCode::SUCCESS;
+    for (source, result) in context.lake.sql(engine) {
+        match result {
+            Ok(statements) => print_statements(&source, &statements, context.format),
+            Err(error) => {
                 tracing::error!("{error}");
-                status = ExitCode::FAILURE;
+                exit_code = ExitCode::FAILURE;
             }
         }
     }
-    status
+    exit_code
+}
+
+fn print_statements(source: &str, statements: &[String], format: OutputFormat) {
+    let text = match format {
+        OutputFormat::Text => statements.join("\n"),
+        OutputFormat::Json => json!({"source": source, "statements": statements}).to_string(),
+    };
+    output::print(&text);
 }

@@ -3,42 +3,43 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use lakemirror::{Lake, Report};
+use lakemirror::{Lag, Report};
 
-use super::{Output, output};
+use super::Context;
+use super::output::{self, OutputFormat};
 
-pub(super) fn run(lake: &Lake, how: &Output) -> ExitCode {
-    let reports = lake.status();
+pub(super) fn run(context: &Context) -> ExitCode {
+    let reports = context.lake.status();
     for report in &reports {
-        match describe(report).filter(|_| !how.json) {
-            Some(text) => output::print(&text),
-            None => output::report(report, how.json),
+        if context.format == OutputFormat::Text
+            && report.is_success()
+            && let Some(lag) = &report.lag
+        {
+            output::print(&describe(report, lag));
+        } else {
+            output::print_report(report, context.format);
         }
     }
-    output::exit_status(&reports)
+    output::exit_code(&reports)
 }
 
-fn describe(report: &Report) -> Option<String> {
-    let lag = report.lag.as_ref().filter(|_| report.is_success())?;
-    let mut text = match (&report.position, lag.versions) {
-        (None, _) => format!("{}: no mirror yet", report.source),
-        (Some(version), 0) => format!("{}: up to date at version {version}", report.source),
-        (Some(version), behind) => {
-            let (behind, time) =
-                (output::count(behind, "version"), Duration::from_secs(lag.seconds));
-            format!(
-                "{}: at version {version}, {behind} and {} behind",
-                report.source,
-                humantime::format_duration(time)
-            )
-        }
+fn describe(report: &Report, lag: &Lag) -> String {
+    let mut lines = vec![format!("{}: {}", report.source, headline(report, lag))];
+    if let Some(version) = &report.catalog_position {
+        lines.push(format!("the catalog is at version {version}"));
+    }
+    lines.extend(report.findings.iter().map(ToString::to_string));
+    lines.join("\n  ")
+}
+
+fn headline(report: &Report, lag: &Lag) -> String {
+    let Some(version) = &report.position else {
+        return "no mirror yet".into();
     };
-    text.extend(
-        report
-            .catalog_position
-            .iter()
-            .map(|version| format!("\n  the catalog is at version {version}")),
-    );
-    text.extend(report.findings.iter().map(|finding| format!("\n  {finding}")));
-    Some(text)
+    if lag.versions == 0 {
+        return format!("up to date at version {version}");
+    }
+    let versions = output::count(lag.versions, "version");
+    let time = humantime::format_duration(Duration::from_secs(lag.seconds));
+    format!("at version {version}, {versions} and {time} behind")
 }

@@ -2,18 +2,27 @@
 
 use std::process::ExitCode;
 
-use lakemirror::{Error, Report, Stop};
+use lakemirror::{Error, Report, ServerOptions};
 
-use super::{Output, output, signals};
+use super::{Context, output, signals};
 
-pub(super) fn run(
-    how: &Output,
-    watch: impl FnOnce(&Stop, &(dyn Fn(&Report) + Sync)) -> Result<(), Error>,
-) -> Result<ExitCode, Error> {
-    watch(&signals::stop(how.shutdown_timeout)?, &|report| {
-        output::report(report, how.json);
-        // Each worker would otherwise keep the memory of the largest sync that it has ever done.
+#[derive(Clone, Copy)]
+pub(super) enum Mode {
+    Watch,
+    Serve,
+}
+
+pub(super) fn run(context: &Context, flags: &ServerOptions, mode: Mode) -> Result<ExitCode, Error> {
+    let server = context.config.server_options(flags);
+    let stop = signals::stop_on_signal(context.shutdown_timeout)?;
+    let on_report = |report: &Report| {
+        output::print_report(report, context.format);
+        // Without this, each worker thread would keep the memory of its largest sync.
         mimalloc::collect(true);
-    })?;
+    };
+    match mode {
+        Mode::Watch => context.lake.watch(&server, &stop, on_report)?,
+        Mode::Serve => context.lake.serve(&server, &stop, on_report)?,
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,6 @@
 """`--config`: lakemirror's own file, and XTable's dataset file."""
 
+import json
 from textwrap import dedent
 
 import pytest
@@ -60,6 +61,28 @@ def test_the_command_line_outranks_the_file(lakemirror, config, tmp_path):
 
     assert statuses(reports) == {"b": "synced"}
     assert head(tmp_path / "own")["format-version"] == 2
+
+
+def test_the_keys_that_only_the_command_has(lakemirror, config, tmp_path):
+    flags = config(f"""
+        json: True
+        log-format: json
+        shutdown-timeout: 1s
+        junit: {tmp_path}/from-file.xml
+        tables: [{tmp_path}/missing]
+    """)
+
+    done = lakemirror.run("verify", *flags)
+
+    assert json.loads(done.stdout)["status"] == "failed"
+    assert json.loads(done.stderr)["level"] == "ERROR"
+    assert 'errors="1"' in (tmp_path / "from-file.xml").read_text()
+
+    (tmp_path / "from-file.xml").unlink()
+    done = lakemirror.run("verify", *flags, "--log-format=text", "--junit", tmp_path / "flag.xml")
+
+    assert " ERROR " in done.stderr
+    assert [file.name for file in tmp_path.glob("*.xml")] == ["flag.xml"]
 
 
 def test_environment_variables(lakemirror, quick_readers, config, tmp_path):
