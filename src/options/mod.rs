@@ -9,6 +9,7 @@ pub(crate) mod setting;
 mod shard;
 #[cfg(test)]
 mod tests;
+mod values;
 mod verify;
 
 use std::num::{NonZeroU64, NonZeroUsize};

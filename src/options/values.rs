@@ -1,0 +1,34 @@
+//! The command line's names and help texts for the model's enums, which do not depend on clap.
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use crate::model::{Format, History};
+
+impl ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Iceberg, Self::Delta]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Iceberg => PossibleValue::new("iceberg").help("Apache Iceberg"),
+            Self::Delta => PossibleValue::new("delta").help("Delta Lake"),
+        })
+    }
+}
+
+impl ValueEnum for History {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Latest, Self::All]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Latest => PossibleValue::new("latest")
+                .help("Begin at the newest version, and expire old snapshots"),
+            Self::All => PossibleValue::new("all")
+                .help("Begin at the oldest version that can be read, and keep every snapshot"),
+        })
+    }
+}
