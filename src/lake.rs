@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use crate::discover::{Naming, Search, SearchFailure, Table};
 use crate::error::public::Error;
-use crate::options::Options;
+use crate::options::{Options, ServerOptions, VerifyOptions};
 use crate::report::Report;
-use crate::server::{Listener, Routes, ServerOptions};
+use crate::server::{Listener, Routes};
 use crate::sql::{self, Engine};
-use crate::verify::{self, VerifyOptions};
+
 use crate::watch::{Scheduler, Stop, Watcher};
-use crate::{parallel, status, sync};
+use crate::{parallel, status, sync, verify};
 
 type Result<T> = std::result::Result<T, Error>;
 

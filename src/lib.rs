@@ -22,6 +22,7 @@
 mod catalog;
 mod check;
 mod clock;
+mod config;
 #[cfg(test)]
 mod damage;
 mod discover;
@@ -37,7 +38,7 @@ mod parquet_file;
 mod report;
 mod runtime;
 mod server;
-mod setting;
+
 mod sql;
 mod status;
 mod storage;
@@ -45,15 +46,17 @@ mod sync;
 mod verify;
 mod watch;
 
+pub use config::Config;
 pub use error::public::Error;
 pub use lake::Lake;
 pub use model::{Effect, Finding, Format, History, Reader, Readers};
-pub use options::{Footers, Options, Shard};
+pub use options::{
+    CommandOptions, Footers, LogFormat, Options, ServerOptions, Setting, Shard, Verifier,
+    VerifyOptions,
+};
 pub use report::{Aspect, Difference, FilterTrial, Lag, Report, Status, Verification};
-pub use server::ServerOptions;
-pub use setting::Setting;
 pub use sql::Engine;
-pub use verify::{Verifier, VerifyOptions};
+
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

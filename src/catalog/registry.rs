@@ -8,7 +8,7 @@ use super::traits::Catalog;
 use super::unity::UnityCatalog;
 use crate::error::{Error, Result};
 use crate::format::MirrorFormat;
-use crate::setting::Setting;
+use crate::options::Setting;
 
 /// Without `type`, the first of these that can do the job is used.
 const CATALOG_TYPES: &[fn(Arc<Client>) -> Box<dyn Catalog>] =

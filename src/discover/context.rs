@@ -7,8 +7,7 @@ use super::overrides::OptionOverrides;
 use crate::catalog::CatalogService;
 use crate::error::{Error, Result};
 use crate::model::Location;
-use crate::options::Options;
-use crate::setting::Setting;
+use crate::options::{Options, Setting};
 use crate::storage::{Storage, parse_user_location};
 
 pub struct Context {

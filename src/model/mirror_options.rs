@@ -7,7 +7,7 @@ use super::{Readers, Relocations};
 const DEFAULT_GRACE_PERIOD_MS: i64 = 3_600_000;
 
 /// How much of the source's past a mirror covers.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum History {

@@ -22,7 +22,7 @@ use serde_json::json;
 use super::errors::Problem;
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::setting::Setting;
+use crate::options::Setting;
 
 const LIFE_SECONDS: i64 = 3600;
 const TOKEN_EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";

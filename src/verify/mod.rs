@@ -17,35 +17,12 @@ use crate::discover::{Route, Table};
 use crate::error::{Error, Result};
 use crate::format::{Inconsistency, Mirror, Version, recheck_after_delay};
 use crate::model::{Finding, MirrorOptions, Schema, SourceSchema, State};
+use crate::options::{Verifier, VerifyOptions};
 use crate::report::{Lag, Report, Status};
-use crate::setting::Setting;
 use crate::status;
 use files::{Listed, damage};
 use schema::Tables;
 use trial::{Trial, Verdict};
-
-/// How to verify mirrors. Start from [`VerifyOptions::default`], which needs no engine.
-#[derive(Debug, Clone, Default, clap::Args)]
-#[non_exhaustive]
-pub struct VerifyOptions {
-    /// Also have this engine read the mirror's rows
-    #[arg(long, value_name = "ENGINE")]
-    pub reader: Option<Verifier>,
-
-    /// A setting for --reader, such as program=PATH for DuckDB or account=NAME for Snowflake. Repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
-    pub reader_option: Vec<Setting>,
-}
-
-/// An engine that a verification can read a mirror with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Verifier {
-    /// The `duckdb` program
-    Duckdb,
-    /// Snowflake, in which the mirror is attached, through its SQL API
-    Snowflake,
-}
 
 /// Finds a mistake in the options before any table is read.
 pub fn check_options(options: &VerifyOptions) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::format::{Address, TableFormat, Version};
 use crate::model::Finding;
 use crate::model::{DataFile, Evidence, MirrorOptions, Schema};
-use crate::setting::Setting;
+use crate::options::Setting;
 use crate::storage::Storage;
 
 pub struct Trial<'a> {

@@ -12,8 +12,8 @@ use super::sigv4::Signer;
 use crate::catalog::Properties;
 use crate::error::{Error, Result};
 use crate::http::{Http, plain_url};
+use crate::options::Setting;
 use crate::parallel::lock;
-use crate::setting::Setting;
 
 /// Only the user's own properties count here: a server's could send the secrets elsewhere.
 pub struct Auth {

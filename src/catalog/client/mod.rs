@@ -12,7 +12,7 @@ pub use sigv4::Signer;
 use super::Properties;
 use crate::error::{Error, Result};
 use crate::http::{Http, Reply, plain_url};
-use crate::setting::Setting;
+use crate::options::Setting;
 use auth::Auth;
 
 /// Iceberg's status for an expired token.

@@ -10,7 +10,7 @@ use super::{Aspect, Difference, Trial, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Field;
 use crate::model::Reader;
-use crate::setting::Setting;
+use crate::options::Setting;
 use crate::sql::duckdb::{identifier, string};
 use misreads::Misread;
 use program::{Program, Row, select};

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use object_store::aws::AmazonS3ConfigKey as Key;
 
 use crate::error::{Error, Result};
-use crate::setting::Setting;
+use crate::options::Setting;
 use crate::sql::duckdb::{identifier, string};
 use crate::storage::Storage;
 

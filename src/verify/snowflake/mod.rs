@@ -14,7 +14,7 @@ use super::trial::address;
 use super::{Aspect, Difference, Trial, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Format;
-use crate::setting::Setting;
+use crate::options::Setting;
 use crate::sql::snowflake::object;
 use aggregates::Aggregate;
 use api::Api;

@@ -8,7 +8,7 @@ use url::Url;
 use super::login::Login;
 use crate::error::{Error, Result};
 use crate::http::plain_url;
-use crate::setting::Setting;
+use crate::options::Setting;
 use crate::sql::snowflake::{folded, identifier};
 
 /// The options that a request takes as they are named.
