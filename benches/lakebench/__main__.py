@@ -8,8 +8,9 @@ from pathlib import Path
 from lakebench import chart
 from lakebench.context import Context
 from lakebench.errors import BenchError
-from lakebench.figures import render
+from lakebench.figures import Figure, render
 from lakebench.jobs import Programs
+from lakebench.measure import Earlier
 from lakebench.scenarios import SCENARIOS
 
 
@@ -19,6 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"default: all of {names}")
     for flag, metavar, meaning in [
         ("--binary", "PATH", "the lakemirror to measure"),
+        ("--earlier", "PATH", "another build, beside which no sync may be over 10%% slower"),
         ("--baseline", "PATH", "the program built from benches/baseline"),
         ("--work", "DIR", "where generated tables are kept"),
     ]:
@@ -41,22 +43,34 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no scenario is named {unknown[0]}: choose from {names}")
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    for program in (args.binary, args.baseline):
-        if not program.is_file():
+    for program in (args.binary, args.baseline, args.earlier):
+        if program and not program.is_file():
             parser.error(f"there is no program at {program}")
     return args
 
 
+def beside_earlier(earlier: Earlier | None) -> list[Figure]:
+    """Takes the comparisons that the last scenario has made with the earlier build."""
+    figures = []
+    while earlier and earlier.seconds:
+        ours, theirs = earlier.seconds.pop(0)
+        name = f"a sync of {ours:.3g} s / the earlier build's {theirs:.3g} s"
+        figures.append(Figure(name, ours / theirs, "x", at_most=1.1))
+    return figures
+
+
 def main() -> int:
     args = parse_arguments()
-    programs = Programs(args.binary.resolve(), args.baseline.resolve(), args.peer)
+    earlier = Earlier(args.earlier.resolve()) if args.earlier else None
+    programs = Programs(args.binary.resolve(), args.baseline.resolve(), args.peer, earlier)
     context = Context(programs, args.work.resolve(), args.runs)
     passed, results = True, {}
     for name in args.scenarios or SCENARIOS:
         try:
-            figures = results[name] = SCENARIOS[name](context)
+            figures = results[name] = SCENARIOS[name](context) + beside_earlier(earlier)
         except (BenchError, OSError) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
+            beside_earlier(earlier)
             passed = False
             continue
         print(render(name, figures), end="\n\n", flush=True)

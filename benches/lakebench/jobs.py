@@ -4,12 +4,12 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from lakebench.errors import BenchError
-from lakebench.measure import Job
+from lakebench.measure import Earlier, Job
 from lakebench.subjects import Subject
 
 _COLUMN_READER = Path(__file__).with_name("read_column.py")
@@ -20,6 +20,7 @@ class Programs:
     lakemirror: Path
     baseline: Path
     peer: Sequence[str]
+    earlier: Earlier | None = None
 
     def first_sync(self, subject: Subject) -> Job:
         return self.sync(subject.root, subject.files, partial(subject.remove, subject.ours))
@@ -32,7 +33,7 @@ class Programs:
     def one_append(self, subject: Subject) -> Job:
         """A sync of one more commit at each run."""
         sync = partial(self.sync, subject.root)
-        return Job(sync(0).command, lambda out: sync(subject.files).check(out), subject.append)
+        return replace(sync(0, subject.append), check=lambda out: sync(subject.files).check(out))
 
     def sync(
         self,
@@ -56,7 +57,8 @@ class Programs:
             ]:
                 raise BenchError(f"expected {commits} commits and {files} files, but got {stdout}")
 
-        return Job([self.lakemirror, "sync", table, "--json", *flags], check, prepare)
+        command: list[str | Path] = [self.lakemirror, "sync", table, "--json", *flags]
+        return Job(command, check, prepare, earlier=self.earlier)
 
     def sync_all(self, lake: Path, tables: int) -> Job:
         """`lakemirror sync --recursive`, which must report that it synced `tables` tables."""

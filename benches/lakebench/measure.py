@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lakebench.errors import BenchError
@@ -16,16 +16,26 @@ _LAUNCHER = Path(__file__).with_name("launch.py")
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """Another build of lakemirror, and the median seconds of each job by ours and by it."""
+
+    binary: Path
+    seconds: list[tuple[float, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Job:
     """A command, with what must happen before each run and the check of each run's stdout.
 
     A command that times itself has `own_seconds`, which finds that time in its stdout.
+    With `earlier`, `measure` also runs the command with that build in place of its program.
     """
 
     command: Sequence[str | Path]
     check: Callable[[str], None]
     prepare: Callable[[], None] = lambda: None
     own_seconds: Callable[[str], float] | None = None
+    earlier: Earlier | None = None
 
 
 @dataclass(frozen=True)
@@ -42,15 +52,30 @@ def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
     """
     for job in jobs:
         run_once(job)
-    rounds = [[run_once(job) for job in jobs] for _ in range(runs)]
-    return [
-        Cost(
-            statistics.median(c.seconds for c in costs),
-            max(c.peak_mib for c in costs),
-            max(c.seconds for c in costs),
-        )
-        for costs in zip(*rounds, strict=True)
-    ]
+    ours: list[list[Cost]] = [[] for _ in jobs]
+    earliers: list[list[Cost]] = [[] for _ in jobs]
+    for run in range(runs):
+        for job, our_costs, earlier_costs in zip(jobs, ours, earliers, strict=True):
+            turns = [(job, our_costs)]
+            if job.earlier:
+                twin = replace(job, command=[job.earlier.binary, *job.command[1:]])
+                # The build that runs second finds warmer caches, so the order alternates.
+                turns.insert(run % 2, (twin, earlier_costs))
+            for each, costs in turns:
+                costs.append(run_once(each))
+    for job, our_costs, earlier_costs in zip(jobs, ours, earliers, strict=True):
+        if job.earlier:
+            pair = (_summary(our_costs).seconds, _summary(earlier_costs).seconds)
+            job.earlier.seconds.append(pair)
+    return [_summary(costs) for costs in ours]
+
+
+def _summary(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        max(cost.peak_mib for cost in costs),
+        max(cost.seconds for cost in costs),
+    )
 
 
 def run_once(job: Job) -> Cost:
