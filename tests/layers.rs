@@ -65,7 +65,8 @@ impl Crate {
             let child = [module.as_slice(), &[(*token).to_owned()]].concat();
             if ["crate", "super"].contains(token) || self.modules.contains_key(&child) {
                 parse_tree(&mut tokens, module.clone(), &mut paths);
-            } else {
+            } else if tokens.next() == Some("mod") {
+                // Declaring a module does not import it.
                 tokens.next();
             }
         }

@@ -59,7 +59,8 @@ pub fn parse_timestamp(text: &str) -> Option<ParsedTimestamp> {
 /// Microseconds since midnight, from `HH[:mm[:ss[.fraction]]]`.
 pub fn parse_time(text: &str) -> Option<i64> {
     let mut halves = text.as_bytes().splitn(2, |byte| *byte == b'.');
-    let (clock, fraction) = (halves.next()?, halves.next().unwrap_or(b"0"));
+    let clock = halves.next()?;
+    let fraction = halves.next().unwrap_or(b"0");
     let mut parts = clock.split(|byte| *byte == b':');
     let mut next = |limit| parts.next().map_or(Some(0), digits).filter(|part| *part < limit);
     let seconds = i64::from(next(24)? * 3600 + next(60)? * 60 + next(60)?);
@@ -109,9 +110,9 @@ fn padded<const N: usize>(mut number: u32) -> [u8; N] {
     digits
 }
 
-/// The text that `write` appends, if it has any. A first sync writes millions of these values, so
-/// the writers themselves allocate nothing.
-fn written(write: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<String> {
+/// Collects what a `write_*` function appends. Those allocate nothing themselves, because a first
+/// sync calls them millions of times.
+fn to_text(write: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<String> {
     let mut text = Vec::new();
     write(&mut text).and_then(|()| String::from_utf8(text).ok())
 }
@@ -155,11 +156,11 @@ pub fn decimal(unscaled: i128, scale: u8) -> String {
 }
 
 pub fn date(days: i64) -> Option<String> {
-    written(|out| write_date(out, days))
+    to_text(|out| write_date(out, days))
 }
 
 pub fn timestamp(micros: i64, separator: char) -> Option<String> {
-    written(|out| write_timestamp(out, micros, separator as u8))
+    to_text(|out| write_timestamp(out, micros, separator as u8))
 }
 
 #[cfg(test)]

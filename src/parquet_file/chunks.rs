@@ -9,81 +9,92 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::ParquetFile;
-
 use crate::error::Error;
 use crate::parallel::lock;
 
 /// The most that one request fetches, unless a single page is larger.
-const WINDOW: u64 = 8 << 20;
-/// Columns that are no further apart than this are fetched together.
-const GAP: u64 = 64 << 10;
+const MAX_REQUEST: u64 = 8 << 20;
+/// On local disk a request costs almost nothing, and a small buffer stays in the processor's cache.
+const LOCAL_REQUEST: u64 = 64 << 10;
+/// Column chunks that are no further apart than this are fetched together.
+const MAX_GAP: u64 = 64 << 10;
 
-/// The column chunks of one read, each with the window of it that was fetched last.
+/// The column chunks that one read needs from one row group.
 #[derive(Clone)]
-pub struct Chunks(Arc<Windows>);
+pub struct Chunks(Arc<Shared>);
 
-/// Some bytes of the file, and where they start.
-type Window = (u64, Bytes);
-
-struct Windows {
+struct Shared {
     file: ParquetFile,
-    windows: Vec<(Range<u64>, Mutex<Window>)>,
-    /// A storage error, which the decoder would otherwise pass off as its own.
-    failure: Mutex<Option<Error>>,
+    regions: Vec<Region>,
+    /// The decoder would report a storage error as one of its own, so it is kept here.
+    storage_error: Mutex<Option<Error>>,
+}
+
+/// One column chunk, or several that lie close together.
+struct Region {
+    range: Range<u64>,
+    buffer: Mutex<Buffer>,
+}
+
+/// The part of a region that was fetched last.
+#[derive(Default)]
+struct Buffer {
+    start: u64,
+    bytes: Bytes,
 }
 
 impl Chunks {
-    pub fn new(file: &ParquetFile, group: usize, leaves: &[usize]) -> Self {
-        let columns = leaves.iter().map(|leaf| file.metadata.row_group(group).column(*leaf));
+    pub fn new(file: &ParquetFile, row_group: usize, leaves: &[usize]) -> Self {
+        let columns = leaves.iter().map(|leaf| file.metadata.row_group(row_group).column(*leaf));
         let mut chunks: Vec<_> = columns.map(|column| column.byte_range()).collect();
         chunks.sort_unstable();
-        let mut ranges: Vec<Range<u64>> = Vec::new();
+        let mut regions: Vec<Region> = Vec::new();
         for (start, length) in chunks {
             let end = start.saturating_add(length).min(file.size);
-            match ranges.last_mut() {
-                Some(last) if end <= last.start + WINDOW && start <= last.end + GAP => {
+            match regions.last_mut().map(|region| &mut region.range) {
+                Some(last) if end <= last.start + MAX_REQUEST && start <= last.end + MAX_GAP => {
                     last.end = last.end.max(end);
                 }
-                _ => ranges.push(start..end),
+                _ => regions.push(Region { range: start..end, buffer: Mutex::default() }),
             }
         }
-        let windows = ranges.into_iter().map(|range| (range, Mutex::default())).collect();
-        Self(Arc::new(Windows { file: file.clone(), windows, failure: Mutex::default() }))
+        Self(Arc::new(Shared { file: file.clone(), regions, storage_error: Mutex::default() }))
     }
 
-    /// The storage error behind a decoder's error, or else that error.
-    pub fn cause(&self, error: Error) -> Error {
-        lock(&self.0.failure).take().unwrap_or(error)
+    /// The storage error that made the decoder fail, or else the decoder's own error.
+    pub fn root_cause(&self, decoder_error: Error) -> Error {
+        lock(&self.0.storage_error).take().unwrap_or(decoder_error)
     }
 
-    /// The bytes from `start` to the end of its window: at least `length` of them.
-    fn from(&self, start: u64, length: u64) -> Result<Bytes, ParquetError> {
-        let Windows { file, windows, failure } = &*self.0;
+    /// At least `length` bytes from `start` on, and as many more as have been fetched.
+    fn bytes_from(&self, start: u64, length: u64) -> Result<Bytes, ParquetError> {
+        let Shared { file, regions, storage_error } = &*self.0;
         let end = start.saturating_add(length);
-        let outside = || ParquetError::General("a page lies outside its column".into());
-        let within = |(range, _): &&(Range<u64>, _)| range.start <= start && end <= range.end;
-        let (range, window) = windows.iter().find(within).ok_or_else(outside)?;
+        let region =
+            regions.iter().find(|region| region.range.start <= start && end <= region.range.end);
+        let Some(Region { range, buffer }) = region else {
+            return Err(ParquetError::General("a page lies outside its column".into()));
+        };
+        // The end of the file was fetched with its footer.
         if let Some(offset) = start.checked_sub(file.size - file.tail.len() as u64) {
             return Ok(file.tail.slice(offset as usize..));
         }
-        let mut window = lock(window);
-        if start < window.0 || end > window.0 + window.1.len() as u64 {
-            // On local disk a request costs nothing, and a small window stays in the cache.
-            let ahead = if file.location.is_local() { GAP } else { WINDOW };
-            let first = if range.end - range.start <= ahead { range.start } else { start };
-            window.1 = Bytes::new();
-            match file
-                .storage
-                .get_range(&file.location, first..range.end.min(end.max(first + ahead)))
-            {
-                Ok(bytes) => *window = (first, bytes),
+        let mut buffer = lock(buffer);
+        if start < buffer.start || end > buffer.start + buffer.bytes.len() as u64 {
+            let request = if file.location.is_local() { LOCAL_REQUEST } else { MAX_REQUEST };
+            let first = if range.end - range.start <= request { range.start } else { start };
+            let last = range.end.min(end.max(first + request));
+            // Free the old bytes before the new ones arrive.
+            buffer.bytes = Bytes::new();
+            match file.storage.get_range(&file.location, first..last) {
+                Ok(bytes) => *buffer = Buffer { start: first, bytes },
                 Err(error) => {
-                    *lock(failure) = Some(error);
-                    return Err(outside());
+                    *lock(storage_error) = Some(error);
+                    return Err(ParquetError::General("the storage failed".into()));
                 }
             }
         }
-        Ok(window.1.slice((start - window.0) as usize..))
+        Ok(buffer.bytes.slice((start - buffer.start) as usize..))
     }
 }
 
@@ -94,31 +105,31 @@ impl Length for Chunks {
 }
 
 impl ChunkReader for Chunks {
-    type T = Cursor;
+    type T = SequentialReader;
 
-    fn get_read(&self, start: u64) -> Result<Cursor, ParquetError> {
-        Ok(Cursor { chunks: self.clone(), at: start, ahead: Bytes::new() })
+    fn get_read(&self, start: u64) -> Result<SequentialReader, ParquetError> {
+        Ok(SequentialReader { chunks: self.clone(), position: start, unread: Bytes::new() })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.from(start, length as u64)?.slice(..length))
+        Ok(self.bytes_from(start, length as u64)?.slice(..length))
     }
 }
 
-pub struct Cursor {
+pub struct SequentialReader {
     chunks: Chunks,
-    at: u64,
-    ahead: Bytes,
+    position: u64,
+    unread: Bytes,
 }
 
-impl Read for Cursor {
+impl Read for SequentialReader {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        if self.ahead.is_empty() {
-            self.ahead = self.chunks.from(self.at, 1)?;
+        if self.unread.is_empty() {
+            self.unread = self.chunks.bytes_from(self.position, 1)?;
         }
-        let length = buffer.len().min(self.ahead.len());
-        buffer[..length].copy_from_slice(&self.ahead.split_to(length));
-        self.at += length as u64;
+        let length = buffer.len().min(self.unread.len());
+        buffer[..length].copy_from_slice(&self.unread.split_to(length));
+        self.position += length as u64;
         Ok(length)
     }
 }

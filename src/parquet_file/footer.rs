@@ -18,38 +18,40 @@ impl ParquetFile {
         }
     }
 
-    /// Whether Spark wrote columns that are stored so in its old, part Julian, calendar.
+    /// Whether Spark wrote the columns of this type in its legacy calendar, which is partly Julian.
     pub fn has_legacy_calendar(&self, parquet_type: &ParquetType) -> bool {
         let pairs = self.metadata.file_metadata().key_value_metadata();
         let find = |key| pairs.and_then(|pairs| pairs.iter().find(|pair| pair.key == key));
-        let (flag, fixed_in) = match parquet_type {
+        let (flag, first_modern_version) = match parquet_type {
             ParquetType::Int96 => ("org.apache.spark.legacyINT96", "3.1"),
             _ => ("org.apache.spark.legacyDateTime", "3.0"),
         };
         let version = find("org.apache.spark.version").and_then(|pair| pair.value.as_deref());
-        find(flag).is_some() || version.is_some_and(|version| version < fixed_in)
+        find(flag).is_some() || version.is_some_and(|version| version < first_modern_version)
     }
 
     /// Whether its writer has asked Arrow's readers for string or binary views.
     pub fn has_arrow_views(&self) -> bool {
-        let about = self.metadata.file_metadata();
-        let pairs = about
+        let metadata = self.metadata.file_metadata();
+        let pairs = metadata
             .key_value_metadata()
             .filter(|pairs| pairs.iter().any(|p| p.key == ARROW_SCHEMA_META_KEY));
-        let schema = pairs.and_then(|_| parquet_to_arrow_schema(about.schema_descr(), pairs).ok());
+        let schema =
+            pairs.and_then(|_| parquet_to_arrow_schema(metadata.schema_descr(), pairs).ok());
         let is_view = |field: &&Field| {
             matches!(field.data_type(), ArrowType::Utf8View | ArrowType::BinaryView)
         };
         schema.is_some_and(|schema| schema.flattened_fields().iter().any(is_view))
     }
 
-    /// Whether a list or map is null anywhere that its parent is not.
+    /// Whether a struct, list or map is null in some row in which its parent is not.
     pub fn has_null(&self, column: &FileColumn) -> Result<bool> {
         let Some(level) = column.null_level else { return Ok(false) };
-        for (group, about) in self.metadata.row_groups().iter().enumerate() {
-            let Some(chunk) = about.columns().get(column.leaf) else { continue };
-            let counted = chunk.definition_level_histogram().and_then(|h| h.get(level as usize));
-            let found = match (counted, chunk.statistics().and_then(Statistics::null_count_opt)) {
+        for (group, metadata) in self.metadata.row_groups().iter().enumerate() {
+            let Some(chunk) = metadata.columns().get(column.leaf) else { continue };
+            let null_count = chunk.definition_level_histogram().and_then(|h| h.get(level as usize));
+            let found = match (null_count, chunk.statistics().and_then(Statistics::null_count_opt))
+            {
                 (Some(count), _) => count > 0,
                 (None, Some(0)) => false,
                 (None, _) => self.any_cell(group, column.leaf, |defined, _| defined == level)?,
@@ -72,12 +74,12 @@ impl ParquetFile {
     pub fn extremes(&self, column: &FileColumn) -> Result<Option<(i64, i64)>> {
         let data_type =
             if column.parquet_type == ParquetType::Date { DataType::Date } else { DataType::Long };
-        let mut profile = ValueSummary::default();
+        let mut summary = ValueSummary::default();
         match self.footer_summary(column, &data_type) {
-            Some(stated) => profile = stated,
-            None => self.values(column, &data_type, |_, value| profile.include(value))?,
+            Some(from_footer) => summary = from_footer,
+            None => self.values(column, &data_type, |_, value| summary.include(value))?,
         }
-        Ok(profile.range.and_then(|(least, greatest)| least.as_int().zip(greatest.as_int())))
+        Ok(summary.range.and_then(|(least, greatest)| least.as_int().zip(greatest.as_int())))
     }
 }
 
@@ -89,8 +91,8 @@ fn columns(nodes: &[TypePtr], level: i16, next_leaf: &mut usize) -> Vec<FileColu
             return inner;
         }
         // A repeated field outside any list is a list of itself.
-        let (parquet_type, element) =
-            (ParquetType::List { group: inner.name.clone() }, inner.clone());
+        let parquet_type = ParquetType::List { group: inner.name.clone() };
+        let element = inner.clone();
         FileColumn { parquet_type, children: vec![FileColumn { id: None, ..element }], ..inner }
     };
     nodes.iter().map(of_node).collect()
@@ -102,7 +104,8 @@ fn is_repeated(node: &Type) -> bool {
 }
 
 fn column(node: &Type, level: i16, next_leaf: &mut usize) -> FileColumn {
-    let (info, leaf) = (node.get_basic_info(), *next_leaf);
+    let info = node.get_basic_info();
+    let leaf = *next_leaf;
     let (parquet_type, children) = if node.is_primitive() {
         *next_leaf += 1;
         (primitive(node), Vec::new())
@@ -116,7 +119,8 @@ fn column(node: &Type, level: i16, next_leaf: &mut usize) -> FileColumn {
 
 fn group(node: &Type, level: i16, next_leaf: &mut usize) -> (ParquetType, Vec<FileColumn>) {
     use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
-    let (info, below) = (node.get_basic_info(), level.saturating_add(1));
+    let info = node.get_basic_info();
+    let level_below = level.saturating_add(1);
     match (info.converted_type(), node.get_fields()) {
         (LIST, [inner]) if is_repeated(inner) => {
             // The Parquet specification's rules for telling the old two-level lists.
@@ -124,15 +128,16 @@ fn group(node: &Type, level: i16, next_leaf: &mut usize) -> (ParquetType, Vec<Fi
                 || !matches!(inner.get_fields(), [only] if !is_repeated(only))
                 || inner.name() == "array"
                 || inner.name() == format!("{}_tuple", node.name());
-            let element = match is_element {
-                true => vec![column(inner, level, next_leaf)],
-                false => columns(inner.get_fields(), below, next_leaf),
+            let element = if is_element {
+                vec![column(inner, level, next_leaf)]
+            } else {
+                columns(inner.get_fields(), level_below, next_leaf)
             };
             (ParquetType::List { group: inner.name().to_owned() }, element)
         }
         (MAP | MAP_KEY_VALUE, [inner]) if is_repeated(inner) && inner.is_group() => {
             let parquet_type = ParquetType::Map { group: inner.name().to_owned() };
-            (parquet_type, columns(inner.get_fields(), below, next_leaf))
+            (parquet_type, columns(inner.get_fields(), level_below, next_leaf))
         }
         (_, fields) => {
             let is_variant = matches!(info.logical_type_ref(), Some(LogicalType::Variant(_)));

@@ -27,7 +27,7 @@ use chunks::Chunks;
 pub use values::ValueSummary;
 
 /// Enough for the footer of most files, and all of a small one.
-const TAIL: u64 = 64 << 10;
+const TAIL_LENGTH: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct ParquetFile {
@@ -35,20 +35,22 @@ pub struct ParquetFile {
     pub location: Location,
     pub size: u64,
     pub metadata: Arc<ParquetMetaData>,
+    /// The last bytes of the file, which were fetched for its footer.
     tail: Bytes,
 }
 
 impl ParquetFile {
     pub fn open(storage: &Storage, location: &Location) -> Result<Self> {
-        let end = storage.get_end(location, TAIL)?;
-        let (size, tail) = (end.size, end.bytes);
+        let end = storage.get_end(location, TAIL_LENGTH)?;
+        let size = end.size;
+        let tail = end.bytes;
         let no_footer = || Error::corrupt(location, "it does not end in a Parquet footer");
-        let last = FooterTail::try_new(tail.last_chunk().ok_or_else(no_footer)?);
-        let last = last.map_err(|_| no_footer())?;
-        if last.is_encrypted_footer() {
+        let footer_tail = FooterTail::try_new(tail.last_chunk().ok_or_else(no_footer)?);
+        let footer_tail = footer_tail.map_err(|_| no_footer())?;
+        if footer_tail.is_encrypted_footer() {
             return Err(rules::ENCRYPTED.finding(format!("{location} is encrypted")).into());
         }
-        let length = last.metadata_length();
+        let length = footer_tail.metadata_length();
         let footer = match tail.len().checked_sub(length + 8) {
             Some(start) => tail.slice(start..start + length),
             None => {
@@ -56,9 +58,14 @@ impl ParquetFile {
                 storage.get_range(location, start..size - 8)?
             }
         };
-        let metadata = decoding(location, || ParquetMetaDataReader::decode_metadata(&footer))?;
-        let (storage, location) = (storage.clone(), location.clone());
-        Ok(Self { storage, location, size, metadata: Arc::new(metadata), tail })
+        let metadata = run_decoder(location, || ParquetMetaDataReader::decode_metadata(&footer))?;
+        Ok(Self {
+            storage: storage.clone(),
+            location: location.clone(),
+            size,
+            metadata: Arc::new(metadata),
+            tail,
+        })
     }
 
     pub fn rows(&self) -> u64 {
@@ -69,7 +76,7 @@ impl ParquetFile {
         self.metadata.file_metadata().schema_descr().columns()
     }
 
-    /// Batches of some leaves, in the file's order.
+    /// Batches of at most `rows` rows from some leaf columns, in the file's order.
     pub fn read(&self, leaves: &[usize], rows: usize) -> Stream<'static, RecordBatch> {
         let groups = 0..self.metadata.num_row_groups();
         let groups: Vec<_> = groups.map(|group| self.read_group(group, leaves, rows)).collect();
@@ -83,42 +90,51 @@ impl ParquetFile {
         leaves: &[usize],
         rows: usize,
     ) -> Stream<'static, RecordBatch> {
-        let (file, leaves) = (self.clone(), leaves.to_vec());
+        let file = self.clone();
+        let leaves = leaves.to_vec();
         lazy(move || {
-            let chunks = decoding(&file.location, || Ok(Chunks::new(&file, group, &leaves)))?;
-            let mut reader = decoding(&file.location, || {
+            let chunks = run_decoder(&file.location, || Ok(Chunks::new(&file, group, &leaves)))?;
+            let mut reader = run_decoder(&file.location, || {
                 let schema = file.metadata.file_metadata().schema_descr();
-                ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), file.arrow()?)
-                    .with_row_groups(vec![group])
-                    .with_projection(ProjectionMask::leaves(schema, leaves))
-                    .with_batch_size(rows)
-                    .build()
+                ParquetRecordBatchReaderBuilder::new_with_metadata(
+                    chunks.clone(),
+                    file.arrow_metadata()?,
+                )
+                .with_row_groups(vec![group])
+                .with_projection(ProjectionMask::leaves(schema, leaves))
+                .with_batch_size(rows)
+                .build()
             })?;
-            let mut left = file.metadata.row_group(group).num_rows();
+            let mut rows_left = file.metadata.row_group(group).num_rows();
             Ok(std::iter::from_fn(move || {
-                let next = decoding(&file.location, || {
+                let next = run_decoder(&file.location, || {
                     let batch = reader.next().transpose()?;
-                    left -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
-                    match batch.is_none() && std::mem::take(&mut left) != 0 {
-                        true => Err(ParquetError::General("a row group lacks rows".into())),
-                        false => Ok(batch),
+                    rows_left -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
+                    if batch.is_none() && std::mem::take(&mut rows_left) != 0 {
+                        return Err(ParquetError::General("a row group lacks rows".into()));
                     }
+                    Ok(batch)
                 });
-                next.map_err(|error| chunks.cause(error)).transpose()
+                next.map_err(|error| chunks.root_cause(error)).transpose()
             }))
         })
     }
 
     /// Arrow types that follow from the Parquet schema alone. INT96 is read as microseconds:
     /// as nanoseconds it would wrap round outside the years 1677 to 2262.
-    fn arrow(&self) -> Result<ArrowReaderMetadata, ParquetError> {
-        fn retype(field: &FieldRef, leaves: &mut std::slice::Iter<'_, ColumnDescPtr>) -> FieldRef {
+    fn arrow_metadata(&self) -> Result<ArrowReaderMetadata, ParquetError> {
+        fn with_int96_as_micros(
+            field: &FieldRef,
+            leaves: &mut std::slice::Iter<'_, ColumnDescPtr>,
+        ) -> FieldRef {
             let kind = match field.data_type() {
-                DataType::Struct(all) => {
-                    DataType::Struct(all.iter().map(|field| retype(field, leaves)).collect())
+                DataType::Struct(all) => DataType::Struct(
+                    all.iter().map(|field| with_int96_as_micros(field, leaves)).collect(),
+                ),
+                DataType::List(element) => DataType::List(with_int96_as_micros(element, leaves)),
+                DataType::Map(entry, sorted) => {
+                    DataType::Map(with_int96_as_micros(entry, leaves), *sorted)
                 }
-                DataType::List(element) => DataType::List(retype(element, leaves)),
-                DataType::Map(entry, sorted) => DataType::Map(retype(entry, leaves), *sorted),
                 leaf => match leaves.next().map(|leaf| leaf.physical_type()) {
                     Some(Physical::INT96) => DataType::Timestamp(TimeUnit::Microsecond, None),
                     _ => leaf.clone(),
@@ -132,13 +148,18 @@ impl ParquetFile {
             return Ok(plain);
         }
         let mut leaves = self.leaves().iter();
-        let fields = plain.schema().fields().iter().map(|field| retype(field, &mut leaves));
+        let fields =
+            plain.schema().fields().iter().map(|field| with_int96_as_micros(field, &mut leaves));
         let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
         ArrowReaderMetadata::try_new(self.metadata.clone(), options.with_schema(schema))
     }
 }
 
-/// Runs a step of the Parquet decoder, which panics on some damaged files.
-fn decoding<T>(location: &Location, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+/// Runs a step of the Parquet decoder. Its errors mean that the file is corrupt, and so do its
+/// panics, which some damaged files cause.
+fn run_decoder<T>(
+    location: &Location,
+    step: impl FnOnce() -> Result<T, ParquetError>,
+) -> Result<T> {
     catch_panic(|| Ok(step())).in_file(location)?.in_file(location)
 }

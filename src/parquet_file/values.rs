@@ -1,4 +1,4 @@
-//! One leaf of a Parquet file as [`Value`]s: each row's, or the range that its footer gives.
+//! Reads the values of one leaf column, or the summary of them in the footer.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::ParquetFile;
 use super::chunks::Chunks;
-use super::decoding;
+use super::run_decoder;
 use crate::error::Result;
 use crate::model::text::MICROS_PER_DAY;
 use crate::model::{DataType, FileColumn, ParquetType, TimeUnit, Value};
@@ -30,7 +30,7 @@ pub(super) enum Cell<'a> {
 #[derive(Default)]
 pub struct ValueSummary {
     pub nulls: u64,
-    /// The least and the greatest value but NaN, unless there is none.
+    /// The least and the greatest value other than NaN. `None` if there is no such value.
     pub range: Option<(Value, Value)>,
 }
 
@@ -48,9 +48,9 @@ impl ValueSummary {
 }
 
 impl Cell<'_> {
-    /// What readers make of it in a column of type `kind`.
+    /// The value that readers see for it in a column of the type `data_type`.
     fn value(self, parquet_type: &ParquetType, data_type: &DataType) -> Value {
-        let (number, micros_each) = match (self, parquet_type) {
+        let (number, scale) = match (self, parquet_type) {
             (Self::Bool(value), _) => return Value::Bool(value),
             (Self::Float(value), _) => return Value::Float(value),
             (Self::Bytes(bytes), ParquetType::Decimal { .. }) => {
@@ -72,7 +72,7 @@ impl Cell<'_> {
             (Self::Int64(value), _) => (i128::from(value), 1),
             (Self::Int96(value), _) => (value.to_micros().into(), 1),
         };
-        let number = number * i128::from(micros_each);
+        let number = number * i128::from(scale);
         let wants_nanos =
             matches!(data_type, DataType::TimestampNanos | DataType::TimestampNtzNanos);
         match (data_type, *parquet_type == ParquetType::Timestamp(TimeUnit::Nanos), wants_nanos) {
@@ -104,46 +104,52 @@ impl ParquetFile {
         Ok(())
     }
 
-    /// What the footer says of such a column, if it says all. Its range may be wider than the values'.
+    /// The footer's statistics for a primitive column, if every row group has them. Their range may
+    /// be wider than that of the values.
     pub fn footer_summary(
         &self,
         column: &FileColumn,
         data_type: &DataType,
     ) -> Option<ValueSummary> {
-        fn ends<'a, T>(
+        fn min_and_max<'a, T>(
             of: &'a ValueStatistics<T>,
             cell: fn(&'a T) -> Cell<'a>,
         ) -> Option<[Cell<'a>; 2]> {
             Some([cell(of.min_opt()?), cell(of.max_opt()?)])
         }
-        let mut profile = ValueSummary::default();
+        let mut summary = ValueSummary::default();
         for group in self.metadata.row_groups() {
             let chunk = group.columns().get(column.leaf)?;
             let stats = chunk.statistics()?;
             let nulls = stats.null_count_opt()?;
-            profile.nulls = profile.nulls.checked_add(nulls)?;
+            summary.nulls = summary.nulls.checked_add(nulls)?;
             // Old writers ordered bytes and unsigned numbers as if they were signed.
             let is_ordered = !stats.is_min_max_deprecated();
             let cells = match stats {
                 _ if Ok(nulls) == u64::try_from(chunk.num_values()) => continue,
-                Statistics::Boolean(of) => ends(of, |value| Cell::Bool(*value)),
-                Statistics::Float(of) => ends(of, |value| Cell::Float((*value).into())),
-                Statistics::Double(of) => ends(of, |value| Cell::Float(*value)),
+                Statistics::Boolean(of) => min_and_max(of, |value| Cell::Bool(*value)),
+                Statistics::Float(of) => min_and_max(of, |value| Cell::Float((*value).into())),
+                Statistics::Double(of) => min_and_max(of, |value| Cell::Float(*value)),
                 _ if !is_ordered && matches!(column.parquet_type, ParquetType::Unsigned { .. }) => {
                     None
                 }
-                Statistics::Int32(of) => ends(of, |value| Cell::Int32(*value)),
-                Statistics::Int64(of) => ends(of, |value| Cell::Int64(*value)),
+                Statistics::Int32(of) => min_and_max(of, |value| Cell::Int32(*value)),
+                Statistics::Int64(of) => min_and_max(of, |value| Cell::Int64(*value)),
                 _ if !is_ordered => None,
-                Statistics::ByteArray(of) => ends(of, |value| Cell::Bytes(value.data())),
-                Statistics::FixedLenByteArray(of) => ends(of, |value| Cell::Bytes(value.data())),
+                Statistics::ByteArray(of) => min_and_max(of, |value| Cell::Bytes(value.data())),
+                Statistics::FixedLenByteArray(of) => {
+                    min_and_max(of, |value| Cell::Bytes(value.data()))
+                }
                 Statistics::Int96(_) => None,
             };
             for value in cells?.map(|cell| cell.value(&column.parquet_type, data_type)) {
-                profile.include(Some(Some(value).filter(|value| !value.is_nan())?));
+                if value.is_nan() {
+                    return None;
+                }
+                summary.include(Some(value));
             }
         }
-        Some(profile)
+        Some(summary)
     }
 
     /// Whether `test` holds for any definition level of a leaf in one row group, and its value.
@@ -154,51 +160,70 @@ impl ParquetFile {
         test: impl FnMut(i16, Option<Cell<'_>>) -> bool,
     ) -> Result<bool> {
         use ColumnReader::*;
-        let chunks = decoding(&self.location, || Ok(Chunks::new(self, group, &[leaf])))?;
-        let found = decoding(&self.location, || {
-            let (about, column) = (self.metadata.row_group(group), self.leaves()[leaf].clone());
-            let (rows, full) = (about.num_rows() as usize, column.max_def_level());
+        let chunks = run_decoder(&self.location, || Ok(Chunks::new(self, group, &[leaf])))?;
+        let found = run_decoder(&self.location, || {
+            let row_group = self.metadata.row_group(group);
+            let column = self.leaves()[leaf].clone();
+            let rows = row_group.num_rows() as usize;
+            let max_definition_level = column.max_def_level();
             let pages = SerializedPageReader::new(
                 Arc::new(chunks.clone()),
-                about.column(leaf),
+                row_group.column(leaf),
                 rows,
                 None,
             )?;
             match get_column_reader(column, Box::new(pages)) {
-                BoolColumnReader(of) => search(of, full, |v| Cell::Bool(*v), test),
-                Int32ColumnReader(of) => search(of, full, |v| Cell::Int32(*v), test),
-                Int64ColumnReader(of) => search(of, full, |v| Cell::Int64(*v), test),
-                Int96ColumnReader(of) => search(of, full, |v| Cell::Int96(v), test),
-                FloatColumnReader(of) => search(of, full, |v| Cell::Float((*v).into()), test),
-                DoubleColumnReader(of) => search(of, full, |v| Cell::Float(*v), test),
-                ByteArrayColumnReader(of) => search(of, full, |v| Cell::Bytes(v.data()), test),
+                BoolColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Bool(*v), test)
+                }
+                Int32ColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Int32(*v), test)
+                }
+                Int64ColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Int64(*v), test)
+                }
+                Int96ColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Int96(v), test)
+                }
+                FloatColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Float((*v).into()), test)
+                }
+                DoubleColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Float(*v), test)
+                }
+                ByteArrayColumnReader(of) => {
+                    any_cell_of(of, max_definition_level, |v| Cell::Bytes(v.data()), test)
+                }
                 FixedLenByteArrayColumnReader(of) => {
-                    search(of, full, |v| Cell::Bytes(v.data()), test)
+                    any_cell_of(of, max_definition_level, |v| Cell::Bytes(v.data()), test)
                 }
             }
         });
-        found.map_err(|error| chunks.cause(error))
+        found.map_err(|error| chunks.root_cause(error))
     }
 }
 
-/// `full` is the definition level of a value that is not null.
-fn search<T: PhysicalType>(
+fn any_cell_of<T: PhysicalType>(
     mut column: ColumnReaderImpl<T>,
-    full: i16,
+    max_definition_level: i16,
     cell: fn(&T::T) -> Cell<'_>,
     mut test: impl FnMut(i16, Option<Cell<'_>>) -> bool,
 ) -> Result<bool, ParquetError> {
     loop {
-        let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        let (.., count) =
-            column.read_records(4096, Some(&mut defined), Some(&mut repeated), &mut values)?;
+        let (mut definition_levels, mut repetition_levels, mut values) =
+            (Vec::new(), Vec::new(), Vec::new());
+        let (.., count) = column.read_records(
+            4096,
+            Some(&mut definition_levels),
+            Some(&mut repetition_levels),
+            &mut values,
+        )?;
         // A required column has no levels.
-        defined.resize(count, full);
+        definition_levels.resize(count, max_definition_level);
         let mut cells = values.iter().map(cell);
-        if defined
-            .iter()
-            .any(|level| test(*level, (*level == full).then(|| cells.next()).flatten()))
-        {
+        if definition_levels.iter().any(|level| {
+            test(*level, (*level == max_definition_level).then(|| cells.next()).flatten())
+        }) {
             return Ok(true);
         }
         if count == 0 {
