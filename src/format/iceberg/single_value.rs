@@ -14,6 +14,7 @@ pub fn with_bytes<T>(data_type: &DataType, value: &Value, use_bytes: impl FnOnce
         (Value::Float(value), DataType::Float) => use_bytes(&(*value as f32).to_le_bytes()),
         (Value::Float(value), _) => use_bytes(&value.to_le_bytes()),
         (Value::Decimal(value), _) => {
+            // Two's complement in the fewest bytes that keep one sign bit.
             let sign_bits = if *value < 0 { value.leading_ones() } else { value.leading_zeros() };
             use_bytes(&value.to_be_bytes()[(sign_bits as usize - 1) / 8..])
         }
@@ -48,12 +49,6 @@ pub fn from_bytes(data_type: &DataType, bytes: &[u8]) -> Option<Value> {
 
 /// Reads Iceberg's JSON form of a value, in which defaults are stored.
 pub fn from_json(data_type: &DataType, json: &serde_json::Value) -> Option<Value> {
-    let hex = |text: &str| {
-        (0..text.len())
-            .step_by(2)
-            .map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok())
-            .collect()
-    };
     Some(match data_type {
         DataType::Boolean => Value::Bool(json.as_bool()?),
         DataType::Int | DataType::Long => Value::Int(json.as_i64()?),
@@ -70,11 +65,15 @@ pub fn from_json(data_type: &DataType, json: &serde_json::Value) -> Option<Value
         }
         DataType::String => Value::Text(json.as_str()?.to_owned()),
         DataType::Uuid | DataType::Binary | DataType::Fixed(_) => {
-            let bytes: Option<Vec<u8>> = hex(&json.as_str()?.replace('-', ""));
-            Value::Bytes(bytes?)
+            Value::Bytes(parse_hex(&json.as_str()?.replace('-', ""))?)
         }
         _ => return None,
     })
+}
+
+fn parse_hex(text: &str) -> Option<Vec<u8>> {
+    let byte_at = |start: usize| u8::from_str_radix(text.get(start..start + 2)?, 16).ok();
+    (0..text.len()).step_by(2).map(byte_at).collect()
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ def hint_to_nowhere(mirror):
         (late_sequence_number, "sequence number lies outside"),
         (other_transform, "the void of region"),
         (no_values, "the mirror says 0 in 0"),
-        (other_format_version, "no delete file of format version 3"),
+        (other_format_version, "wrong kind of delete file for format version 3"),
         (hint_to_nowhere, "does not name the newest version"),
     ],
 )

@@ -1,13 +1,20 @@
-//! As much Avro as manifests need, without a tree of values in between: encoding and decoding
-//! entries is most of the work of a first sync.
+//! The parts of Avro that `apache-avro` cannot do for us.
+//!
+//! That crate compresses and decompresses every block, and writes manifest lists. Encoding and
+//! decoding entries is most of the work of a sync, so those loops are our own. Each module says why
+//! it exists.
 
-mod read;
+mod container;
+mod decoder;
+mod encode;
 mod schema;
-mod write;
+#[cfg(test)]
+mod tests;
 
-pub use read::{Container, Cursor, Decoded};
-pub use schema::{Member, Type};
-pub use write::{Encode, container, optional, required};
+pub use container::{Container, Header, fast_deflate, write_container};
+pub use decoder::Decoder;
+pub use encode::Encode;
+pub use schema::{RecordField, SchemaCache, Type, optional, record, required};
 
-const MAGIC: &[u8] = b"Obj\x01";
-const SYNC_LENGTH: usize = 16;
+/// The error says what is wrong, and the caller adds the file's name.
+pub type Decoded<T> = Result<T, crate::error::Cause>;

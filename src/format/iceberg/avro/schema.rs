@@ -1,16 +1,24 @@
-//! A writer's Avro schema.
+//! Avro schemas: the one that a file was written with, and the JSON of those that we write.
+//!
+//! The parser is our own because `apache_avro::Schema` rejects field names that Iceberg writers
+//! use, such as `my col`, and puts no limit on the time that a small schema can cost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Value as Json, json};
 
 use super::Decoded;
+use crate::parallel::lock;
 
-/// Named types can be used again, so a short schema can stand for a huge one.
+/// A named type is expanded wherever it is used, so a short schema can stand for a huge one.
 const MAX_TYPES: usize = 100_000;
 const MAX_DEPTH: usize = 32;
+/// How many schemas a [`SchemaCache`] keeps.
+const CACHED_SCHEMAS: usize = 8;
 
-#[derive(Debug, Clone)]
+/// A type, reduced to what decoding needs.
+#[derive(Debug)]
 pub enum Type {
     Null,
     Boolean,
@@ -19,7 +27,7 @@ pub enum Type {
     Float,
     Double,
     String,
-    /// `bytes`, or with a length `fixed`.
+    /// `fixed` if it has a length, and otherwise `bytes`.
     Bytes {
         length: Option<usize>,
         is_decimal: bool,
@@ -27,119 +35,162 @@ pub enum Type {
     Array(Box<Type>),
     Map(Box<Type>),
     Union(Vec<Type>),
-    Record(Vec<Member>),
+    Record(Vec<RecordField>),
 }
 
-#[derive(Debug, Clone)]
-pub struct Member {
-    pub name: String,
+#[derive(Debug)]
+pub struct RecordField {
     /// Iceberg's `field-id`.
     pub id: Option<i32>,
-    pub kind: Type,
+    pub avro_type: Type,
 }
 
 impl Type {
-    pub fn parse(json: &[u8]) -> Decoded<Self> {
-        let json = serde_json::from_slice(json).map_err(|cause| format!("its schema: {cause}"))?;
-        Parser::default().parse(&json, 0)
-    }
-
-    /// The members of a record, or of the record in a union.
-    pub fn members(&self) -> &[Member] {
+    /// The fields of a record, or of the record in a union.
+    pub fn fields(&self) -> &[RecordField] {
         match self {
-            Self::Record(members) => members,
+            Self::Record(fields) => fields,
             Self::Union(branches) => {
-                branches.iter().map(Self::members).find(|m| !m.is_empty()).unwrap_or_default()
+                let mut branches = branches.iter().map(Self::fields);
+                branches.find(|fields| !fields.is_empty()).unwrap_or_default()
             }
             _ => &[],
         }
     }
 
-    /// The types of a record of two members, as Iceberg has for a map's key and value.
-    #[inline]
-    pub fn pair(&self) -> Option<[&Self; 2]> {
-        let Self::Record(members) = self else { return None };
-        let [key, value] = &members[..] else { return None };
-        Some([&key.kind, &value.kind])
+    /// The type of the field with this id.
+    pub fn field(&self, id: i32) -> Option<&Self> {
+        let field = self.fields().iter().find(|field| field.id == Some(id))?;
+        Some(&field.avro_type)
     }
 
-    /// Gives members that lack a `field-id` the one that `ids` has for their name.
-    pub fn identify(&mut self, ids: &[(&str, i32)]) {
-        match self {
-            Self::Record(members) => {
-                for Member { name, id, kind } in members {
-                    *id = id.or_else(|| Some(ids.iter().find(|(known, _)| known == name)?.1));
-                    if name != "partition" {
-                        kind.identify(ids);
-                    }
-                }
-            }
-            Self::Union(branches) => branches.iter_mut().for_each(|branch| branch.identify(ids)),
-            Self::Array(item) => item.identify(ids),
-            _ => {}
+    /// The types in a record of two fields, which is how Iceberg stores a map's key and value.
+    #[inline]
+    pub fn as_pair(&self) -> Option<[&Self; 2]> {
+        let Self::Record(fields) = self else { return None };
+        let [key, value] = &fields[..] else { return None };
+        Some([&key.avro_type, &value.avro_type])
+    }
+}
+
+/// Field names, with the ids that the Iceberg specification gives them.
+pub type IdsByName = &'static [(&'static str, i32)];
+
+/// Parses the schemas of one kind of file, and keeps the latest few. Most files of a table have the
+/// same schema, and parsing it takes longer than decoding a small file.
+pub struct SchemaCache {
+    fallback_ids: IdsByName,
+    newest_first: Mutex<VecDeque<CachedSchema>>,
+}
+
+struct CachedSchema {
+    json: Vec<u8>,
+    parsed: Arc<Type>,
+}
+
+impl SchemaCache {
+    /// A field that has no `field-id` gets the one that `fallback_ids` has for its name.
+    pub const fn new(fallback_ids: IdsByName) -> Self {
+        Self { fallback_ids, newest_first: Mutex::new(VecDeque::new()) }
+    }
+
+    pub fn parse(&self, json: &[u8]) -> Decoded<Arc<Type>> {
+        if let Some(cached) = lock(&self.newest_first).iter().find(|cached| cached.json == json) {
+            return Ok(cached.parsed.clone());
         }
+        let tree = serde_json::from_slice(json)
+            .map_err(|cause| format!("its schema is not valid JSON ({cause})"))?;
+        let parsed = Arc::new(Parser::default().parse(&tree, self.fallback_ids, 0)?);
+        let mut cache = lock(&self.newest_first);
+        cache.push_front(CachedSchema { json: json.to_vec(), parsed: parsed.clone() });
+        cache.truncate(CACHED_SCHEMAS);
+        Ok(parsed)
     }
 }
 
 #[derive(Default)]
 struct Parser<'a> {
-    named: HashMap<&'a str, &'a Value>,
-    types: usize,
+    /// The definition of each named type so far, by its name without the namespace.
+    definitions: HashMap<&'a str, &'a Json>,
+    type_count: usize,
 }
 
 impl<'a> Parser<'a> {
-    fn parse(&mut self, json: &'a Value, depth: usize) -> Decoded<Type> {
-        self.types += 1;
-        if self.types > MAX_TYPES || depth > MAX_DEPTH {
+    fn parse(&mut self, json: &'a Json, ids: IdsByName, depth: usize) -> Decoded<Type> {
+        self.type_count += 1;
+        if self.type_count > MAX_TYPES || depth > MAX_DEPTH {
             return Err("its schema is recursive or too large".into());
         }
+        let depth = depth + 1;
         if let Some(branches) = json.as_array() {
-            let branches = branches.iter().map(|branch| self.parse(branch, depth + 1));
+            let branches = branches.iter().map(|branch| self.parse(branch, ids, depth));
             return branches.collect::<Decoded<_>>().map(Type::Union);
         }
-        let short = |name: &'a str| name.rsplit('.').next().unwrap_or(name);
         if let Some(name) = json["name"].as_str() {
-            self.named.insert(short(name), json);
+            self.definitions.insert(without_namespace(name), json);
         }
+        let type_name = json.as_str().or(json["type"].as_str());
         let is_decimal = json["logicalType"] == "decimal";
-        Ok(
-            match json
-                .as_str()
-                .or(json["type"].as_str())
-                .ok_or("a type in its schema has no name")?
-            {
-                "null" => Type::Null,
-                "boolean" => Type::Boolean,
-                "int" | "long" | "enum" => Type::Long,
-                "float" => Type::Float,
-                "double" => Type::Double,
-                "string" => Type::String,
-                "bytes" => Type::Bytes { length: None, is_decimal },
-                "fixed" => {
-                    let length = json["size"].as_u64().ok_or("a fixed type has no size")?;
-                    Type::Bytes { length: Some(length as usize), is_decimal }
-                }
-                "array" => Type::Array(Box::new(self.parse(&json["items"], depth + 1)?)),
-                "map" => Type::Map(Box::new(self.parse(&json["values"], depth + 1)?)),
-                "record" => {
-                    let fields = json["fields"].as_array().ok_or("a record has no fields")?;
-                    let members = fields.iter().map(|field| {
-                        Ok(Member {
-                            name: field["name"].as_str().unwrap_or_default().to_owned(),
-                            id: field["field-id"].as_i64().and_then(|id| id.try_into().ok()),
-                            kind: self.parse(&field["type"], depth + 1)?,
-                        })
-                    });
-                    Type::Record(members.collect::<Decoded<_>>()?)
-                }
-                name => {
-                    let known = self.named.get(short(name)).copied();
-                    self.parse(
-                        known.ok_or_else(|| format!("its schema lacks the type {name}"))?,
-                        depth + 1,
-                    )?
-                }
-            },
-        )
+        Ok(match type_name.ok_or("a type in its schema has no name")? {
+            "null" => Type::Null,
+            "boolean" => Type::Boolean,
+            "int" | "long" | "enum" => Type::Long,
+            "float" => Type::Float,
+            "double" => Type::Double,
+            "string" => Type::String,
+            "bytes" => Type::Bytes { length: None, is_decimal },
+            "fixed" => {
+                let size = json["size"].as_u64().ok_or("a fixed type in its schema has no size")?;
+                Type::Bytes { length: Some(size as usize), is_decimal }
+            }
+            "array" => Type::Array(Box::new(self.parse(&json["items"], ids, depth)?)),
+            "map" => Type::Map(Box::new(self.parse(&json["values"], &[], depth)?)),
+            "record" => {
+                let fields = json["fields"].as_array();
+                let fields = fields.ok_or("a record in its schema has no fields")?.iter();
+                let fields = fields.map(|field| self.parse_field(field, ids, depth));
+                Type::Record(fields.collect::<Decoded<_>>()?)
+            }
+            name => {
+                let Some(&definition) = self.definitions.get(without_namespace(name)) else {
+                    return Err(format!("its schema does not define the type {name}").into());
+                };
+                self.parse(definition, ids, depth)?
+            }
+        })
     }
+
+    fn parse_field(
+        &mut self,
+        json: &'a Json,
+        ids: IdsByName,
+        depth: usize,
+    ) -> Decoded<RecordField> {
+        let name = json["name"].as_str().unwrap_or_default();
+        let stated_id = json["field-id"].as_i64().and_then(|id| id.try_into().ok());
+        let fallback_id = || ids.iter().find(|(known, _)| *known == name).map(|(_, id)| *id);
+        // The fields of a partition are named by the user, so one may well be called `status`.
+        let inner_ids = if name == "partition" { &[] } else { ids };
+        let avro_type = self.parse(&json["type"], inner_ids, depth)?;
+        Ok(RecordField { id: stated_id.or_else(fallback_id), avro_type })
+    }
+}
+
+fn without_namespace(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+/// The JSON of a record type.
+pub fn record(name: &str, fields: Vec<Json>) -> Json {
+    json!({"type": "record", "name": name, "fields": fields})
+}
+
+/// The JSON of a field that is never null.
+pub fn required(id: i32, name: &str, avro_type: impl Into<Json>) -> Json {
+    json!({"name": name, "type": avro_type.into(), "field-id": id})
+}
+
+/// The JSON of a field that may be null.
+pub fn optional(id: i32, name: &str, avro_type: impl Into<Json>) -> Json {
+    json!({"name": name, "type": ["null", avro_type.into()], "default": null, "field-id": id})
 }

@@ -1,90 +1,65 @@
-//! Reads a manifest as any writer leaves it.
+//! Reads the manifest of any writer.
 
-use crate::model::FieldId;
 use bytes::Bytes;
 
-use super::{Content, Entry, FileFormat, Leaves, Status};
+use super::columns::StatsColumns;
+use super::{Content, Entry, FileFormat, Status, schema};
 use crate::error::{InFile, Result};
-use crate::format::iceberg::avro::{Container, Cursor, Decoded, Member, Type};
+use crate::format::iceberg::avro::{Container, Decoded, Decoder, RecordField, SchemaCache, Type};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::iceberg::metadata::PartitionSpec;
 use crate::format::iceberg::single_value;
-use crate::model::{ColumnStats, DataType};
+use crate::model::{ColumnStats, DataType, FieldId, Value};
 
-/// The members that must not be missed if a writer leaves their ids out.
-const IDS: &[(&str, i32)] = &[
-    ("status", 0),
-    ("snapshot_id", 1),
-    ("data_file", 2),
-    ("sequence_number", 3),
-    ("file_sequence_number", 4),
-    ("file_path", 100),
-    ("file_format", 101),
-    ("partition", 102),
-    ("record_count", 103),
-    ("file_size_in_bytes", 104),
-    ("content", 134),
-    ("equality_ids", 135),
-    ("referenced_data_file", 143),
-    ("content_offset", 144),
-    ("content_size_in_bytes", 145),
-];
+static SCHEMAS: SchemaCache = SchemaCache::new(schema::ESSENTIAL_FIELDS);
+
+/// A block's record count is not trusted beyond this when memory is reserved for its entries.
+const MAX_RESERVED_ENTRIES: usize = 1024;
 
 /// Yields the live entries of one manifest, a block at a time.
 pub struct ManifestReader<'a> {
     container: Container,
     manifest: &'a ManifestFile,
-    leaves: &'a Leaves,
-    /// For each member of the partition record, its place among the spec's fields.
-    places: Vec<Option<usize>>,
-    partition_fields: usize,
+    columns: &'a StatsColumns,
+    /// For each field of the `partition` record, its index among the spec's fields.
+    spec_indexes: Vec<Option<usize>>,
+    spec_field_count: usize,
+    /// What the next data file without a `first_row_id` inherits.
     next_row_id: Option<u64>,
-    live: u64,
-    ended: bool,
+    live_entries: u64,
+    has_ended: bool,
 }
 
 impl<'a> ManifestReader<'a> {
-    /// Only the statistics of `leaves` are kept.
+    /// Only the statistics of `columns` are kept.
     pub fn new(
         bytes: Bytes,
         manifest: &'a ManifestFile,
         spec: &PartitionSpec,
-        leaves: &'a Leaves,
+        columns: &'a StatsColumns,
     ) -> Result<Self> {
-        let mut container = Container::open(bytes).in_file(&manifest.path)?;
-        container.schema.identify(IDS);
-        fn member(of: &Type, id: i32) -> Option<&Type> {
-            of.members().iter().find(|member| member.id == Some(id)).map(|member| &member.kind)
-        }
-        let file =
-            member(&container.schema, 2).ok_or("it is no manifest").in_file(&manifest.path)?;
-        let members = member(file, 102).map_or(&[][..], Type::members);
-        let by_id =
-            |member: &Member| spec.fields.iter().position(|f| Some(f.field_id) == member.id);
-        let places: Vec<_> = match members.iter().map(by_id).collect::<Vec<_>>() {
-            places if places.iter().flatten().count() == spec.fields.len() => places,
-            // Version 1 did not keep partition field ids.
-            _ if members.len() == spec.fields.len() => (0..members.len()).map(Some).collect(),
-            _ => return Err("its partitions do not fit their spec").in_file(&manifest.path),
-        };
-        let (partition_fields, next_row_id) = (spec.fields.len(), manifest.first_row_id);
-        let (live, ended) = (0, false);
-        Ok(Self { container, manifest, leaves, places, partition_fields, next_row_id, live, ended })
+        let container = Container::open(bytes, &SCHEMAS).in_file(&manifest.location)?;
+        let spec_indexes = match_spec(&container.schema, spec).in_file(&manifest.location)?;
+        Ok(Self {
+            container,
+            manifest,
+            columns,
+            spec_indexes,
+            spec_field_count: spec.fields.len(),
+            next_row_id: manifest.first_row_id,
+            live_entries: 0,
+            has_ended: false,
+        })
     }
 
     fn next_block(&mut self) -> Decoded<Option<Vec<Entry>>> {
         let Some(block) = self.container.next_block()? else {
-            // A file that is cut between two blocks is valid Avro.
-            return match self.manifest.live_files() {
-                Some(stated) if stated > self.live => {
-                    Err(format!("it lists {} files, not {stated}", self.live).into())
-                }
-                _ => Ok(None),
-            };
+            self.check_entry_count()?;
+            return Ok(None);
         };
-        let mut entries = Vec::with_capacity(block.count.min(1024));
-        block.each(|cursor| {
-            let mut entry = self.entry(cursor)?;
+        let mut entries = Vec::with_capacity(block.record_count.min(MAX_RESERVED_ENTRIES));
+        block.each_record(|decoder| {
+            let mut entry = self.read_entry(decoder)?;
             if entry.status == Status::Deleted {
                 return Ok(());
             }
@@ -95,116 +70,168 @@ impl<'a> ManifestReader<'a> {
             entries.push(entry);
             Ok(())
         })?;
-        self.live += entries.len() as u64;
+        self.live_entries += entries.len() as u64;
         Ok(Some(entries))
     }
 
-    fn entry(&self, cursor: &mut Cursor<'_>) -> Decoded<Entry> {
+    /// A file that was truncated between two blocks is still valid Avro, so only its count shows it.
+    fn check_entry_count(&self) -> Decoded<()> {
+        let found = self.live_entries;
+        match self.manifest.files.live() {
+            Some(stated) if stated > found => {
+                Err(format!("it lists {found} files, but its manifest list says {stated}").into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_entry(&self, decoder: &mut Decoder<'_>) -> Decoded<Entry> {
         let manifest = self.manifest;
-        let mut entry =
-            Entry { partition: vec![None; self.partition_fields], ..Default::default() };
-        let (mut snapshot_id, mut sequence, mut file_sequence) = (None, None, None);
-        cursor.members(&self.container.schema, |cursor, Member { id, kind, .. }| {
+        let mut entry = Entry { partition: vec![None; self.spec_field_count], ..Entry::default() };
+        let mut snapshot_id = None;
+        let mut sequence_number = None;
+        let mut file_sequence_number = None;
+        decoder.record(&self.container.schema, |decoder, RecordField { id, avro_type }| {
+            let Some(id) = *id else { return decoder.skip(avro_type) };
             match id {
-                Some(0) => {
-                    entry.status = match cursor.long(kind)? {
-                        Some(0) => Status::Existing,
-                        Some(1) => Status::Added,
-                        Some(2) => Status::Deleted,
-                        _ => return Err("an entry has an unknown status".into()),
-                    }
-                }
-                Some(1) => snapshot_id = cursor.long(kind)?,
-                Some(2) => cursor.members(kind, |c, member| self.file(c, member, &mut entry))?,
-                Some(3) => sequence = cursor.long(kind)?,
-                Some(4) => file_sequence = cursor.long(kind)?,
-                _ => cursor.skip(kind)?,
+                schema::STATUS => entry.status = parse_status(decoder.long(avro_type)?)?,
+                schema::SNAPSHOT_ID => snapshot_id = decoder.long(avro_type)?,
+                schema::SEQUENCE_NUMBER => sequence_number = decoder.long(avro_type)?,
+                schema::FILE_SEQUENCE_NUMBER => file_sequence_number = decoder.long(avro_type)?,
+                schema::DATA_FILE => decoder.record(avro_type, |decoder, field| {
+                    self.read_file_field(decoder, field, &mut entry)
+                })?,
+                _ => decoder.skip(avro_type)?,
             }
             Ok(())
         })?;
-        if entry.path.is_empty() || (entry.content != Content::Data) != manifest.holds_deletes {
-            return Err("an entry has no path, or is of the wrong kind for this manifest".into());
+        if entry.path.is_empty() {
+            return Err("an entry has no file path".into());
         }
-        entry.lineage.snapshot_id = snapshot_id.unwrap_or(manifest.added_by);
-        entry.lineage.sequence = sequence.unwrap_or(manifest.sequence);
-        entry.lineage.file_sequence = file_sequence.unwrap_or(manifest.sequence);
+        if (entry.content == Content::Data) != manifest.is_data() {
+            return Err("it has a delete file among data files, or the reverse".into());
+        }
+        let lineage = &mut entry.lineage;
+        lineage.snapshot_id = snapshot_id.unwrap_or(manifest.added_snapshot_id);
+        lineage.sequence_number = sequence_number.unwrap_or(manifest.sequence_number);
+        lineage.file_sequence_number = file_sequence_number.unwrap_or(manifest.sequence_number);
         entry.stats.retain(|stats| stats.id.is_assigned());
         Ok(entry)
     }
 
-    fn file(&self, cursor: &mut Cursor<'_>, member: &Member, entry: &mut Entry) -> Decoded<()> {
-        let (kind, stats) = (&member.kind, &mut entry.stats);
-        let bound = |cursor: &mut Cursor<'_>, of: &Type, kind: &DataType| -> Decoded<_> {
-            Ok(cursor.bytes(of)?.and_then(|bytes| single_value::from_bytes(kind, bytes)))
-        };
-        match member.id.unwrap_or(-1) {
-            100 => entry.path = cursor.text(kind)?.unwrap_or_default().to_owned(),
-            101 => entry.format = format(cursor.text(kind)?.unwrap_or_default())?,
-            102 => {
-                let mut places = self.places.iter();
-                cursor.members(kind, |cursor, member| match places.next() {
-                    Some(Some(at)) => cursor.value(&member.kind).map(|v| entry.partition[*at] = v),
-                    _ => cursor.skip(&member.kind),
-                })?;
+    /// Reads one field of the `data_file` record into `entry`.
+    fn read_file_field(
+        &self,
+        decoder: &mut Decoder<'_>,
+        RecordField { id, avro_type }: &RecordField,
+        entry: &mut Entry,
+    ) -> Decoded<()> {
+        let Some(id) = *id else { return decoder.skip(avro_type) };
+        let stats = &mut entry.stats;
+        match id {
+            schema::CONTENT => entry.content = parse_content(decoder.long(avro_type)?)?,
+            schema::FILE_PATH => entry.path = decoder.text(avro_type)?.unwrap_or_default().into(),
+            schema::FILE_FORMAT => entry.format = parse_format(decoder.text(avro_type)?)?,
+            schema::PARTITION => self.read_partition(decoder, avro_type, &mut entry.partition)?,
+            schema::RECORD_COUNT => entry.rows = decoder.count(avro_type)?,
+            schema::FILE_SIZE_IN_BYTES => entry.size = decoder.count(avro_type)?.unwrap_or(0),
+            schema::VALUE_COUNTS => {
+                self.read_counts(decoder, avro_type, stats, |s| &mut s.values)?
             }
-            103 => entry.rows = cursor.count(kind)?,
-            104 => entry.size = cursor.count(kind)?.unwrap_or(0),
-            109 => {
-                self.stats(cursor, kind, stats, |c, of, _, s| c.count(of).map(|n| s.values = n))?
+            schema::NULL_VALUE_COUNTS => {
+                self.read_counts(decoder, avro_type, stats, |s| &mut s.nulls)?
             }
-            110 => {
-                self.stats(cursor, kind, stats, |c, of, _, s| c.count(of).map(|n| s.nulls = n))?
+            schema::NAN_VALUE_COUNTS => {
+                self.read_counts(decoder, avro_type, stats, |s| &mut s.nans)?
             }
-            137 => {
-                self.stats(cursor, kind, stats, |c, of, _, s| c.count(of).map(|n| s.nans = n))?
+            schema::LOWER_BOUNDS => {
+                self.read_bounds(decoder, avro_type, stats, |s| &mut s.lower)?
             }
-            125 => {
-                self.stats(cursor, kind, stats, |c, of, k, s| bound(c, of, k).map(|v| s.lower = v))?
+            schema::UPPER_BOUNDS => {
+                self.read_bounds(decoder, avro_type, stats, |s| &mut s.upper)?
             }
-            128 => {
-                self.stats(cursor, kind, stats, |c, of, k, s| bound(c, of, k).map(|v| s.upper = v))?
-            }
-            134 => {
-                entry.content = match cursor.long(kind)? {
-                    None | Some(0) => Content::Data,
-                    Some(1) => Content::PositionDeletes,
-                    Some(2) => Content::EqualityDeletes,
-                    _ => return Err("an entry has an unknown content type".into()),
-                }
-            }
-            135 => cursor.items(kind, |c, id| {
-                c.int(id).map(|id| entry.equality_ids.extend(id.map(FieldId)))
+            schema::EQUALITY_IDS => decoder.array(avro_type, |decoder, item| {
+                entry.equality_ids.extend(decoder.int(item)?.map(FieldId));
+                Ok(())
             })?,
-            142 => entry.lineage.first_row_id = cursor.count(kind)?,
-            143 => entry.referenced = cursor.text(kind)?.map(str::to_owned),
-            144 => entry.offset = cursor.count(kind)?,
-            145 => entry.length = cursor.count(kind)?,
-            _ => cursor.skip(kind)?,
+            schema::FIRST_ROW_ID => entry.lineage.first_row_id = decoder.count(avro_type)?,
+            schema::REFERENCED_DATA_FILE => {
+                entry.referenced_data_file = decoder.text(avro_type)?.map(str::to_owned);
+            }
+            schema::CONTENT_OFFSET => entry.content_offset = decoder.count(avro_type)?,
+            schema::CONTENT_SIZE_IN_BYTES => entry.content_size = decoder.count(avro_type)?,
+            _ => decoder.skip(avro_type)?,
         }
         Ok(())
     }
 
-    /// Reads a map from column ids to one statistic. A column that no map mentions keeps an unassigned id.
-    #[inline]
-    fn stats(
+    fn read_partition(
         &self,
-        cursor: &mut Cursor<'_>,
+        decoder: &mut Decoder<'_>,
+        record: &Type,
+        partition: &mut [Option<Value>],
+    ) -> Decoded<()> {
+        let mut spec_indexes = self.spec_indexes.iter();
+        decoder.record(record, |decoder, field| {
+            let Some(&Some(index)) = spec_indexes.next() else {
+                return decoder.skip(&field.avro_type);
+            };
+            partition[index] = decoder.value(&field.avro_type)?;
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn read_counts(
+        &self,
+        decoder: &mut Decoder<'_>,
         map: &Type,
         stats: &mut Vec<ColumnStats>,
-        read: impl Fn(&mut Cursor<'_>, &Type, &DataType, &mut ColumnStats) -> Decoded<()>,
+        count_of: impl Fn(&mut ColumnStats) -> &mut Option<u64>,
     ) -> Decoded<()> {
-        cursor.items(map, |cursor, pair| {
-            let Some([key, value]) = pair.pair() else { return cursor.skip(pair) };
-            let id = cursor
-                .long(key)?
-                .and_then(|id| id.try_into().ok())
-                .map_or(FieldId::UNASSIGNED, FieldId);
-            let Some((place, kind)) = self.leaves.find(id) else { return cursor.skip(value) };
+        self.read_stats_map(decoder, map, stats, |decoder, avro_type, _, column| {
+            *count_of(column) = decoder.count(avro_type)?;
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn read_bounds(
+        &self,
+        decoder: &mut Decoder<'_>,
+        map: &Type,
+        stats: &mut Vec<ColumnStats>,
+        bound_of: impl Fn(&mut ColumnStats) -> &mut Option<Value>,
+    ) -> Decoded<()> {
+        self.read_stats_map(decoder, map, stats, |decoder, avro_type, data_type, column| {
+            let bytes = decoder.bytes(avro_type)?;
+            *bound_of(column) = bytes.and_then(|bytes| single_value::from_bytes(data_type, bytes));
+            Ok(())
+        })
+    }
+
+    /// Reads a map from column ids to one statistic. `stats` gets a slot for every wanted column,
+    /// and the slot of a column that no map mentions keeps an unassigned id.
+    #[inline]
+    fn read_stats_map(
+        &self,
+        decoder: &mut Decoder<'_>,
+        map: &Type,
+        stats: &mut Vec<ColumnStats>,
+        read_value: impl Fn(&mut Decoder<'_>, &Type, &DataType, &mut ColumnStats) -> Decoded<()>,
+    ) -> Decoded<()> {
+        decoder.array(map, |decoder, item| {
+            let Some([key, value]) = item.as_pair() else { return decoder.skip(item) };
+            let id = decoder.long(key)?.and_then(|id| id.try_into().ok());
+            let id = id.map_or(FieldId::UNASSIGNED, FieldId);
+            let Some((index, data_type)) = self.columns.find(id) else {
+                return decoder.skip(value);
+            };
             if stats.is_empty() {
-                stats.resize_with(self.leaves.columns.len(), ColumnStats::default);
+                stats.resize_with(self.columns.len(), ColumnStats::default);
             }
-            stats[place].id = id;
-            read(cursor, value, kind, &mut stats[place])
+            stats[index].id = id;
+            read_value(decoder, value, data_type, &mut stats[index])
         })
     }
 }
@@ -213,18 +240,53 @@ impl Iterator for ManifestReader<'_> {
     type Item = Result<Vec<Entry>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.ended {
+        if self.has_ended {
             return None;
         }
-        let block = self.next_block().in_file(&self.manifest.path);
-        self.ended = !matches!(block, Ok(Some(_)));
+        let block = self.next_block().in_file(&self.manifest.location);
+        self.has_ended = !matches!(block, Ok(Some(_)));
         block.transpose()
     }
 }
 
-fn format(name: &str) -> Decoded<FileFormat> {
-    use FileFormat::*;
-    let known = [("parquet", Parquet), ("puffin", Puffin), ("orc", Orc), ("avro", Avro)];
-    let found = known.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    Ok(found.ok_or_else(|| format!("{name:?} is no file format"))?.1)
+/// For each field of a manifest's `partition` record, finds its index among the spec's fields.
+fn match_spec(entry: &Type, spec: &PartitionSpec) -> Decoded<Vec<Option<usize>>> {
+    let data_file = entry.field(schema::DATA_FILE).ok_or("it is not a manifest")?;
+    let fields = data_file.field(schema::PARTITION).map(Type::fields).unwrap_or_default();
+    let index_of = |id| spec.fields.iter().position(|field| Some(field.field_id) == id);
+    let by_id: Vec<_> = fields.iter().map(|field| index_of(field.id)).collect();
+    if by_id.iter().flatten().count() == spec.fields.len() {
+        return Ok(by_id);
+    }
+    // Format version 1 did not keep the ids of partition fields, so they match by position.
+    if fields.len() == spec.fields.len() {
+        return Ok((0..fields.len()).map(Some).collect());
+    }
+    Err("its partition fields are not those of its partition spec".into())
+}
+
+#[inline]
+fn parse_status(number: Option<i64>) -> Decoded<Status> {
+    match number {
+        Some(0) => Ok(Status::Existing),
+        Some(1) => Ok(Status::Added),
+        Some(2) => Ok(Status::Deleted),
+        _ => Err("an entry has an unknown status".into()),
+    }
+}
+
+#[inline]
+fn parse_content(number: Option<i64>) -> Decoded<Content> {
+    match number {
+        None | Some(0) => Ok(Content::Data),
+        Some(1) => Ok(Content::PositionDeletes),
+        Some(2) => Ok(Content::EqualityDeletes),
+        _ => Err("an entry has an unknown content type".into()),
+    }
+}
+
+fn parse_format(name: Option<&str>) -> Decoded<FileFormat> {
+    let name = name.unwrap_or_default();
+    FileFormat::parse(name)
+        .ok_or_else(|| format!("an entry has the unknown file format {name:?}").into())
 }

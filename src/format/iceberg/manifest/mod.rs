@@ -1,18 +1,24 @@
 //! Manifests: lists of data files or of delete files.
 
+mod columns;
 mod decode;
 mod encode;
+mod schema;
+#[cfg(test)]
+mod tests;
 
-use foldhash::HashMap;
-
+pub use columns::StatsColumns;
 pub use decode::ManifestReader;
-pub use encode::{Encoded, Shape};
+pub use encode::{EncodedEntry, ManifestEncoder};
 
-use crate::model::{ColumnStats, DataType, FieldId, Schema, Value};
+use crate::model::{ColumnStats, FieldId, Value};
 
-/// The ids of a position delete file's columns.
+/// The id of a position delete file's `file_path` column.
 pub const DELETE_PATH_ID: FieldId = FieldId(2_147_483_546);
+/// The id of a position delete file's `pos` column.
 pub const DELETE_POSITION_ID: FieldId = FieldId(2_147_483_545);
+/// The key, in a manifest's header, of the id of its partition spec.
+pub const SPEC_ID_KEY: &str = "partition-spec-id";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {
@@ -39,92 +45,61 @@ pub enum FileFormat {
     Avro,
 }
 
-/// When a file joined the table. An entry that is read has inherited these from its manifest.
-#[derive(Debug, Clone, Copy, Default)]
+impl FileFormat {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "PARQUET",
+            Self::Puffin => "PUFFIN",
+            Self::Orc => "ORC",
+            Self::Avro => "AVRO",
+        }
+    }
+
+    fn parse(name: &str) -> Option<Self> {
+        let all = [Self::Parquet, Self::Puffin, Self::Orc, Self::Avro];
+        all.into_iter().find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// When a file joined the table. Reading an entry fills in what it inherits from its manifest.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Lineage {
     pub snapshot_id: i64,
-    pub sequence: i64,
-    pub file_sequence: i64,
+    /// The data sequence number, which decides the deletes that apply to the file.
+    pub sequence_number: i64,
+    pub file_sequence_number: i64,
     pub first_row_id: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default)]
+/// One partition of one partition spec.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Partition {
+    pub spec_id: i32,
+    /// In the order of the spec's fields.
+    pub values: Vec<Option<Value>>,
+}
+
+/// A manifest entry, together with its `data_file` record.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Entry {
     pub status: Status,
     pub lineage: Lineage,
     pub content: Content,
+    /// As the manifest records it.
     pub path: String,
     pub format: FileFormat,
     /// In the order of the spec's fields.
     pub partition: Vec<Option<Value>>,
-    /// For a delete file, how many deletes it holds.
+    /// For a delete file, this is the number of deletes.
     pub rows: Option<u64>,
     pub size: u64,
     pub stats: Vec<ColumnStats>,
-    /// The columns by which an equality delete file matches.
+    /// The columns by which an equality delete file matches rows.
     pub equality_ids: Vec<FieldId>,
-    /// The one data file that all of a delete file's deletes are for.
-    pub referenced: Option<String>,
-    /// Where a deletion vector is in its Puffin file.
-    pub offset: Option<u64>,
-    pub length: Option<u64>,
-}
-
-/// The columns whose statistics are read or written, with their types.
-#[derive(Debug, Default)]
-pub struct Leaves {
-    columns: Vec<(FieldId, DataType)>,
-    /// Each id's place in `columns`. Decoding looks one up for every statistic, and most ids are
-    /// small, so those have a table of their own.
-    small: Vec<Option<u32>>,
-    large: HashMap<FieldId, u32>,
-}
-
-impl Leaves {
-    const SMALL: usize = 4096;
-
-    /// The primitive columns that readers see, outside lists and maps.
-    pub fn of(schema: &Schema) -> Self {
-        let mut leaves = Self::default();
-        schema.walk(|field, path| {
-            if !field.data_type.is_nested()
-                && path.iter().all(|parent| !parent.data_type.is_collection())
-            {
-                leaves.add(field.id, field.data_type.clone());
-            }
-        });
-        leaves
-    }
-
-    pub fn of_position_deletes() -> Self {
-        let mut leaves = Self::default();
-        leaves.add(DELETE_PATH_ID, DataType::String);
-        leaves
-    }
-
-    pub fn add(&mut self, id: FieldId, data_type: DataType) {
-        let place = self.columns.len() as u32;
-        self.columns.push((id, data_type));
-        match usize::try_from(id.0) {
-            Ok(id @ ..Self::SMALL) => {
-                self.small.resize(self.small.len().max(id + 1), None);
-                self.small[id] = Some(place);
-            }
-            _ => drop(self.large.insert(id, place)),
-        }
-    }
-
-    #[inline]
-    pub fn data_type(&self, id: FieldId) -> Option<&DataType> {
-        self.find(id).map(|(_, data_type)| data_type)
-    }
-
-    #[inline]
-    fn find(&self, id: FieldId) -> Option<(usize, &DataType)> {
-        let place = match usize::try_from(id.0) {
-            Ok(id @ ..Self::SMALL) => (*self.small.get(id)?)?,
-            _ => *self.large.get(&id)?,
-        };
-        Some((place as usize, &self.columns[place as usize].1))
-    }
+    /// The recorded path of the data file, if a delete file applies to only one.
+    pub referenced_data_file: Option<String>,
+    /// Where a deletion vector begins in its Puffin file.
+    pub content_offset: Option<u64>,
+    /// How many bytes the deletion vector takes.
+    pub content_size: Option<u64>,
 }

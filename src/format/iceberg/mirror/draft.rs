@@ -1,52 +1,79 @@
 //! Writes one snapshot.
 //!
-//! The manifests that hold a touched file are *open*: they are read once to learn what the mirror
-//! holds, and once more at the end, when their other entries are carried into new manifests. All
-//! other manifests are kept as they are. When every live file is given, every manifest is open.
+//! A manifest is rewritten if it lists a file that the version changes, or if it is due to be
+//! merged. Such a manifest is read once at the start, to learn what the mirror has for the changed
+//! files, and again at the end, to carry its other entries into new manifests. All other manifests
+//! are kept as they are. When the draft is given every live file, every file counts as changed.
 
-use crate::model::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::IcebergMirror;
-use super::manifests::{Manifests, Output, Writers, subject};
+use super::index::{PathHash, path_hash};
+use super::manifest_writer::{Destination, ManifestWriter, WrittenManifest};
+use super::manifests::Manifests;
 use super::summary::{Tally, summary};
+use super::{IcebergMirror, SHAPE_KEY};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes::{self, DeleteFile};
-use crate::format::iceberg::manifest::{Entry, Leaves, Lineage, ManifestReader, Shape, Status};
-use crate::format::iceberg::manifest_list::{self, ManifestFile};
+use crate::format::iceberg::manifest::{
+    Entry, Lineage, ManifestEncoder, ManifestReader, StatsColumns, Status,
+};
+use crate::format::iceberg::manifest_list::{self, ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
 use crate::format::{Draft, DraftRequest};
-use crate::model::{DataFile, FileId, FileMap, State};
-use crate::parallel::{self, lock, take};
+use crate::model::{DataFile, FileId, FileMap, Location, State, Value};
+use crate::parallel::{self, lock};
 use crate::storage::{Storage, Uploads};
 
-/// What the mirror holds of a touched data file.
+const DEFAULT_FORMAT_VERSION: u8 = 2;
+
+/// What the mirror has for a data file that the version changes.
 #[derive(Default)]
-struct Held {
+struct MirroredFile {
     lineage: Lineage,
     size: u64,
     deleted_rows: u64,
     delete_file: Option<Box<DeleteFile>>,
-    /// Whether the draft has been given the file again.
-    stays: AtomicBool,
+    /// Whether the draft has been given the file again. If not, the version removes it.
+    is_still_live: AtomicBool,
+}
+
+impl MirroredFile {
+    /// Takes in the file's own entry, or the entry of its delete file.
+    fn record(&mut self, entry: Entry) {
+        if entry.referenced_data_file.is_some() {
+            self.deleted_rows = entry.rows.unwrap_or(0);
+            let location = Location::from_normal_form(&entry.path);
+            self.delete_file = Some(Box::new(DeleteFile { location, entry }));
+        } else {
+            self.lineage = entry.lineage;
+            self.size = entry.size;
+        }
+    }
+}
+
+/// What the first reading of a manifest has shown.
+#[derive(Default)]
+struct ManifestSearch {
+    hashes: Vec<PathHash>,
+    lists_changed_file: bool,
 }
 
 pub struct SnapshotDraft<'a> {
     mirror: &'a mut IcebergMirror,
     request: DraftRequest<'a>,
-    /// The mirror's metadata with the new schema and spec.
+    /// The mirror's metadata, with the new schema and partition spec.
     metadata: TableMetadata,
     directory: Location,
     snapshot_id: i64,
-    writers: Writers,
-    /// For the held entries, if their spec is another.
-    old_writers: Option<Writers>,
-    /// The manifests that are kept, and after `finish` the new ones too.
+    writer: ManifestWriter,
+    /// Writes the parent snapshot's entries, if the partition spec has changed since.
+    old_spec_writer: Option<ManifestWriter>,
+    /// The manifests that are kept. [`Draft::finish`] adds the new ones.
     manifests: Manifests,
-    open: Vec<ManifestFile>,
-    held: FileMap<Held>,
+    to_rewrite: Vec<ManifestFile>,
+    mirrored: FileMap<MirroredFile>,
     tally: Mutex<Tally>,
     uploads: Uploads,
 }
@@ -55,23 +82,30 @@ impl<'a> SnapshotDraft<'a> {
     pub fn begin(mirror: &'a mut IcebergMirror, request: DraftRequest<'a>) -> Result<Self> {
         let directory = metadata::directory(&mirror.root);
         let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::blank);
-        metadata.format_version = request.options.format_version.unwrap_or(2);
+        metadata.format_version = request.options.format_version.unwrap_or(DEFAULT_FORMAT_VERSION);
         metadata.location = mirror.root.to_string();
         let (iceberg_schema, spec) = metadata.adopt(request.schema, request.encoding);
-        let shape = Shape::new(metadata.format_version, request.schema, &iceberg_schema, &spec);
+        let encoder =
+            ManifestEncoder::new(metadata.format_version, request.schema, &iceberg_schema, &spec);
 
-        let (mut manifests, mut old_shape) = (Manifests::default(), None);
-        let held = mirror.metadata.as_ref().zip(mirror.state.as_ref()).filter(|_| !request.restart);
-        if let Some((old, state)) = held {
-            manifests = match (&mirror.manifests, old.current_snapshot()) {
-                (Some(known), _) => known.clone(),
-                (None, Some(head)) => Manifests::load(head, &directory, &mirror.files)?,
-                (None, None) => Manifests::default(),
-            };
-            let old_spec = old.spec(old.default_spec_id).filter(|old_spec| **old_spec != spec);
-            if let Some((old_spec, old_schema)) = old_spec.zip(old.schema(old.current_schema_id)) {
-                old_shape =
-                    Some(Shape::new(old.format_version, &state.schema, old_schema, old_spec));
+        let mut manifests = Manifests::default();
+        let mut old_spec_writer = None;
+        if !request.restart
+            && let Some(old) = &mirror.metadata
+            && let Some(state) = &mirror.state
+        {
+            if let Some(loaded) = &mirror.manifests {
+                manifests = loaded.clone();
+            } else if let Some(parent) = old.current_snapshot() {
+                manifests = Manifests::load(parent, &directory, &mirror.files)?;
+            }
+            if let Some(old_spec) = old.spec(old.default_spec_id)
+                && *old_spec != spec
+                && let Some(old_schema) = old.schema(old.current_schema_id)
+            {
+                let old_encoder =
+                    ManifestEncoder::new(old.format_version, &state.schema, old_schema, old_spec);
+                old_spec_writer = Some(ManifestWriter::new(old_encoder));
             }
         }
         let mut draft = Self {
@@ -80,257 +114,314 @@ impl<'a> SnapshotDraft<'a> {
             request,
             metadata,
             directory,
-            snapshot_id: (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).max(1) as i64,
-            writers: Writers::new(shape),
-            old_writers: old_shape.map(Writers::new),
+            snapshot_id: random_snapshot_id(),
+            writer: ManifestWriter::new(encoder),
+            old_spec_writer,
             manifests,
-            open: Vec::new(),
-            held: FileMap::default(),
+            to_rewrite: Vec::new(),
+            mirrored: FileMap::default(),
             tally: Mutex::default(),
         };
-        draft.open_manifests()?;
+        draft.choose_manifests_to_rewrite()?;
         Ok(draft)
     }
 
-    fn held_writers(&self) -> &Writers {
-        self.old_writers.as_ref().unwrap_or(&self.writers)
+    fn sequence_number(&self) -> i64 {
+        self.metadata.last_sequence_number + 1
     }
 
-    fn is_changed(&self, key: FileId) -> bool {
-        self.request.changes.is_none_or(|changes| changes.files.contains_key(&key))
-    }
-
-    fn read<'m>(
-        &self,
-        manifest: &'m ManifestFile,
-        leaves: &'m Leaves,
-    ) -> Result<ManifestReader<'m>> {
-        let spec = &self.held_writers().shape.spec;
-        ManifestReader::new(self.mirror.files.get(&manifest.path)?, manifest, spec, leaves)
-    }
-
-    fn open_manifests(&mut self) -> Result<()> {
-        let wanted = self.request.changes.map(|changes| {
-            let mut hashes: Vec<_> =
-                changes.files.keys().map(|k| k.short().to_be_bytes()).collect();
-            hashes.sort_unstable();
-            hashes
-        });
-        let Manifests { list, index } = &self.manifests;
-        let may_hold = |at: &usize| wanted.as_ref().is_none_or(|w| index.may_hold(&list[*at], w));
-        let held = Mutex::new(FileMap::<Held>::default());
-        let width = Storage::bulk_width(&self.directory);
-        let scanned = parallel::map((0..list.len()).filter(may_hold), width, |at| {
-            let (mut hashes, mut is_open) = (Vec::new(), false);
-            for entries in self.read(&list[at], &Leaves::default())? {
-                for entry in entries? {
-                    let key = subject(&entry);
-                    hashes.push(key.short());
-                    if self.is_changed(key) {
-                        is_open = true;
-                        let mut held = lock(&held);
-                        let held = held.entry(key).or_default();
-                        match entry.referenced {
-                            Some(_) => {
-                                held.deleted_rows = entry.rows.unwrap_or(0);
-                                let location = Location::from_normal_form(&entry.path);
-                                held.delete_file = Some(Box::new(DeleteFile { location, entry }));
-                            }
-                            None => (held.lineage, held.size) = (entry.lineage, entry.size),
-                        }
-                    }
-                }
-            }
-            Ok((at, hashes, is_open))
-        })?;
-        self.held = take(&held);
-        let mut is_open = self.manifests.crowded();
-        for (at, hashes, holds_changed) in scanned {
-            self.manifests.index.learn(&self.manifests.list[at], hashes);
-            is_open[at] |= holds_changed;
-        }
-        let mut is_open = is_open.into_iter();
-        self.open = self.manifests.list.extract_if(.., |_| is_open.next() == Some(true)).collect();
-        Ok(())
-    }
-
-    fn output(&self) -> Output<'_> {
-        Output {
+    fn destination(&self) -> Destination<'_> {
+        Destination {
             directory: &self.directory,
             snapshot_id: self.snapshot_id,
-            sequence: self.metadata.last_sequence_number + 1,
+            sequence_number: self.sequence_number(),
             uploads: &self.uploads,
             files: &self.mirror.files,
         }
     }
 
-    /// Carries an open manifest's untouched entries forward, and marks those that are gone.
-    fn close(&self, manifest: &ManifestFile) -> Result<()> {
-        let writers @ Writers { shape, .. } = self.held_writers();
-        let leaves = if manifest.holds_deletes { &shape.delete_leaves } else { &shape.leaves };
-        let writer = if manifest.holds_deletes { &writers.deletes } else { &writers.data };
-        let has_spec = self.metadata.spec(shape.spec.spec_id) == Some(&shape.spec);
-        for entries in self.read(manifest, leaves)? {
-            let mut carried = Vec::new();
-            for mut entry in entries? {
-                let key = subject(&entry);
-                entry.status = match self.held.get(&key) {
-                    None => Status::Existing,
-                    Some(held) if held.stays.load(Relaxed) && !manifest.holds_deletes => continue,
-                    Some(_) => {
-                        entry.lineage.snapshot_id = self.snapshot_id;
-                        lock(&self.tally).removed_bytes += entry.size;
-                        Status::Deleted
-                    }
-                };
-                carried.push((key, entry));
-            }
-            if has_spec {
-                writer.add(carried, shape, &self.output())?;
+    /// The writer that has the partition spec of the parent snapshot.
+    fn parent_writer(&self) -> &ManifestWriter {
+        self.old_spec_writer.as_ref().unwrap_or(&self.writer)
+    }
+
+    fn read_manifest<'m>(
+        &self,
+        manifest: &'m ManifestFile,
+        columns: &'m StatsColumns,
+    ) -> Result<ManifestReader<'m>> {
+        let bytes = self.mirror.files.get(&manifest.location)?;
+        ManifestReader::new(bytes, manifest, &self.parent_writer().encoder.spec, columns)
+    }
+
+    /// Moves manifests from `manifests` to `to_rewrite`, and fills `mirrored`.
+    fn choose_manifests_to_rewrite(&mut self) -> Result<()> {
+        let mirrored = Mutex::default();
+        let width = Storage::bulk_width(&self.directory);
+        let searches = parallel::map(self.manifests_to_search(), width, |index| {
+            Ok((index, self.search_manifest(&self.manifests.list[index], &mirrored)?))
+        })?;
+        self.mirrored = parallel::into_inner(mirrored);
+
+        let mut needs_rewrite = self.manifests.due_for_merge();
+        for (index, search) in searches {
+            self.manifests.index.add(&self.manifests.list[index], search.hashes);
+            needs_rewrite[index] |= search.lists_changed_file;
+        }
+        let manifests = std::mem::take(&mut self.manifests.list);
+        for (manifest, needs_rewrite) in manifests.into_iter().zip(needs_rewrite) {
+            if needs_rewrite {
+                self.to_rewrite.push(manifest);
+            } else {
+                self.manifests.list.push(manifest);
             }
         }
         Ok(())
+    }
+
+    /// The indexes of the manifests that may list a changed file.
+    fn manifests_to_search(&self) -> Vec<usize> {
+        let Manifests { list, index: path_index } = &self.manifests;
+        let all = 0..list.len();
+        let Some(changes) = self.request.changes else { return all.collect() };
+        let mut changed: Vec<_> = changes.files.keys().copied().map(path_hash).collect();
+        changed.sort_unstable();
+        all.filter(|index| path_index.may_list_any(&list[*index], &changed)).collect()
+    }
+
+    /// Reads a manifest, and records the entries of changed files in `mirrored`.
+    fn search_manifest(
+        &self,
+        manifest: &ManifestFile,
+        mirrored: &Mutex<FileMap<MirroredFile>>,
+    ) -> Result<ManifestSearch> {
+        let mut search = ManifestSearch::default();
+        for entries in self.read_manifest(manifest, &StatsColumns::default())? {
+            for entry in entries? {
+                let id = data_file_id(&entry);
+                search.hashes.push(path_hash(id));
+                if self.request.changes.is_none_or(|changes| changes.files.contains_key(&id)) {
+                    search.lists_changed_file = true;
+                    lock(mirrored).entry(id).or_default().record(entry);
+                }
+            }
+        }
+        Ok(search)
+    }
+
+    /// Carries a manifest's unchanged entries into new manifests, and marks as deleted those that
+    /// the version removes.
+    fn rewrite_manifest(&self, manifest: &ManifestFile) -> Result<()> {
+        let writer = self.parent_writer();
+        let spec = &writer.encoder.spec;
+        let table_keeps_spec = self.metadata.spec(spec.spec_id) == Some(spec);
+        for entries in self.read_manifest(manifest, writer.encoder.columns(manifest.content))? {
+            let mut carried = Vec::new();
+            for mut entry in entries? {
+                let id = data_file_id(&entry);
+                entry.status = match self.mirrored.get(&id) {
+                    None => Status::Existing,
+                    // `add` has written its new entry.
+                    Some(file) if manifest.is_data() && file.is_still_live.load(Relaxed) => {
+                        continue;
+                    }
+                    Some(_) => {
+                        entry.lineage.snapshot_id = self.snapshot_id;
+                        lock(&self.tally).remove_bytes(entry.size);
+                        Status::Deleted
+                    }
+                };
+                carried.push((id, entry));
+            }
+            if table_keeps_spec {
+                writer.add(manifest.content, carried, &self.destination())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The lineage of a file that this snapshot adds.
+    fn new_lineage(&self) -> Lineage {
+        Lineage {
+            snapshot_id: self.snapshot_id,
+            sequence_number: self.sequence_number(),
+            file_sequence_number: self.sequence_number(),
+            first_row_id: None,
+        }
+    }
+
+    fn partition_of(&self, file: &DataFile) -> Vec<Option<Value>> {
+        let fields = self.writer.encoder.spec.fields.iter();
+        fields.map(|field| file.partition_value(field.source_id).cloned()).collect()
+    }
+
+    /// Uploads a delete file with all of a data file's deleted rows, and returns its entry.
+    fn write_delete_file(&self, file: &DataFile) -> Result<Entry> {
+        let (DeleteFile { location, entry }, bytes) = deletes::encode(
+            &deletes::directory(&self.mirror.root),
+            &file.location,
+            &file.deleted.rows,
+            self.metadata.format_version,
+        )?;
+        self.uploads.put(&location, bytes.into())?;
+        Ok(Entry { lineage: self.new_lineage(), partition: self.partition_of(file), ..entry })
+    }
+
+    /// Gives each new data manifest its `first_row_id`, and returns how many ids that takes.
+    fn assign_row_ids(&mut self, first_row_id: u64) -> Result<u64> {
+        let mut next_row_id = first_row_id;
+        for manifest in &mut self.manifests.list {
+            if manifest.is_data() && manifest.added_snapshot_id == self.snapshot_id {
+                manifest.first_row_id = Some(next_row_id);
+                next_row_id = next_row_id.saturating_add(manifest.rows.added.unwrap_or(0));
+            }
+        }
+        if i64::try_from(next_row_id).is_err() {
+            return Err(Error::Precondition(
+                "the source's row counts add up to more than 2^63, so Iceberg cannot number the \
+                 rows. Correct the row counts in the source's metadata"
+                    .into(),
+            ));
+        }
+        Ok(next_row_id - first_row_id)
+    }
+
+    /// Describes the finished draft as a snapshot.
+    fn build_snapshot(&mut self) -> Result<Snapshot> {
+        let has_row_ids = self.metadata.format_version >= 3;
+        let first_row_id = has_row_ids.then(|| self.metadata.next_row_id.unwrap_or(0));
+        let added_rows = first_row_id.map(|first| self.assign_row_ids(first)).transpose()?;
+
+        let Self { request, metadata, snapshot_id, .. } = &*self;
+        let parent = self.mirror.metadata.as_ref().and_then(TableMetadata::current_snapshot);
+        let mut summary =
+            summary(request, *snapshot_id, parent, &self.manifests.list, &lock(&self.tally));
+        summary.insert(SHAPE_KEY.into(), metadata.shape());
+        let sequence_number = self.sequence_number();
+        let list_name = format!("snap-{snapshot_id}-{sequence_number}.avro");
+        Ok(Snapshot {
+            sequence_number,
+            snapshot_id: *snapshot_id,
+            parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
+            // Readers and catalogs reject a time in the future, and times must keep rising.
+            timestamp_ms: request.info.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
+            summary,
+            manifest_list: self.directory.join(list_name).into(),
+            manifests: None,
+            schema_id: Some(metadata.current_schema_id),
+            first_row_id,
+            added_rows,
+        })
+    }
+
+    fn write_manifest_list(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let Manifests { list, index } = &mut self.manifests;
+        let index_metadata = index.save(list, &self.directory, &self.uploads)?;
+        let bytes =
+            manifest_list::write(list, snapshot, self.metadata.format_version, index_metadata)?;
+        self.uploads.put(&Location::from_normal_form(&snapshot.manifest_list), bytes.into())
     }
 }
 
 impl Draft for SnapshotDraft<'_> {
     fn deleted_rows(&self, file: FileId) -> Option<u64> {
-        self.held.get(&file).map(|held| held.deleted_rows)
+        self.mirrored.get(&file).map(|mirrored| mirrored.deleted_rows)
     }
 
     fn add(&self, files: Vec<DataFile>) -> Result<()> {
-        let out = self.output();
-        let (snapshot_id, sequence) = (self.snapshot_id, out.sequence);
-        let new = Lineage { snapshot_id, sequence, file_sequence: sequence, first_row_id: None };
-        let (mut data, mut vectors) = (Vec::with_capacity(files.len()), Vec::new());
+        let mut data_entries = Vec::with_capacity(files.len());
+        let mut delete_entries = Vec::new();
         let mut tally = Tally::default();
         for mut file in files {
-            let key = file.id;
-            let held = self.held.get(&key);
-            if let Some(before) = held
-                .and_then(|held| held.delete_file.as_ref())
-                .filter(|_| file.deleted.is_incremental)
-            {
-                self.mirror.files.staged.finish()?;
-                file.deleted.rows |=
-                    deletes::read_one(&self.mirror.storage, before, &file.location)?;
+            let mut status = Status::Added;
+            let mut lineage = self.new_lineage();
+            if let Some(mirrored) = self.mirrored.get(&file.id) {
+                if file.deleted.is_incremental
+                    && let Some(earlier) = &mirrored.delete_file
+                {
+                    // The earlier delete file may still be on its way to the store.
+                    self.mirror.files.staged.finish()?;
+                    file.deleted.rows |=
+                        deletes::read_for_data_file(&self.mirror.storage, earlier, &file.location)?;
+                }
+                mirrored.is_still_live.store(true, Relaxed);
+                tally.remove_bytes(mirrored.size);
+                tally.deletes_rows |= file.deleted.rows.len() > mirrored.deleted_rows;
+                tally.restores_rows |= file.deleted.rows.len() < mirrored.deleted_rows;
+                status = Status::Existing;
+                lineage = mirrored.lineage;
             }
-            let value = |source_id| file.partition_value(source_id).cloned();
-            let partition: Vec<_> =
-                self.writers.shape.spec.fields.iter().map(|f| value(f.source_id)).collect();
-            let deleted = &file.deleted.rows;
-            if !deleted.is_empty() {
-                let directory = self.mirror.root.join("deletes");
-                let version = self.metadata.format_version;
-                let (bytes, DeleteFile { location, entry }) =
-                    deletes::write(&directory, &file.location, deleted, version)?;
-                self.uploads.put(&location, bytes.into())?;
-                tally.added_bytes += entry.size;
-                vectors.push((key, Entry { lineage: new, partition: partition.clone(), ..entry }));
+            if !file.deleted.rows.is_empty() {
+                let entry = self.write_delete_file(&file)?;
+                tally.add_bytes(entry.size);
+                delete_entries.push((file.id, entry));
             }
-            tally.added_bytes = tally.added_bytes.saturating_add(file.size);
-            if let Some(held) = held {
-                held.stays.store(true, Relaxed);
-                tally.removed_bytes = tally.removed_bytes.saturating_add(held.size);
-                tally.deleted_rows |= deleted.len() > held.deleted_rows;
-                tally.restored_rows |= deleted.len() < held.deleted_rows;
-            }
-            let (status, lineage) =
-                held.map_or((Status::Added, new), |h| (Status::Existing, h.lineage));
-            let DataFile { location, size, rows, stats, .. } = file;
-            let path = location.into();
-            let entry =
-                Entry { status, lineage, path, partition, rows, size, stats, ..Entry::default() };
-            data.push((key, entry));
+            tally.add_bytes(file.size);
+            let entry = Entry {
+                status,
+                lineage,
+                partition: self.partition_of(&file),
+                path: file.location.into(),
+                rows: file.rows,
+                size: file.size,
+                stats: file.stats,
+                ..Entry::default()
+            };
+            data_entries.push((file.id, entry));
         }
-        lock(&self.tally).add(&tally);
-        self.writers.data.add(data, &self.writers.shape, &out)?;
-        self.writers.deletes.add(vectors, &self.writers.shape, &out)
+        lock(&self.tally).merge(&tally);
+        self.writer.add(ManifestContent::Data, data_entries, &self.destination())?;
+        self.writer.add(ManifestContent::Deletes, delete_entries, &self.destination())
     }
 
     fn finish(&mut self) -> Result<u64> {
         let width = Storage::bulk_width(&self.directory);
-        parallel::map(&self.open, width, |manifest| self.close(manifest))?;
-        let mut written = Vec::new();
-        for Writers { shape, data, deletes } in [&self.writers].into_iter().chain(&self.old_writers)
-        {
-            written.extend(data.finish(shape, &self.output())?);
-            written.extend(deletes.finish(shape, &self.output())?);
+        parallel::for_each(&self.to_rewrite, width, |manifest| self.rewrite_manifest(manifest))?;
+        let mut written = self.writer.finish(&self.destination())?;
+        if let Some(writer) = &self.old_spec_writer {
+            written.extend(writer.finish(&self.destination())?);
         }
-        for (manifest, hashes) in written {
-            self.manifests.index.learn(&manifest, hashes);
+        for WrittenManifest { manifest, hashes } in written {
+            self.manifests.index.add(&manifest, hashes);
             self.manifests.list.push(manifest);
         }
-        let data = self.manifests.list.iter().filter(|manifest| !manifest.holds_deletes);
-        Ok(data.filter_map(ManifestFile::live_files).sum())
+        let data_manifests = self.manifests.list.iter().filter(|manifest| manifest.is_data());
+        Ok(data_manifests.filter_map(|manifest| manifest.files.live()).sum())
     }
 
-    fn stage(self: Box<Self>, state: State) -> Result<()> {
-        let Self {
-            mirror,
-            request,
-            mut metadata,
-            directory,
-            snapshot_id,
-            mut manifests,
-            uploads,
-            ..
-        } = *self;
-        let old = mirror.metadata.as_ref();
-        let parent = old.and_then(TableMetadata::current_snapshot);
-        // Footers may have taught the table more since the draft began.
+    fn stage(mut self: Box<Self>, state: State) -> Result<()> {
+        let old = self.mirror.metadata.as_ref();
+        let metadata = &mut self.metadata;
+        // Footers that were read since the draft began may have changed the schema, so the one that
+        // `begin` added is replaced.
         metadata.schemas.truncate(old.map_or(0, |old| old.schemas.len()));
         metadata.adopt(&state.schema, &state.encoding);
         metadata.set_properties(&state.schema, &state.encoding);
-        if request.restart {
+        if self.request.restart {
             metadata.forget_history();
         }
+        let snapshot = self.build_snapshot()?;
+        self.write_manifest_list(&snapshot)?;
 
-        let first_row_id =
-            (metadata.format_version >= 3).then(|| metadata.next_row_id.unwrap_or(0));
-        let mut next_row_id = first_row_id;
-        for manifest in
-            manifests.list.iter_mut().filter(|m| !m.holds_deletes && m.added_by == snapshot_id)
-        {
-            manifest.first_row_id = next_row_id;
-            let added = manifest.rows[Status::Added as usize].unwrap_or(0);
-            next_row_id = next_row_id.map(|id| id.saturating_add(added));
-        }
-        if next_row_id > Some(i64::MAX as u64) {
-            return Err(Error::Precondition(
-                "the source's row counts add up to more than 2^63".into(),
-            ));
-        }
-        let sequence_number = metadata.last_sequence_number + 1;
-        let mut summary =
-            summary(&request, snapshot_id, parent, &manifests.list, &lock(&self.tally));
-        summary.insert(super::SHAPE_KEY.into(), metadata.shape());
-        let list_location = directory.join(format!("snap-{snapshot_id}-{sequence_number}.avro"));
-        let snapshot = Snapshot {
-            sequence_number,
-            snapshot_id,
-            parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
-            // Never in the future, which readers and catalogs reject, and always rising.
-            timestamp_ms: request.info.timestamp_ms.min(now_ms()).max(metadata.last_updated_ms + 1),
-            summary,
-            manifest_list: list_location.to_string(),
-            manifests: None,
-            schema_id: Some(metadata.current_schema_id),
-            first_row_id,
-            added_rows: next_row_id.zip(first_row_id).map(|(next, first)| next - first),
-        };
-        let index = manifests.index.save(&manifests.list, &directory, &uploads)?;
-        let index: Vec<_> = index.iter().map(|(key, value)| (*key, value.as_str())).collect();
-        let list =
-            manifest_list::write(&manifests.list, &snapshot, metadata.format_version, &index);
-        uploads.put(&list_location, list.into())?;
+        let Self { mirror, mut metadata, mut manifests, uploads, .. } = *self;
         metadata.append(snapshot, state.retention());
-        manifests.list.retain(|manifest| manifest.live_files() != Some(0));
-
+        manifests.list.retain(ManifestFile::may_have_live_files);
         mirror.files.staged.adopt(&uploads)?;
-        (mirror.metadata, mirror.state, mirror.manifests) =
-            (Some(metadata), Some(state), Some(manifests));
+        mirror.metadata = Some(metadata);
+        mirror.state = Some(state);
+        mirror.manifests = Some(manifests);
         mirror.staged += 1;
         Ok(())
     }
+}
+
+/// A positive number of 63 bits.
+fn random_snapshot_id() -> i64 {
+    let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
+    (random >> 1).max(1) as i64
+}
+
+/// The id of an entry's data file, or of the data file that it deletes from.
+fn data_file_id(entry: &Entry) -> FileId {
+    FileId::of(entry.referenced_data_file.as_ref().unwrap_or(&entry.path))
 }

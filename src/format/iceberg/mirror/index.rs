@@ -1,11 +1,12 @@
-//! Says which manifests may hold a path, so that a commit reads only those.
+//! The path index tells which manifests may list a data file, so that a commit reads only those.
 //!
-//! For each manifest the index has the sorted 32-bit hashes of its live data files (for a delete
-//! manifest, of the data files that it deletes from). Those of recent manifests ride in the
-//! manifest list's header; when they grow large, all go into a file that the header names. It is a
-//! cache: a manifest that it does not know is read, and then known.
+//! For each manifest it has the sorted 32-bit hashes of the paths of its live data files. For a
+//! delete manifest, those are the data files that it deletes from. The hashes of recent manifests
+//! are stored in the manifest list's header. When they grow too large, all hashes move to an index
+//! file, which the header names.
+//!
+//! The index is only a cache. A manifest that it lacks is read, and then added to it.
 
-use crate::model::Location;
 use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
@@ -14,116 +15,139 @@ use bytes::{Buf, Bytes};
 
 use super::files::Files;
 use crate::error::Result;
-use crate::format::iceberg::avro::Container;
+use crate::format::iceberg::avro::Header;
 use crate::format::iceberg::manifest_list::ManifestFile;
+use crate::model::{FileId, Location};
 use crate::storage::Uploads;
 
+/// The key, in a manifest list's header, of the index file's name.
 const FILE_KEY: &str = "lakemirror.index-file";
-const RECENT_KEY: &str = "lakemirror.index";
-/// The most bytes of hashes that a header carries.
-const MAX_RECENT: usize = 32 << 10;
+/// The key, in a manifest list's header, of the hashes that are not in the index file.
+const HASHES_KEY: &str = "lakemirror.index";
+const MAX_BYTES_IN_HEADER: usize = 32 << 10;
 
-/// Sorted big-endian hashes, by the manifest's file name.
-type Hashes = HashMap<String, Bytes>;
+/// The hash of a path. It is big-endian, so that its bytes sort as the number does.
+pub type PathHash = [u8; 4];
+
+/// The sorted hashes of each manifest, by the manifest's file name.
+type HashesByManifest = HashMap<String, Bytes>;
+
+pub fn path_hash(file: FileId) -> PathHash {
+    file.short().to_be_bytes()
+}
 
 #[derive(Clone, Default)]
 pub struct PathIndex {
-    /// The name of the index file, in the metadata directory.
-    file: Option<String>,
-    filed: Hashes,
-    recent: Hashes,
-}
-
-fn name(manifest: &ManifestFile) -> &str {
-    manifest.path.name()
+    /// The name of the index file, which is in the metadata directory.
+    file_name: Option<String>,
+    in_file: HashesByManifest,
+    in_header: HashesByManifest,
 }
 
 impl PathIndex {
-    /// The index of the manifest list whose header this is. What cannot be read is unknown.
-    pub fn load(header: &Container, directory: &Location, files: &Files) -> Self {
-        let recent = header.metadata(RECENT_KEY).and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let file = Self::file(header);
-        let filed = file.and_then(|name| decode(files.get(&directory.join(name)).ok()?));
-        Self {
-            file: file.filter(|_| filed.is_some()).map(str::to_owned),
-            filed: filed.unwrap_or_default(),
-            recent: recent.and_then(|bytes| decode(bytes.into())).unwrap_or_default(),
+    /// Loads the index of the manifest list that has this header. A part that cannot be read is
+    /// left out.
+    pub fn load(header: &Header, directory: &Location, files: &Files) -> Self {
+        let mut index = Self::default();
+        if let Some(name) = Self::file_name(header)
+            && let Ok(bytes) = files.get(&directory.join(name))
+            && let Some(hashes) = decode(bytes)
+        {
+            index.file_name = Some(name.to_owned());
+            index.in_file = hashes;
         }
+        if let Some(text) = header.text(HASHES_KEY)
+            && let Ok(bytes) = BASE64_STANDARD.decode(text)
+        {
+            index.in_header = decode(bytes.into()).unwrap_or_default();
+        }
+        index
     }
 
     /// The name of the index file that a manifest list's header refers to.
-    pub fn file(header: &Container) -> Option<&str> {
-        str::from_utf8(header.metadata(FILE_KEY)?).ok()
+    pub fn file_name(header: &Header) -> Option<&str> {
+        header.text(FILE_KEY)
     }
 
-    fn hashes(&self, manifest: &ManifestFile) -> Option<&[[u8; 4]]> {
-        let hashes = self.recent.get(name(manifest)).or_else(|| self.filed.get(name(manifest)));
-        Some(hashes?.as_chunks().0)
+    fn hashes(&self, manifest: &ManifestFile) -> Option<&[PathHash]> {
+        let name = manifest.location.name();
+        let bytes = self.in_header.get(name).or_else(|| self.in_file.get(name))?;
+        Some(bytes.as_chunks().0)
     }
 
-    /// Whether a manifest may hold a path with one of these sorted hashes.
-    pub fn may_hold(&self, manifest: &ManifestFile, wanted: &[[u8; 4]]) -> bool {
-        self.hashes(manifest).is_none_or(|held| {
-            let (few, many) =
-                if wanted.len() < held.len() { (wanted, held) } else { (held, wanted) };
-            few.iter().any(|hash| many.binary_search(hash).is_ok())
-        })
+    /// Whether a manifest may list a path with one of the `wanted` hashes, which must be sorted.
+    pub fn may_list_any(&self, manifest: &ManifestFile, wanted: &[PathHash]) -> bool {
+        let Some(listed) = self.hashes(manifest) else { return true };
+        let (few, many) =
+            if wanted.len() < listed.len() { (wanted, listed) } else { (listed, wanted) };
+        few.iter().any(|hash| many.binary_search(hash).is_ok())
     }
 
-    pub fn learn(&mut self, manifest: &ManifestFile, mut hashes: Vec<u32>) {
+    /// Does nothing if the index has the manifest already.
+    pub fn add(&mut self, manifest: &ManifestFile, mut hashes: Vec<PathHash>) {
         if self.hashes(manifest).is_none() {
-            hashes.sort_unstable();
-            let bytes = hashes.into_iter().flat_map(u32::to_be_bytes).collect();
-            self.recent.insert(name(manifest).to_owned(), bytes);
+            hashes.sort_unstable_by_key(|hash| u32::from_be_bytes(*hash));
+            let name = manifest.location.name().to_owned();
+            self.in_header.insert(name, Bytes::copy_from_slice(hashes.as_flattened()));
         }
     }
 
-    /// Forgets all but the `live` manifests, and gives the metadata for their list's header.
+    /// Forgets all but these manifests, and uploads an index file if one is due. Returns the
+    /// metadata for the header of the manifests' list.
     pub fn save(
         &mut self,
-        live: &[ManifestFile],
+        manifests: &[ManifestFile],
         directory: &Location,
         uploads: &Uploads,
     ) -> Result<Vec<(&'static str, String)>> {
-        let live: HashSet<_> = live.iter().map(name).collect();
-        self.recent.retain(|name, _| live.contains(name.as_str()));
-        self.filed.retain(|name, _| live.contains(name.as_str()));
-        self.file.take_if(|_| self.filed.is_empty());
-        if self.recent.values().map(Bytes::len).sum::<usize>() > MAX_RECENT {
-            self.filed.extend(self.recent.drain());
-            let name = self.file.insert(format!("{}-paths.index", uuid::Uuid::new_v4()));
-            uploads.put(&directory.join(name), encode(&self.filed).into())?;
+        let names: HashSet<_> = manifests.iter().map(|manifest| manifest.location.name()).collect();
+        self.in_header.retain(|name, _| names.contains(name.as_str()));
+        self.in_file.retain(|name, _| names.contains(name.as_str()));
+        if self.in_file.is_empty() {
+            self.file_name = None;
         }
-        let recent = (RECENT_KEY, BASE64_STANDARD.encode(encode(&self.recent)));
-        Ok(self.file.clone().map(|name| (FILE_KEY, name)).into_iter().chain([recent]).collect())
+        if self.in_header.values().map(Bytes::len).sum::<usize>() > MAX_BYTES_IN_HEADER {
+            self.in_file.extend(self.in_header.drain());
+            let name = self.file_name.insert(format!("{}-paths.index", uuid::Uuid::new_v4()));
+            uploads.put(&directory.join(name), encode(&self.in_file).into())?;
+        }
+        let mut metadata = vec![(HASHES_KEY, BASE64_STANDARD.encode(encode(&self.in_header)))];
+        if let Some(name) = &self.file_name {
+            metadata.push((FILE_KEY, name.clone()));
+        }
+        Ok(metadata)
     }
 }
 
-/// Each name and its hashes, both after their lengths, and at the end a CRC-32.
-fn encode(hashes: &Hashes) -> Vec<u8> {
+/// Writes each manifest's name and its hashes, both after their lengths, and ends with a CRC-32.
+fn encode(manifests: &HashesByManifest) -> Vec<u8> {
     let mut bytes = Vec::new();
-    for part in hashes.iter().flat_map(|(name, hashes)| [name.as_bytes(), hashes]) {
-        bytes.extend((part.len() as u32).to_be_bytes());
-        bytes.extend_from_slice(part);
+    for (name, hashes) in manifests {
+        for part in [name.as_bytes(), hashes] {
+            bytes.extend((part.len() as u32).to_be_bytes());
+            bytes.extend_from_slice(part);
+        }
     }
     bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
     bytes
 }
 
-fn decode(mut bytes: Bytes) -> Option<Hashes> {
-    let checksum = bytes.split_off(bytes.len().checked_sub(4)?).get_u32();
+fn decode(mut bytes: Bytes) -> Option<HashesByManifest> {
+    let checksum = bytes.split_off(bytes.len().checked_sub(size_of::<u32>())?).get_u32();
     if checksum != crc32fast::hash(&bytes) {
         return None;
     }
-    let part = |bytes: &mut Bytes| {
-        let length = bytes.try_get_u32().ok()? as usize;
-        (length <= bytes.len()).then(|| bytes.split_to(length))
-    };
-    let mut hashes = Hashes::new();
+    let mut manifests = HashesByManifest::new();
     while !bytes.is_empty() {
-        hashes.insert(String::from_utf8(part(&mut bytes)?.into()).ok()?, part(&mut bytes)?);
+        let name = String::from_utf8(take_part(&mut bytes)?.into()).ok()?;
+        manifests.insert(name, take_part(&mut bytes)?);
     }
-    Some(hashes)
+    Some(manifests)
+}
+
+fn take_part(bytes: &mut Bytes) -> Option<Bytes> {
+    let length = bytes.try_get_u32().ok()? as usize;
+    (length <= bytes.len()).then(|| bytes.split_to(length))
 }
 
 #[cfg(test)]
@@ -138,7 +162,8 @@ mod tests {
 
         #[test]
         fn a_damaged_index_is_unknown_or_well_formed(at in 0..21usize, byte: u8) {
-            let hashes = Hashes::from([("m.avr".to_owned(), Bytes::from_static(&[0, 0, 0, 1, 0, 0, 0, 2]))]);
+            let two_hashes = Bytes::from_static(&[0, 0, 0, 1, 0, 0, 0, 2]);
+            let hashes = HashesByManifest::from([("m.avr".to_owned(), two_hashes)]);
             let mut bytes = encode(&hashes);
             let is_same = std::mem::replace(&mut bytes[at], byte) == byte;
             prop_assert_eq!(decode(bytes.clone().into()), is_same.then_some(hashes));

@@ -7,6 +7,7 @@ mod files;
 mod gc;
 mod head;
 mod index;
+mod manifest_writer;
 mod manifests;
 mod summary;
 

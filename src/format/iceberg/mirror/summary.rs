@@ -4,21 +4,74 @@ use std::collections::BTreeMap;
 
 use super::POSITION_KEY;
 use crate::format::DraftRequest;
-use crate::format::iceberg::manifest::Status;
-use crate::format::iceberg::manifest_list::ManifestFile;
+use crate::format::iceberg::manifest_list::{ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::Snapshot;
 
-/// What a draft has done that its manifests do not tell.
+const TOTAL_SIZE_KEY: &str = "total-files-size";
+/// The key of the parent's source version, if the source has versions in between that the mirror
+/// lacks.
+const GAP_KEY: &str = "lakemirror.gap-after";
+
+/// What a summary needs to know about a draft, and its manifest list does not say.
 #[derive(Default)]
 pub struct Tally {
-    pub added_bytes: u64,
-    pub removed_bytes: u64,
-    /// Whether a file that stays has more deleted rows than it had, and whether one has fewer.
-    pub deleted_rows: bool,
-    pub restored_rows: bool,
+    added_bytes: u64,
+    removed_bytes: u64,
+    /// Whether a file that stays live has more deleted rows than before.
+    pub deletes_rows: bool,
+    /// Whether a file that stays live has fewer deleted rows than before.
+    pub restores_rows: bool,
 }
 
-/// `snapshot_id` is the one being written, and `manifests` are all of its manifests.
+impl Tally {
+    pub fn add_bytes(&mut self, bytes: u64) {
+        self.added_bytes = self.added_bytes.saturating_add(bytes);
+    }
+
+    pub fn remove_bytes(&mut self, bytes: u64) {
+        self.removed_bytes = self.removed_bytes.saturating_add(bytes);
+    }
+
+    pub fn merge(&mut self, other: &Tally) {
+        self.add_bytes(other.added_bytes);
+        self.remove_bytes(other.removed_bytes);
+        self.deletes_rows |= other.deletes_rows;
+        self.restores_rows |= other.restores_rows;
+    }
+}
+
+/// The counts of a snapshot's data files, or of its delete files.
+#[derive(Default)]
+struct Totals {
+    added_files: u64,
+    added_rows: u64,
+    removed_files: u64,
+    removed_rows: u64,
+    live_files: u64,
+    live_rows: u64,
+}
+
+impl Totals {
+    fn of(content: ManifestContent, manifests: &[ManifestFile], snapshot_id: i64) -> Self {
+        let add = |total: &mut u64, count: Option<u64>| {
+            *total = total.saturating_add(count.unwrap_or(0));
+        };
+        let mut totals = Self::default();
+        for manifest in manifests.iter().filter(|manifest| manifest.content == content) {
+            add(&mut totals.live_files, manifest.files.live());
+            add(&mut totals.live_rows, manifest.rows.live());
+            if manifest.added_snapshot_id == snapshot_id {
+                add(&mut totals.added_files, manifest.files.added);
+                add(&mut totals.added_rows, manifest.rows.added);
+                add(&mut totals.removed_files, manifest.files.deleted);
+                add(&mut totals.removed_rows, manifest.rows.deleted);
+            }
+        }
+        totals
+    }
+}
+
+/// The summary of the new snapshot `snapshot_id`, which consists of `manifests`.
 pub fn summary(
     request: &DraftRequest<'_>,
     snapshot_id: i64,
@@ -26,68 +79,64 @@ pub fn summary(
     manifests: &[ManifestFile],
     tally: &Tally,
 ) -> BTreeMap<String, String> {
-    let sum = |deletes: bool, count: &dyn Fn(&ManifestFile) -> Option<u64>| {
-        let of_kind = manifests.iter().filter(|manifest| manifest.holds_deletes == deletes);
-        of_kind.filter_map(count).fold(0, u64::saturating_add)
-    };
-    let files = |status: Status| {
-        move |m: &ManifestFile| m.files[status as usize].filter(|_| m.added_by == snapshot_id)
-    };
-    let rows = |status: Status| {
-        move |m: &ManifestFile| m.rows[status as usize].filter(|_| m.added_by == snapshot_id)
-    };
-    let (added, removed) = (sum(false, &files(Status::Added)), sum(false, &files(Status::Deleted)));
-    let gains = added > 0 || tally.restored_rows;
-    let loses = removed > 0 || tally.deleted_rows;
-    let operation = match (gains, loses) {
-        _ if request.restart && parent.is_some() => "overwrite",
-        _ if request.changes.is_some_and(|changes| changes.only_moves_rows) => "replace",
-        (_, false) if !tally.restored_rows => "append",
-        (false, true) => "delete",
-        _ => "overwrite",
-    };
-    let held_bytes =
-        parent.filter(|_| !request.restart).and_then(|p| p.summary.get("total-files-size"));
-    let held_bytes = held_bytes.and_then(|bytes| bytes.parse().ok()).unwrap_or(0u64);
+    let data = Totals::of(ManifestContent::Data, manifests, snapshot_id);
+    let deletes = Totals::of(ManifestContent::Deletes, manifests, snapshot_id);
     let changes = [
-        ("added-data-files", added),
-        ("deleted-data-files", removed),
-        ("added-records", sum(false, &rows(Status::Added))),
-        ("deleted-records", sum(false, &rows(Status::Deleted))),
-        ("added-delete-files", sum(true, &files(Status::Added))),
-        ("removed-delete-files", sum(true, &files(Status::Deleted))),
-        ("added-position-deletes", sum(true, &rows(Status::Added))),
-        ("removed-position-deletes", sum(true, &rows(Status::Deleted))),
+        ("added-data-files", data.added_files),
+        ("deleted-data-files", data.removed_files),
+        ("added-records", data.added_rows),
+        ("deleted-records", data.removed_rows),
+        ("added-delete-files", deletes.added_files),
+        ("removed-delete-files", deletes.removed_files),
+        ("added-position-deletes", deletes.added_rows),
+        ("removed-position-deletes", deletes.removed_rows),
     ];
     let totals = [
-        ("total-data-files", sum(false, &ManifestFile::live_files)),
-        ("total-records", sum(false, &ManifestFile::live_rows)),
-        ("total-delete-files", sum(true, &ManifestFile::live_files)),
-        ("total-position-deletes", sum(true, &ManifestFile::live_rows)),
+        ("total-data-files", data.live_files),
+        ("total-records", data.live_rows),
+        ("total-delete-files", deletes.live_files),
+        ("total-position-deletes", deletes.live_rows),
         ("total-equality-deletes", 0),
-        (
-            "total-files-size",
-            held_bytes.saturating_add(tally.added_bytes).saturating_sub(tally.removed_bytes),
-        ),
+        (TOTAL_SIZE_KEY, total_size(request, parent, tally)),
     ];
-    let counts = changes.into_iter().filter(|(_, count)| *count > 0).chain(totals);
-    let mut summary: BTreeMap<_, _> =
-        counts.map(|(key, n)| (key.to_owned(), n.to_string())).collect();
-    summary.insert("operation".into(), operation.into());
+    let mut summary = BTreeMap::new();
+    for (key, count) in changes.into_iter().filter(|(_, count)| *count > 0).chain(totals) {
+        summary.insert(key.to_owned(), count.to_string());
+    }
+    summary.insert("operation".into(), operation(request, parent, &data, tally).into());
     summary.insert(POSITION_KEY.into(), request.info.position.version.clone());
-    if let Some(before) =
-        parent.filter(|_| request.info.after_gap).and_then(|p| p.summary.get(POSITION_KEY))
+    if request.info.after_gap
+        && let Some(parent_version) = parent.and_then(|parent| parent.summary.get(POSITION_KEY))
     {
-        summary.insert("lakemirror.gap-after".into(), before.clone());
+        summary.insert(GAP_KEY.into(), parent_version.clone());
     }
     summary
 }
 
-impl Tally {
-    pub fn add(&mut self, more: &Tally) {
-        self.added_bytes = self.added_bytes.saturating_add(more.added_bytes);
-        self.removed_bytes = self.removed_bytes.saturating_add(more.removed_bytes);
-        self.deleted_rows |= more.deleted_rows;
-        self.restored_rows |= more.restored_rows;
+fn total_size(request: &DraftRequest<'_>, parent: Option<&Snapshot>, tally: &Tally) -> u64 {
+    let base = parent.filter(|_| !request.restart);
+    let base_size = base.and_then(|base| base.summary.get(TOTAL_SIZE_KEY)?.parse::<u64>().ok());
+    base_size.unwrap_or(0).saturating_add(tally.added_bytes).saturating_sub(tally.removed_bytes)
+}
+
+fn operation(
+    request: &DraftRequest<'_>,
+    parent: Option<&Snapshot>,
+    data: &Totals,
+    tally: &Tally,
+) -> &'static str {
+    if request.restart && parent.is_some() {
+        return "overwrite";
+    }
+    if request.changes.is_some_and(|changes| changes.only_moves_rows) {
+        return "replace";
+    }
+    let removes_rows = data.removed_files > 0 || tally.deletes_rows;
+    if tally.restores_rows || (removes_rows && data.added_files > 0) {
+        "overwrite"
+    } else if removes_rows {
+        "delete"
+    } else {
+        "append"
     }
 }

@@ -1,237 +1,238 @@
 //! Which delete files apply to which data file, and the rows that they delete from it.
 
-use crate::model::Location;
 use std::sync::Mutex;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use roaring::RoaringTreemap;
 
-use super::IcebergVersion;
-use super::equality::{KeyCache, KeyGroup};
-use super::scan::require_parquet;
+use super::equality::{EqualityGroup, KeyCache};
+use super::reader::TableReader;
+use super::snapshot::{LiveFile, SnapshotReader, require_parquet};
 use crate::error::{Error, Result};
-use crate::format::iceberg::deletes::{self, DeleteFile, Positions};
-use crate::format::iceberg::manifest::{Content, DELETE_PATH_ID, Entry, FileFormat, Leaves};
+use crate::format::iceberg::deletes::{self, DeleteFile, PositionsByPath};
+use crate::format::iceberg::manifest::{
+    Content, DELETE_PATH_ID, Entry, FileFormat, Partition, StatsColumns,
+};
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::single_value;
-use crate::model::{DataType, FieldId, Value};
+use crate::model::{DataType, Value};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
 
-/// A data file that deletes may apply to.
-pub struct Target {
-    pub location: Location,
-    pub spec_id: i32,
-    /// Its identity partition values, by column.
-    pub constants: Vec<(FieldId, Option<Value>)>,
-    /// Deletes match its `path` as it is recorded, before any relocation.
-    pub entry: Entry,
-}
-
-/// A spec's id and a partition tuple of it.
-type Partition = (i32, Vec<Option<Value>>);
-
-/// The deletes that are for a whole partition.
-#[derive(Default)]
-struct Shared {
-    /// Each with its content, once it has been read.
-    positions: Vec<(DeleteFile, Mutex<Option<Positions>>)>,
-    keys: Vec<KeyGroup>,
-}
-
 pub struct DeleteIndex<'a> {
-    version: &'a IcebergVersion<'a>,
-    /// Vectors, and position deletes that are for one file, by its recorded path.
+    table: &'a TableReader,
+    /// Deletion vectors, and position delete files for a single data file, by its recorded path.
     by_path: HashMap<String, Vec<DeleteFile>>,
-    by_partition: HashMap<Partition, Shared>,
-    /// Equality deletes of an unpartitioned spec.
-    global: Vec<KeyGroup>,
-    /// The partitions of `by_path` and `by_partition`.
-    partitions: foldhash::HashSet<Partition>,
-    cache: KeyCache,
+    by_partition: HashMap<Partition, PartitionDeletes>,
+    /// Equality deletes of an unpartitioned spec, which apply to all partitions.
+    global: Vec<EqualityGroup>,
+    /// The partitions of all indexed delete files.
+    partitions: HashSet<Partition>,
+    key_cache: KeyCache,
+}
+
+/// The deletes that may apply to any data file of one partition.
+#[derive(Default)]
+struct PartitionDeletes {
+    position: Vec<SharedPositionFile>,
+    equality: Vec<EqualityGroup>,
+}
+
+/// A position delete file for several data files. It is read only once.
+struct SharedPositionFile {
+    file: DeleteFile,
+    content: Mutex<Option<PositionsByPath>>,
 }
 
 impl<'a> DeleteIndex<'a> {
     /// Indexes those live entries of some delete manifests that pass `keep`.
     pub fn load(
-        version: &'a IcebergVersion<'a>,
-        manifests: Vec<&ManifestFile>,
+        snapshot: &SnapshotReader<'a>,
+        manifests: &[&ManifestFile],
         keep: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Self> {
-        let source = version.source;
-        let mut leaves = Leaves::of(&version.schema);
-        leaves.add(DELETE_PATH_ID, DataType::String);
-        let read = parallel::map(manifests, Storage::width(&source.paths.root), |manifest| {
-            let mut kept = Vec::new();
-            for entries in source.entries(manifest, &leaves)? {
-                kept.extend(entries?.into_iter().filter(&keep).map(|mut entry| {
-                    entry
-                        .stats
-                        .retain(|s| s.id == DELETE_PATH_ID || entry.equality_ids.contains(&s.id));
-                    entry.stats.shrink_to_fit();
-                    entry
-                }));
-            }
-            Ok((manifest, kept))
+        let table = snapshot.table;
+        let columns = StatsColumns::of(&snapshot.schema).with_delete_path();
+        let entries = parallel::map(manifests, Storage::width(table.root()), |manifest| {
+            read_entries(table, manifest, &columns, &keep)
         })?;
-        let (by_path, by_partition, partitions) = Default::default();
-        let (global, cache) = (Vec::new(), KeyCache::default());
-        let mut index = Self { version, by_path, by_partition, global, partitions, cache };
-        let mut equality: HashMap<Option<Partition>, Vec<DeleteFile>> = HashMap::default();
-        for (manifest, entries) in read {
-            let is_global =
-                source.spec(manifest)?.fields.iter().all(|field| field.transform == "void");
+        let mut index = Self {
+            table,
+            by_path: HashMap::default(),
+            by_partition: HashMap::default(),
+            global: Vec::new(),
+            partitions: HashSet::default(),
+            key_cache: KeyCache::default(),
+        };
+        let mut global_equality = Vec::new();
+        let mut partition_equality: HashMap<Partition, Vec<DeleteFile>> = HashMap::default();
+        for (manifest, entries) in manifests.iter().zip(entries) {
+            let spec = table.spec(manifest)?;
+            let is_unpartitioned = spec.fields.iter().all(|field| field.transform == "void");
             for mut entry in entries {
-                let partition = (manifest.spec_id, std::mem::take(&mut entry.partition));
+                let values = std::mem::take(&mut entry.partition);
+                let partition = Partition { spec_id: manifest.spec_id, values };
                 index.partitions.insert(partition.clone());
-                let file = DeleteFile { location: source.paths.locate(&entry.path), entry };
-                match (file.entry.content, only_path(&file.entry).map(str::to_owned)) {
-                    (Content::EqualityDeletes, _) => {
-                        equality.entry((!is_global).then_some(partition)).or_default().push(file);
-                    }
-                    (_, Some(path)) => index.by_path.entry(path).or_default().push(file),
-                    (_, None) if file.entry.format == FileFormat::Puffin => {
-                        return Err(Error::corrupt(
-                            &manifest.path,
-                            "a deletion vector names no data file",
-                        ));
-                    }
-                    (_, None) => {
-                        let shared = index.by_partition.entry(partition).or_default();
-                        shared.positions.push((file, Mutex::default()));
-                    }
+                let file = DeleteFile { location: table.paths.locate(&entry.path), entry };
+                if file.entry.content != Content::EqualityDeletes {
+                    index.add_position_deletes(manifest, partition, file)?;
+                } else if is_unpartitioned {
+                    global_equality.push(file);
+                } else {
+                    partition_equality.entry(partition).or_default().push(file);
                 }
             }
         }
-        for (partition, entries) in equality {
-            let groups = KeyGroup::all(&source.metadata, &source.file, entries)?;
-            match partition {
-                Some(partition) => index.by_partition.entry(partition).or_default().keys = groups,
-                None => index.global = groups,
-            }
+        index.global = EqualityGroup::group(table, global_equality)?;
+        for (partition, files) in partition_equality {
+            let groups = EqualityGroup::group(table, files)?;
+            index.by_partition.entry(partition).or_default().equality = groups;
         }
         Ok(index)
+    }
+
+    fn add_position_deletes(
+        &mut self,
+        manifest: &ManifestFile,
+        partition: Partition,
+        file: DeleteFile,
+    ) -> Result<()> {
+        if let Some(path) = only_data_file(&file.entry) {
+            self.by_path.entry(path.to_owned()).or_default().push(file);
+        } else if file.entry.format == FileFormat::Puffin {
+            return Err(Error::corrupt(&manifest.location, "a deletion vector names no data file"));
+        } else {
+            let shared = SharedPositionFile { file, content: Mutex::default() };
+            self.by_partition.entry(partition).or_default().position.push(shared);
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
         self.partitions.is_empty()
     }
 
-    pub fn has_positions(&self) -> bool {
+    pub fn has_position_deletes(&self) -> bool {
         !self.by_path.is_empty()
-            || self.by_partition.values().any(|shared| !shared.positions.is_empty())
+            || self.by_partition.values().any(|deletes| !deletes.position.is_empty())
     }
 
-    pub fn has_partitioned_keys(&self) -> bool {
-        self.by_partition.values().any(|shared| !shared.keys.is_empty())
+    pub fn has_partitioned_equality_deletes(&self) -> bool {
+        self.by_partition.values().any(|deletes| !deletes.equality.is_empty())
     }
 
-    /// Whether any delete may apply to a file in a data manifest.
-    pub fn may_reach(&self, manifest: &ManifestFile) -> bool {
-        let may_hold = |(spec_id, values): &Partition| match *spec_id == manifest.spec_id {
-            true => values
-                .iter()
-                .zip(&manifest.partitions)
-                .all(|(value, range)| may_be_in(value, range)),
-            // Readers match a delete that names its file by the path alone.
-            false => !self.by_path.is_empty(),
+    /// Whether any delete may apply to any file in a data manifest.
+    pub fn may_apply_within(&self, manifest: &ManifestFile) -> bool {
+        let may_concern_manifest = |partition: &Partition| {
+            if partition.spec_id != manifest.spec_id {
+                // Readers match a delete that names its data file by the path alone.
+                return !self.by_path.is_empty();
+            }
+            let mut fields = manifest.partitions.iter().zip(&partition.values);
+            fields.all(|(summary, value)| may_contain(summary, value.as_ref()))
         };
-        !self.global.is_empty() || self.partitions.iter().any(may_hold)
+        !self.global.is_empty() || self.partitions.iter().any(may_concern_manifest)
     }
 
-    fn shared(&self, target: &Target) -> Option<&Shared> {
-        let partition = || (target.spec_id, target.entry.partition.clone());
-        (!self.by_partition.is_empty()).then(|| self.by_partition.get(&partition()))?
-    }
-
-    fn own(&self, target: &Target) -> impl Iterator<Item = &DeleteFile> {
-        let (entries, sequence) =
-            (self.by_path.get(&target.entry.path), target.entry.lineage.sequence);
-        entries.into_iter().flatten().filter(move |file| file.entry.lineage.sequence >= sequence)
-    }
-
-    pub fn vector(&self, target: &Target) -> Option<&DeleteFile> {
-        let vectors = self.own(target).filter(|file| file.entry.format == FileFormat::Puffin);
-        vectors.max_by_key(|file| file.entry.lineage.sequence)
-    }
-
-    fn shared_positions<'s>(
-        &'s self,
-        target: &'s Target,
-    ) -> impl Iterator<Item = &'s (DeleteFile, Mutex<Option<Positions>>)> {
-        let Entry { path, lineage, .. } = &target.entry;
-        let applies = move |(DeleteFile { entry, .. }, _): &&(DeleteFile, _)| {
-            let (lower, upper) = path_bounds(entry);
-            entry.lineage.sequence >= lineage.sequence
-                && lower.is_none_or(|lower| lower <= path.as_str())
-                && upper.is_none_or(|upper| path.as_str() <= upper)
-        };
-        self.shared(target).into_iter().flat_map(|shared| &shared.positions).filter(applies)
-    }
-
-    fn key_groups<'s>(&'s self, target: &'s Target) -> impl Iterator<Item = &'s KeyGroup> {
-        let own = self.shared(target).into_iter().flat_map(|shared| &shared.keys);
-        self.global.iter().chain(own).filter(|group| group.may_match(&target.entry))
-    }
-
-    pub fn has_positions_for(&self, target: &Target) -> bool {
-        self.own(target).next().is_some() || self.shared_positions(target).next().is_some()
-    }
-
-    pub fn may_apply(&self, target: &Target) -> bool {
+    pub fn may_apply_to(&self, data: &LiveFile) -> bool {
         !self.is_empty()
-            && (self.has_positions_for(target) || self.key_groups(target).next().is_some())
+            && (self.has_position_deletes_for(data) || self.equality_groups(data).next().is_some())
     }
 
-    /// The rows that the indexed files delete from each target.
-    pub fn deleted_rows(&self, targets: &[Target]) -> Result<Vec<RoaringTreemap>> {
-        let storage = &self.version.source.storage;
-        let mut rows = vec![RoaringTreemap::new(); targets.len()];
-        let reached: Vec<_> =
-            targets.iter().zip(&mut rows).filter(|(t, _)| self.may_apply(t)).collect();
-        let width = Storage::width(&self.version.source.paths.root);
-        let mut reached = parallel::map(reached, width, |(target, rows)| {
-            *rows = self.positions(target)?;
-            Ok((target, rows))
-        })?;
-        // One group of keys at a time, so that it is loaded once for all the files that it meets.
-        let mut groups: Vec<(&KeyGroup, Vec<usize>)> = Vec::new();
-        for (at, (target, _)) in reached.iter().enumerate() {
-            for group in self.key_groups(target) {
+    pub fn has_position_deletes_for(&self, data: &LiveFile) -> bool {
+        self.dedicated_files(data).next().is_some() || self.shared_files(data).next().is_some()
+    }
+
+    /// The newest deletion vector of a data file.
+    pub fn deletion_vector(&self, data: &LiveFile) -> Option<&DeleteFile> {
+        self.dedicated_files(data)
+            .filter(|file| file.entry.format == FileFormat::Puffin)
+            .max_by_key(|file| file.entry.lineage.sequence_number)
+    }
+
+    fn partition_deletes(&self, data: &LiveFile) -> Option<&PartitionDeletes> {
+        if self.by_partition.is_empty() {
+            return None;
+        }
+        let partition = Partition { spec_id: data.spec_id, values: data.entry.partition.clone() };
+        self.by_partition.get(&partition)
+    }
+
+    /// The vectors and position delete files that apply to this data file and no other.
+    fn dedicated_files(&self, data: &LiveFile) -> impl Iterator<Item = &DeleteFile> {
+        let sequence_number = data.entry.lineage.sequence_number;
+        let files = self.by_path.get(&data.entry.path).into_iter().flatten();
+        files.filter(move |file| file.entry.lineage.sequence_number >= sequence_number)
+    }
+
+    /// The position delete files of its partition that may name this data file.
+    fn shared_files(&self, data: &LiveFile) -> impl Iterator<Item = &SharedPositionFile> {
+        let files = self.partition_deletes(data).map_or(&[][..], |deletes| &deletes.position);
+        files.iter().filter(|shared| {
+            let delete = &shared.file.entry;
+            let path = data.entry.path.as_str();
+            let (lower, upper) = path_bounds(delete);
+            delete.lineage.sequence_number >= data.entry.lineage.sequence_number
+                && lower.is_none_or(|lower| lower <= path)
+                && upper.is_none_or(|upper| path <= upper)
+        })
+    }
+
+    fn equality_groups(&self, data: &LiveFile) -> impl Iterator<Item = &EqualityGroup> {
+        let local = self.partition_deletes(data).map_or(&[][..], |deletes| &deletes.equality);
+        self.global.iter().chain(local).filter(|group| group.may_apply_to(&data.entry))
+    }
+
+    /// The rows that the indexed deletes remove from each of the data files.
+    pub fn deleted_rows(&self, files: &[LiveFile]) -> Result<Vec<RoaringTreemap>> {
+        let mut deleted = vec![RoaringTreemap::new(); files.len()];
+        let affected: Vec<_> =
+            (0..files.len()).filter(|index| self.may_apply_to(&files[*index])).collect();
+        let width = Storage::width(self.table.root());
+        let by_position =
+            parallel::map(&affected, width, |index| self.deleted_by_position(&files[*index]))?;
+        for (index, rows) in affected.iter().zip(by_position) {
+            deleted[*index] = rows;
+        }
+
+        // One group is applied to all of its files before the next, so that its keys are loaded once.
+        let mut groups: Vec<(&EqualityGroup, Vec<usize>)> = Vec::new();
+        for index in affected {
+            for group in self.equality_groups(&files[index]) {
                 match groups.iter_mut().find(|(known, _)| std::ptr::eq(*known, group)) {
-                    Some((_, members)) => members.push(at),
-                    None => groups.push((group, vec![at])),
+                    Some((_, indexes)) => indexes.push(index),
+                    None => groups.push((group, vec![index])),
                 }
             }
         }
-        for (group, members) in groups {
-            let targets: Vec<_> = members.iter().map(|at| reached[*at].0).collect();
-            for (at, matches) in
-                members.iter().zip(group.matches(storage, &self.cache, &targets)?)
-            {
-                *reached[*at].1 |= matches;
+        for (group, indexes) in groups {
+            let group_files: Vec<_> = indexes.iter().map(|index| &files[*index]).collect();
+            let by_key = group.deleted_rows(&self.table.storage, &self.key_cache, &group_files)?;
+            for (index, rows) in indexes.into_iter().zip(by_key) {
+                deleted[index] |= rows;
             }
         }
-        Ok(rows)
+        Ok(deleted)
     }
 
-    fn positions(&self, target: &Target) -> Result<RoaringTreemap> {
-        let (storage, path) = (&self.version.source.storage, &target.entry.path);
-        if let Some(vector) = self.vector(target) {
-            return deletes::read_one(storage, vector, path);
+    fn deleted_by_position(&self, data: &LiveFile) -> Result<RoaringTreemap> {
+        let storage = &self.table.storage;
+        let path = &data.entry.path;
+        if let Some(vector) = self.deletion_vector(data) {
+            return deletes::read_for_data_file(storage, vector, path);
         }
         let mut rows = RoaringTreemap::new();
-        for file in self.own(target) {
+        for file in self.dedicated_files(data) {
             require_parquet(&file.entry, &file.location)?;
-            rows |= deletes::read_one(storage, file, path)?;
+            rows |= deletes::read_for_data_file(storage, file, path)?;
         }
-        for (file, content) in self.shared_positions(target) {
+        for SharedPositionFile { file, content } in self.shared_files(data) {
             require_parquet(&file.entry, &file.location)?;
             let mut content = lock(content);
             if content.is_none() {
-                *content = Some(deletes::read_positions(storage, &file.location)?);
+                *content = Some(deletes::read_parquet(storage, &file.location)?);
             }
-            if let Some(positions) = content.as_ref().and_then(|all| all.get(path)) {
+            if let Some(positions) = content.as_ref().and_then(|by_path| by_path.get(path)) {
                 rows |= positions;
             }
         }
@@ -239,28 +240,55 @@ impl<'a> DeleteIndex<'a> {
     }
 }
 
+/// Reads the entries that pass `keep`, with only the statistics that tell where they apply.
+fn read_entries(
+    table: &TableReader,
+    manifest: &ManifestFile,
+    columns: &StatsColumns,
+    keep: impl Fn(&Entry) -> bool,
+) -> Result<Vec<Entry>> {
+    let mut kept = Vec::new();
+    for entries in table.entries(manifest, columns)? {
+        for mut entry in entries?.into_iter().filter(&keep) {
+            let Entry { stats, equality_ids, .. } = &mut entry;
+            stats.retain(|stats| stats.id == DELETE_PATH_ID || equality_ids.contains(&stats.id));
+            stats.shrink_to_fit();
+            kept.push(entry);
+        }
+    }
+    Ok(kept)
+}
+
+/// The lower and the upper bound of the paths in a position delete file.
 fn path_bounds(entry: &Entry) -> (Option<&str>, Option<&str>) {
-    fn text(bound: &Option<Value>) -> Option<&str> {
+    fn as_text(bound: &Option<Value>) -> Option<&str> {
         if let Some(Value::Text(text)) = bound { Some(text) } else { None }
     }
-    let stats = entry.stats.iter().find(|stats| stats.id == DELETE_PATH_ID);
-    stats.map(|stats| (text(&stats.lower), text(&stats.upper))).unwrap_or_default()
+    match entry.stats.iter().find(|stats| stats.id == DELETE_PATH_ID) {
+        Some(stats) => (as_text(&stats.lower), as_text(&stats.upper)),
+        None => (None, None),
+    }
 }
 
-/// The one data file that a position delete file is for, if there is only one.
-fn only_path(entry: &Entry) -> Option<&str> {
+/// The recorded path of a position delete file's data file, if it has only one.
+fn only_data_file(entry: &Entry) -> Option<&str> {
+    if let Some(path) = &entry.referenced_data_file {
+        return Some(path);
+    }
     let (lower, upper) = path_bounds(entry);
-    entry.referenced.as_deref().or(lower.filter(|_| lower == upper))
+    if lower == upper { lower } else { None }
 }
 
-/// Whether a manifest with this summary of a partition field may hold the value.
-fn may_be_in(value: &Option<Value>, summary: &FieldSummary) -> bool {
+/// Whether a manifest with this summary of a partition field may contain the value. Only integers
+/// and strings are compared.
+fn may_contain(summary: &FieldSummary, value: Option<&Value>) -> bool {
+    let Some(value) = value else { return true };
     let data_type = match value {
-        Some(Value::Int(_)) => DataType::Long,
-        Some(Value::Text(_)) => DataType::String,
+        Value::Int(_) => DataType::Long,
+        Value::Text(_) => DataType::String,
         _ => return true,
     };
-    let bound = |bytes: &Option<Vec<u8>>| single_value::from_bytes(&data_type, bytes.as_ref()?);
-    bound(&summary.lower).is_none_or(|lower| Some(&lower) <= value.as_ref())
-        && bound(&summary.upper).is_none_or(|upper| value.as_ref() <= Some(&upper))
+    let decode = |bound: &Option<Vec<u8>>| single_value::from_bytes(&data_type, bound.as_ref()?);
+    decode(&summary.lower_bound).is_none_or(|lower| lower <= *value)
+        && decode(&summary.upper_bound).is_none_or(|upper| *value <= upper)
 }

@@ -1,191 +1,272 @@
-//! What one snapshot changes, found from the manifests that only it or only the held one has.
+//! How a snapshot differs from the base, found from the manifests that only one of them has.
 
-use crate::model::Location;
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use super::IcebergVersion;
-use super::delete_index::{DeleteIndex, Target};
+use super::delete_index::DeleteIndex;
+use super::reader::TableReader;
+use super::snapshot::SnapshotReader;
 use crate::error::Result;
-use crate::format::iceberg::manifest::{Entry, Leaves};
+use crate::format::iceberg::manifest::{Entry, Partition, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::model::{Changes, DeletedRows, FileChange, FileId, FileMap};
+use crate::model::{Changes, DeletedRows, FileChange, FileId, FileMap, Location};
 use crate::parallel::{self, lock};
 use crate::storage::Storage;
 
 #[derive(Default)]
 pub struct Diff {
     pub changes: Changes,
-    /// The data manifests that hold an added file or one in `deletes`.
-    pub manifests: HashSet<Location>,
-    /// The data manifests that the held snapshot lacks, and the files that they only carry over.
+    /// The data manifests that may list an added file, or that list a file in `deleted_rows`.
+    pub manifests_to_scan: HashSet<Location>,
+    /// No added file has a lower sequence number. A compaction can give a new file an old one.
+    pub min_added_sequence_number: i64,
+    /// The files of the base whose deleted rows change.
+    pub deleted_rows: FileMap<DeletedRows>,
+    /// The data manifests that the base lacks.
     new_manifests: HashSet<Location>,
-    carried: foldhash::HashSet<FileId>,
-    /// The lowest sequence number that an added file may have. Compaction can keep an old one.
-    pub oldest_added: i64,
-    /// The held files whose deleted rows change.
-    pub deletes: FileMap<DeletedRows>,
-}
-
-/// The delete manifests, and the data manifests, that are in `these` and not in `those`.
-fn only_in<'a>(
-    these: &'a [ManifestFile],
-    those: &[ManifestFile],
-) -> (Vec<&'a ManifestFile>, Vec<&'a ManifestFile>) {
-    let those: foldhash::HashSet<_> = those.iter().map(|manifest| &manifest.path).collect();
-    these.iter().filter(|m| !those.contains(&m.path)).partition(|m| m.holds_deletes)
+    /// The files in `new_manifests` that the base has too.
+    carried_over: foldhash::HashSet<FileId>,
 }
 
 impl Diff {
-    pub fn new(version: &IcebergVersion<'_>, before: &[ManifestFile]) -> Result<Self> {
-        let after = &version.manifests;
-        let ((new_deletes, new), (gone_deletes, gone)) =
-            (only_in(after, before), only_in(before, after));
-        let new_manifests: HashSet<_> = new.iter().map(|manifest| manifest.path.clone()).collect();
+    pub fn new(snapshot: &SnapshotReader<'_>, base: &[ManifestFile]) -> Result<Self> {
+        let new = ExclusiveManifests::find(&snapshot.manifests, base);
+        let dropped = ExclusiveManifests::find(base, &snapshot.manifests);
+        let new_manifests: HashSet<_> =
+            new.data.iter().map(|manifest| manifest.location.clone()).collect();
+        let oldest = new.data.iter().map(|manifest| manifest.min_sequence_number).min();
         let mut diff = Self {
-            manifests: new_manifests.clone(),
+            manifests_to_scan: new_manifests.clone(),
             new_manifests,
-            oldest_added: new
-                .iter()
-                .map(|manifest| manifest.min_sequence)
-                .min()
-                .unwrap_or(i64::MAX),
-            ..Default::default()
+            min_added_sequence_number: oldest.unwrap_or(i64::MAX),
+            ..Self::default()
         };
-        diff.compare_files(version, &gone, &new)?;
-        diff.compare_deletes(version, gone_deletes, new_deletes)?;
-        diff.changes.only_moves_rows = version.only_moves_rows && diff.deletes.is_empty();
+        // If no manifest is dropped, every file in a new manifest is an added one.
+        if !dropped.data.is_empty() {
+            diff.compare_data_files(snapshot.table, &dropped.data, &new.data)?;
+        }
+        if let Some(deletes) = DeleteChanges::find(snapshot, &dropped.deletes, &new.deletes)? {
+            diff.apply_delete_changes(snapshot, &deletes)?;
+        }
         Ok(diff)
     }
 
-    /// Whether a file in one of the snapshot's manifests is one that the held snapshot lacks.
-    pub fn adds(&self, manifest: &ManifestFile, key: FileId) -> bool {
-        !self.carried.contains(&key) && self.new_manifests.contains(&manifest.path)
+    /// Whether the base lacks a file that is listed in one of the snapshot's manifests.
+    pub fn adds(&self, manifest: &ManifestFile, file: FileId) -> bool {
+        !self.carried_over.contains(&file) && self.new_manifests.contains(&manifest.location)
     }
 
-    fn compare_files(
+    fn compare_data_files(
         &mut self,
-        version: &IcebergVersion<'_>,
-        gone: &[&ManifestFile],
+        table: &TableReader,
+        dropped: &[&ManifestFile],
         new: &[&ManifestFile],
     ) -> Result<()> {
-        if gone.is_empty() {
-            return Ok(());
-        }
-        let identity = |manifest: &ManifestFile, entry: Entry| {
-            (manifest.spec_id, entry.lineage.sequence, entry.size, entry.rows, entry.partition)
-        };
-        let mut old = FileMap::default();
-        each_entry(version, gone, |manifest, location, entry| {
-            old.insert(FileId::of(&location), identity(manifest, entry));
+        let id_of = |entry: &Entry| FileId::of(&table.paths.locate(&entry.path));
+        let mut base_files = FileMap::default();
+        for_each_entry(table, dropped, |manifest, entry| {
+            base_files.insert(id_of(&entry), DataFileFacts::of(manifest, entry));
         })?;
-        self.oldest_added = i64::MAX;
-        each_entry(version, new, |manifest, location, entry| {
-            let (key, sequence) = (FileId::of(&location), entry.lineage.sequence);
-            match old.remove(&key) {
-                Some(was) if was == identity(manifest, entry) => {
-                    self.carried.insert(key);
+        self.min_added_sequence_number = i64::MAX;
+        for_each_entry(table, new, |manifest, entry| {
+            let id = id_of(&entry);
+            let facts = DataFileFacts::of(manifest, entry);
+            if let Some(base_facts) = base_files.remove(&id) {
+                if base_facts == facts {
+                    self.carried_over.insert(id);
                     return;
                 }
-                // Removed and added again, so that other deletes apply to it.
-                Some(_) => drop(
-                    self.changes
-                        .files
-                        .insert(key, FileChange { is_rewritten: true, ..FileChange::default() }),
-                ),
-                None => {}
+                // It was removed and added again, so other deletes may apply to it now.
+                let change = FileChange { is_rewritten: true, ..FileChange::default() };
+                self.changes.files.insert(id, change);
             }
-            self.oldest_added = self.oldest_added.min(sequence);
+            self.min_added_sequence_number =
+                self.min_added_sequence_number.min(facts.sequence_number);
         })?;
-        let removal = |(key, _)| (key, FileChange { is_removed: true, ..FileChange::default() });
-        self.changes.files.extend(old.into_iter().map(removal));
+        let removal = |id| (id, FileChange { is_removed: true, ..FileChange::default() });
+        self.changes.files.extend(base_files.into_keys().map(removal));
         Ok(())
     }
 
-    fn compare_deletes(
+    fn apply_delete_changes(
         &mut self,
-        version: &IcebergVersion<'_>,
-        gone: Vec<&ManifestFile>,
-        new: Vec<&ManifestFile>,
+        snapshot: &SnapshotReader<'_>,
+        deletes: &DeleteChanges<'_>,
     ) -> Result<()> {
-        let identity = |entry: &Entry| (entry.path.clone(), entry.offset, entry.lineage.sequence);
-        let identities = |manifests: &[&ManifestFile]| -> Result<HashSet<_>> {
-            let mut all = HashSet::new();
-            each_entry(version, manifests, |_, _, entry| all.extend([identity(&entry)]))?;
-            Ok(all)
-        };
-        let (was, is) =
-            (identities(&gone)?, if gone.is_empty() { HashSet::new() } else { identities(&new)? });
-        let removed = DeleteIndex::load(version, gone, |entry| !is.contains(&identity(entry)))?;
-        let added = DeleteIndex::load(version, new, |entry| !was.contains(&identity(entry)))?;
-        if removed.is_empty() && added.is_empty() {
-            return Ok(());
-        }
-        // Equality deletes only add to what the mirror holds, whatever other deletes there are.
-        let needs_all = !removed.is_empty() || added.has_positions();
-        let live = version.manifests.iter().filter(|manifest| manifest.holds_deletes && needs_all);
-        let all = DeleteIndex::load(version, live.collect(), |_| true)?;
-
-        let data = version.manifests.iter().filter(|manifest| !manifest.holds_deletes);
-        let reached =
-            data.filter(|manifest| added.may_reach(manifest) || removed.may_reach(manifest));
-        let found = parallel::map(reached, parallel::cores(), |manifest| {
-            let mut found = Vec::new();
-            for entries in version.source.entries(manifest, &version.leaves)? {
-                let (mut growing, mut changing) = (Vec::new(), Vec::new());
-                for entry in entries? {
-                    let target = Target::new(version, manifest, entry)?;
-                    if self.adds(manifest, FileId::of(&target.location)) {
-                        continue;
-                    }
-                    // A vector takes the place of all position deletes, old or new.
-                    let is_replaced =
-                        added.has_positions_for(&target) && all.vector(&target).is_some();
-                    if is_replaced || removed.may_apply(&target) {
-                        changing.push(target);
-                    } else if added.may_apply(&target) {
-                        growing.push(target);
-                    }
-                }
-                for (index, targets, is_incremental) in
-                    [(&added, growing, true), (&all, changing, false)]
-                {
-                    let rows = index.deleted_rows(&targets)?;
-                    let changed = targets
-                        .iter()
-                        .zip(rows)
-                        .filter(|(_, rows)| !is_incremental || !rows.is_empty());
-                    found.extend(changed.map(|(t, rows)| {
-                        (FileId::of(&t.location), DeletedRows { rows, is_incremental })
-                    }));
-                }
-            }
-            Ok((manifest, found))
+        let manifests = snapshot.data_manifests().filter(|manifest| {
+            deletes.added.may_apply_within(manifest) || deletes.removed.may_apply_within(manifest)
+        });
+        let results = parallel::map(manifests, parallel::cores(), |manifest| {
+            Ok((manifest, self.changed_deleted_rows(snapshot, deletes, manifest)?))
         })?;
-        for (manifest, found) in found.into_iter().filter(|(_, found)| !found.is_empty()) {
-            self.manifests.insert(manifest.path.clone());
-            self.changes.files.extend(found.iter().map(|(key, _)| (*key, FileChange::default())));
-            self.deletes.extend(found);
+        for (manifest, changed) in results {
+            if !changed.is_empty() {
+                self.manifests_to_scan.insert(manifest.location.clone());
+            }
+            for (id, deleted) in changed {
+                self.changes.files.insert(id, FileChange::default());
+                self.deleted_rows.insert(id, deleted);
+            }
         }
         Ok(())
+    }
+
+    /// Finds the files of the base in one data manifest whose deleted rows change.
+    fn changed_deleted_rows(
+        &self,
+        snapshot: &SnapshotReader<'_>,
+        DeleteChanges { added, removed, live }: &DeleteChanges<'_>,
+        manifest: &ManifestFile,
+    ) -> Result<Vec<(FileId, DeletedRows)>> {
+        let mut changed = Vec::new();
+        for entries in snapshot.table.entries(manifest, &snapshot.columns)? {
+            let mut only_gain_deletes = Vec::new();
+            let mut may_lose_deletes = Vec::new();
+            for entry in entries? {
+                let file = snapshot.live_file(manifest, entry)?;
+                if self.adds(manifest, FileId::of(&file.location)) {
+                    continue;
+                }
+                // A deletion vector takes the place of all position deletes, old or new.
+                let has_new_vector =
+                    added.has_position_deletes_for(&file) && live.deletion_vector(&file).is_some();
+                if has_new_vector || removed.may_apply_to(&file) {
+                    may_lose_deletes.push(file);
+                } else if added.may_apply_to(&file) {
+                    only_gain_deletes.push(file);
+                }
+            }
+            for (file, rows) in
+                only_gain_deletes.iter().zip(added.deleted_rows(&only_gain_deletes)?)
+            {
+                if !rows.is_empty() {
+                    let deleted = DeletedRows { rows, is_incremental: true };
+                    changed.push((FileId::of(&file.location), deleted));
+                }
+            }
+            for (file, rows) in may_lose_deletes.iter().zip(live.deleted_rows(&may_lose_deletes)?) {
+                let deleted = DeletedRows { rows, is_incremental: false };
+                changed.push((FileId::of(&file.location), deleted));
+            }
+        }
+        Ok(changed)
     }
 }
 
-/// Calls `visit` with each live entry of some manifests, without statistics, and its location.
-fn each_entry(
-    version: &IcebergVersion<'_>,
+/// The manifests that one snapshot has and another lacks.
+struct ExclusiveManifests<'a> {
+    data: Vec<&'a ManifestFile>,
+    deletes: Vec<&'a ManifestFile>,
+}
+
+impl<'a> ExclusiveManifests<'a> {
+    fn find(manifests: &'a [ManifestFile], others: &[ManifestFile]) -> Self {
+        let others: foldhash::HashSet<_> = others.iter().map(|other| &other.location).collect();
+        let exclusive = manifests.iter().filter(|manifest| !others.contains(&manifest.location));
+        let (data, deletes) = exclusive.partition(|manifest| manifest.is_data());
+        Self { data, deletes }
+    }
+}
+
+/// What stays the same when a data file's entry is only copied to another manifest.
+#[derive(PartialEq)]
+struct DataFileFacts {
+    partition: Partition,
+    sequence_number: i64,
+    size: u64,
+    rows: Option<u64>,
+}
+
+impl DataFileFacts {
+    fn of(manifest: &ManifestFile, entry: Entry) -> Self {
+        Self {
+            partition: Partition { spec_id: manifest.spec_id, values: entry.partition },
+            sequence_number: entry.lineage.sequence_number,
+            size: entry.size,
+            rows: entry.rows,
+        }
+    }
+}
+
+/// Identifies a delete file, or one deletion vector in a Puffin file.
+#[derive(PartialEq, Eq, Hash)]
+struct DeleteId {
+    path: String,
+    content_offset: Option<u64>,
+    sequence_number: i64,
+}
+
+impl DeleteId {
+    fn of(entry: &Entry) -> Self {
+        Self {
+            path: entry.path.clone(),
+            content_offset: entry.content_offset,
+            sequence_number: entry.lineage.sequence_number,
+        }
+    }
+
+    fn all_in(table: &TableReader, manifests: &[&ManifestFile]) -> Result<HashSet<Self>> {
+        let mut ids = HashSet::new();
+        for_each_entry(table, manifests, |_, entry| {
+            ids.insert(Self::of(&entry));
+        })?;
+        Ok(ids)
+    }
+}
+
+/// How the delete files of a snapshot differ from those of the base.
+struct DeleteChanges<'a> {
+    added: DeleteIndex<'a>,
+    removed: DeleteIndex<'a>,
+    /// All of the snapshot's deletes. It is left empty if the only change is new equality deletes,
+    /// because those add to a file's deleted rows whatever other deletes it has.
+    live: DeleteIndex<'a>,
+}
+
+impl<'a> DeleteChanges<'a> {
+    /// `None` if both have the same delete files.
+    fn find(
+        snapshot: &'a SnapshotReader<'a>,
+        dropped: &[&ManifestFile],
+        new: &[&ManifestFile],
+    ) -> Result<Option<Self>> {
+        let in_dropped = DeleteId::all_in(snapshot.table, dropped)?;
+        let in_new = if dropped.is_empty() {
+            HashSet::new()
+        } else {
+            DeleteId::all_in(snapshot.table, new)?
+        };
+        let removed =
+            DeleteIndex::load(snapshot, dropped, |entry| !in_new.contains(&DeleteId::of(entry)))?;
+        let added =
+            DeleteIndex::load(snapshot, new, |entry| !in_dropped.contains(&DeleteId::of(entry)))?;
+        if removed.is_empty() && added.is_empty() {
+            return Ok(None);
+        }
+        let mut live_manifests = Vec::new();
+        if !removed.is_empty() || added.has_position_deletes() {
+            live_manifests.extend(snapshot.delete_manifests());
+        }
+        let live = DeleteIndex::load(snapshot, &live_manifests, |_| true)?;
+        Ok(Some(Self { added, removed, live }))
+    }
+}
+
+/// Calls `visit` with each live entry of some manifests, without its statistics.
+fn for_each_entry(
+    table: &TableReader,
     manifests: &[&ManifestFile],
-    visit: impl FnMut(&ManifestFile, Location, Entry) + Send,
+    visit: impl FnMut(&ManifestFile, Entry) + Send,
 ) -> Result<()> {
-    let (source, visit) = (version.source, Mutex::new(visit));
-    let visited = parallel::map(manifests, Storage::bulk_width(&source.paths.root), |manifest| {
-        for entries in source.entries(manifest, &Leaves::default())? {
-            let (entries, visit) = (entries?, &mut *lock(&visit));
-            entries
-                .into_iter()
-                .for_each(|entry| visit(manifest, source.paths.locate(&entry.path), entry));
+    let visit = Mutex::new(visit);
+    parallel::for_each(manifests, Storage::bulk_width(table.root()), |manifest| {
+        for entries in table.entries(manifest, &StatsColumns::default())? {
+            let entries = entries?;
+            let mut visit = lock(&visit);
+            for entry in entries {
+                visit(manifest, entry);
+            }
         }
         Ok(())
-    });
-    visited.map(drop)
+    })
 }

@@ -1,7 +1,5 @@
-//! Turns equality deletes into positions, by reading the key columns of the files that they reach.
+//! Turns equality deletes into positions, by reading the key columns of the data files.
 
-use crate::format::iceberg::deletes::DeleteFile;
-use crate::model::Location;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -9,175 +7,146 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
-use super::delete_index::Target;
 use super::keys::{Key, KeyColumns};
-use super::scan::require_parquet;
+use super::reader::TableReader;
+use super::snapshot::{LiveFile, require_parquet};
 use crate::error::{Error, InFile, Result};
+use crate::format::iceberg::deletes::DeleteFile;
 use crate::format::iceberg::manifest::Entry;
-use crate::format::iceberg::metadata::TableMetadata;
 use crate::model::{ColumnStats, FieldId, Value};
-use crate::parallel::{self, cores, lock};
+use crate::parallel::{self, lock};
 use crate::parquet_file::ParquetFile;
 use crate::storage::Storage;
 
-/// The most keys that one set holds, at about 60 bytes each. More take several passes over the data.
-const SET_KEYS: u64 = 1 << 20;
-/// The most keys that are kept loaded for later files.
-const CACHED_KEYS: usize = 2 * SET_KEYS as usize;
+/// The most keys in one [`KeySet`], at about 60 bytes each. More keys than this take several passes
+/// over the data files.
+const MAX_KEYS_PER_SET: u64 = 1 << 20;
+/// The most keys that stay loaded for later data files.
+const MAX_CACHED_KEYS: usize = 2 * MAX_KEYS_PER_SET as usize;
+/// A manifest's row count may be wrong, so it is believed only as far as the file's size allows.
+const MAX_KEYS_PER_BYTE: u64 = 64;
+const MAX_PASSES: u64 = 1024;
 
-/// Delete files of one partition that match by the same columns, and are loaded together.
-pub struct KeyGroup {
+/// Equality delete files of one partition that have the same key columns, and are loaded together.
+pub struct EqualityGroup {
+    /// Identifies it in a [`KeyCache`].
     id: u64,
     columns: Arc<KeyColumns>,
+    /// By ascending sequence number.
     files: Vec<DeleteFile>,
-    /// Into how many sets its keys are split.
-    slices: u64,
+    /// Into how many sets its keys are split by their hash. Each takes one pass over the data files.
+    passes: u64,
 }
 
-/// The sets that were loaded last, by group and slice.
+/// The key sets that were loaded last.
 #[derive(Default)]
-pub struct KeyCache(Mutex<HashMap<(u64, u64), Arc<KeySet>>>);
+pub struct KeyCache(Mutex<HashMap<KeySetId, Arc<KeySet>>>);
 
-/// Deleted keys, each with the highest sequence number that deletes it.
-struct KeySet {
-    sequences: HashMap<Key, i64>,
-    /// A bit for each key. Most rows are not deleted, and this says so without leaving the cache.
-    bits: Vec<u64>,
+#[derive(PartialEq, Eq, Hash)]
+struct KeySetId {
+    group: u64,
+    pass: u64,
 }
 
-#[inline]
-fn mix(key: Key) -> u64 {
-    (key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-impl KeySet {
-    fn new(sequences: HashMap<Key, i64>) -> Self {
-        let mut set =
-            Self { bits: vec![0; (sequences.len() / 2 + 1).next_power_of_two()], sequences };
-        for key in set.sequences.keys() {
-            let (word, bit) = set.place(*key);
-            set.bits[word] |= bit;
-        }
-        set
-    }
-
-    #[inline]
-    fn place(&self, key: Key) -> (usize, u64) {
-        let hash = mix(key);
-        ((hash >> 32) as usize & (self.bits.len() - 1), 1 << (hash >> 58))
-    }
-
-    #[inline]
-    fn deletes(&self, key: Key, sequence: i64) -> bool {
-        let (word, bit) = self.place(key);
-        self.bits[word] & bit != 0 && self.sequences.get(&key).is_some_and(|by| *by > sequence)
-    }
-}
-
-impl KeyGroup {
-    /// Groups the equality delete files of one partition. `file` holds `metadata`.
-    pub fn all(
-        metadata: &TableMetadata,
-        file: &Location,
-        entries: Vec<DeleteFile>,
-    ) -> Result<Vec<Self>> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+impl EqualityGroup {
+    /// Groups the equality delete files of one partition.
+    pub fn group(table: &TableReader, files: Vec<DeleteFile>) -> Result<Vec<Self>> {
         let mut by_columns: BTreeMap<Vec<FieldId>, Vec<DeleteFile>> = BTreeMap::new();
-        for DeleteFile { location, mut entry } in entries {
-            if entry.equality_ids.is_empty() {
-                return Err(Error::corrupt(&location, "its manifest names no key column for it"));
+        for mut file in files {
+            if file.entry.equality_ids.is_empty() {
+                let problem = "its manifest entry names no equality columns";
+                return Err(Error::corrupt(&file.location, problem));
             }
-            entry.equality_ids.sort_unstable();
-            by_columns
-                .entry(entry.equality_ids.clone())
-                .or_default()
-                .push(DeleteFile { location, entry });
+            file.entry.equality_ids.sort_unstable();
+            by_columns.entry(file.entry.equality_ids.clone()).or_default().push(file);
         }
-        let mut groups: Vec<Self> = Vec::new();
-        for (ids, mut entries) in by_columns {
-            let columns = Arc::new(KeyColumns::new(metadata, &ids).in_file(file)?);
-            entries.sort_by_key(|file| file.entry.lineage.sequence);
-            let mut room = None;
-            for file in entries {
-                let keys = file.entry.rows.unwrap_or(0);
-                room = room.and_then(|room: u64| room.checked_sub(keys));
-                match groups.last_mut().filter(|_| room.is_some()) {
-                    Some(group) => group.files.push(file),
-                    None => {
-                        room = SET_KEYS.checked_sub(keys);
-                        // The count is only the manifest's word, and a byte holds few keys.
-                        let slices = keys
-                            .min(file.entry.size.saturating_mul(64))
-                            .div_ceil(SET_KEYS)
-                            .clamp(1, 1024);
-                        let id = NEXT_ID.fetch_add(1, Relaxed);
-                        groups.push(Self {
-                            id,
-                            columns: columns.clone(),
-                            files: vec![file],
-                            slices,
-                        });
-                    }
-                }
-            }
+        let mut groups = Vec::new();
+        for (ids, files) in by_columns {
+            let columns = KeyColumns::new(&table.metadata, &ids).in_file(&table.metadata_file)?;
+            groups.extend(Self::pack(&Arc::new(columns), files));
         }
         Ok(groups)
     }
 
-    /// Whether one of its files is newer than a data file, and may share a key with it.
-    pub fn may_match(&self, data: &Entry) -> bool {
-        let may_share = |delete: &ColumnStats| {
-            data.stats
-                .iter()
-                .find(|stats| stats.id == delete.id)
-                .is_none_or(|data| overlap(data, delete))
-        };
-        let mut newer = self
-            .files
-            .iter()
-            .rev()
-            .take_while(|f| f.entry.lineage.sequence > data.lineage.sequence);
-        newer.any(|file| file.entry.stats.iter().all(may_share))
+    /// Puts consecutive files in one group for as long as their keys fit in one set.
+    fn pack(columns: &Arc<KeyColumns>, mut files: Vec<DeleteFile>) -> Vec<Self> {
+        files.sort_by_key(|file| file.entry.lineage.sequence_number);
+        let mut groups: Vec<Self> = Vec::new();
+        let mut keys_in_last_group = 0u64;
+        for file in files {
+            let keys = file.entry.rows.unwrap_or(0);
+            keys_in_last_group = keys_in_last_group.saturating_add(keys);
+            match groups.last_mut() {
+                Some(last) if keys_in_last_group <= MAX_KEYS_PER_SET => last.files.push(file),
+                _ => {
+                    keys_in_last_group = keys;
+                    groups.push(Self::new(columns.clone(), file));
+                }
+            }
+        }
+        groups
     }
 
-    /// The rows of each target whose keys are deleted.
-    pub fn matches(
+    fn new(columns: Arc<KeyColumns>, first: DeleteFile) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let stated_keys = first.entry.rows.unwrap_or(0);
+        let keys = stated_keys.min(first.entry.size.saturating_mul(MAX_KEYS_PER_BYTE));
+        let passes = keys.div_ceil(MAX_KEYS_PER_SET).clamp(1, MAX_PASSES);
+        Self { id: NEXT_ID.fetch_add(1, Relaxed), columns, files: vec![first], passes }
+    }
+
+    /// Whether one of its files is newer than a data file, and may share a key with it.
+    pub fn may_apply_to(&self, data: &Entry) -> bool {
+        let may_share_value = |delete_stats: &ColumnStats| {
+            let data_stats = data.stats.iter().find(|stats| stats.id == delete_stats.id);
+            data_stats.is_none_or(|data_stats| may_overlap(data_stats, delete_stats))
+        };
+        let newest_first = self.files.iter().rev().map(|file| &file.entry);
+        newest_first
+            .take_while(|delete| delete.lineage.sequence_number > data.lineage.sequence_number)
+            .any(|delete| delete.stats.iter().all(may_share_value))
+    }
+
+    /// The rows of each data file whose keys the group deletes.
+    pub fn deleted_rows(
         &self,
         storage: &Storage,
         cache: &KeyCache,
-        targets: &[&Target],
+        files: &[&LiveFile],
     ) -> Result<Vec<RoaringTreemap>> {
-        let mut all = vec![RoaringTreemap::new(); targets.len()];
-        let width = targets.first().map_or(1, |target| Storage::bulk_width(&target.location));
-        for slice in 0..self.slices {
-            let set = self.set(storage, cache, slice)?;
-            parallel::map(targets.iter().zip(&mut all), width, |(target, rows)| {
-                *rows |= self.search(storage, &set, target, cores().div_ceil(targets.len()))?;
+        let Some(first) = files.first() else { return Ok(Vec::new()) };
+        let files_at_once = Storage::bulk_width(&first.location);
+        let threads_per_file = parallel::cores().div_ceil(files.len());
+        let mut deleted = vec![RoaringTreemap::new(); files.len()];
+        for pass in 0..self.passes {
+            let keys = self.key_set(storage, cache, pass)?;
+            parallel::for_each(files.iter().zip(&mut deleted), files_at_once, |(file, rows)| {
+                *rows |= self.find_rows(storage, &keys, file, threads_per_file)?;
                 Ok(())
             })?;
         }
-        Ok(all)
+        Ok(deleted)
     }
 
-    fn search(
+    /// Reads a data file's keys, and returns the positions of those that `deleted_keys` deletes.
+    fn find_rows(
         &self,
         storage: &Storage,
-        set: &KeySet,
-        target: &Target,
-        width: usize,
+        deleted_keys: &KeySet,
+        data: &LiveFile,
+        threads: usize,
     ) -> Result<RoaringTreemap> {
-        let file = ParquetFile::open(storage, &target.location)?;
-        let (reader, sequence) =
-            (self.columns.in_data(&file, &target.constants)?, target.entry.lineage.sequence);
-        let starts = file.metadata.row_groups().iter().scan(0u64, |next, group| {
-            Some(std::mem::replace(next, next.saturating_add(group.num_rows().max(0) as u64)))
-        });
-        let found = parallel::map(starts.enumerate(), width, |(group, mut position)| {
+        let file = ParquetFile::open(storage, &data.location)?;
+        let reader = self.columns.data_file_reader(&file, &data.identity_values)?;
+        let sequence_number = data.entry.lineage.sequence_number;
+        let row_groups = first_positions(&file).into_iter().enumerate();
+        let found = parallel::map(row_groups, threads, |(row_group, mut position)| {
             let mut rows = RoaringTreemap::new();
-            reader.read(group, |keys| {
-                let matches =
-                    (position..).zip(keys).filter(|(_, key)| set.deletes(**key, sequence));
-                rows.extend(matches.map(|(position, _)| position));
+            reader.read(row_group, |keys| {
+                let numbered = (position..).zip(keys);
+                let deleted =
+                    numbered.filter(|(_, key)| deleted_keys.deletes(**key, sequence_number));
+                rows.extend(deleted.map(|(position, _)| position));
                 position += keys.len() as u64;
             })?;
             Ok(rows)
@@ -185,50 +154,112 @@ impl KeyGroup {
         Ok(found.into_iter().fold(RoaringTreemap::new(), |all, rows| all | rows))
     }
 
-    fn set(&self, storage: &Storage, cache: &KeyCache, slice: u64) -> Result<Arc<KeySet>> {
-        // Loading under the lock keeps threads from loading one set twice, or many at once.
+    fn key_set(&self, storage: &Storage, cache: &KeyCache, pass: u64) -> Result<Arc<KeySet>> {
+        // Loading under the lock keeps threads from loading one set twice, or many sets at once.
         let mut cache = lock(&cache.0);
-        if let Some(set) = cache.get(&(self.id, slice)) {
+        let id = KeySetId { group: self.id, pass };
+        if let Some(set) = cache.get(&id) {
             return Ok(set.clone());
         }
-        if cache.values().map(|set| set.sequences.len()).sum::<usize>() + SET_KEYS as usize
-            > CACHED_KEYS
-        {
+        let cached_keys: usize = cache.values().map(|set| set.deleted_at.len()).sum();
+        if cached_keys + MAX_KEYS_PER_SET as usize > MAX_CACHED_KEYS {
             cache.clear();
         }
-        let sequences = Mutex::new(HashMap::default());
-        parallel::map(
-            &self.files,
-            Storage::width(&self.files[0].location),
-            |DeleteFile { location, entry }| {
-                require_parquet(entry, location)?;
-                let file = ParquetFile::open(storage, location)?;
-                let reader = self.columns.in_deletes(&file)?;
-                (0..file.metadata.num_row_groups()).try_for_each(|group| {
-                    reader.read(group, |keys| {
-                        let mut sequences = lock(&sequences);
-                        for key in
-                            keys.iter().filter(|key| (mix(**key) >> 8) % self.slices == slice)
-                        {
-                            let highest = sequences.entry(*key).or_insert(i64::MIN);
-                            *highest = entry.lineage.sequence.max(*highest);
-                        }
-                    })
-                })
-            },
-        )?;
-        let set = Arc::new(KeySet::new(parallel::take(&sequences)));
-        cache.insert((self.id, slice), set.clone());
+        let set = Arc::new(self.load_key_set(storage, pass)?);
+        cache.insert(id, set.clone());
         Ok(set)
+    }
+
+    fn load_key_set(&self, storage: &Storage, pass: u64) -> Result<KeySet> {
+        // The lowest bits of the hash are its weakest.
+        let is_in_pass = |key: &&Key| (hash(**key) >> u8::BITS) % self.passes == pass;
+        let deleted_at = Mutex::new(HashMap::default());
+        let width = Storage::width(&self.files[0].location);
+        parallel::for_each(&self.files, width, |DeleteFile { location, entry }| {
+            require_parquet(entry, location)?;
+            let file = ParquetFile::open(storage, location)?;
+            let reader = self.columns.delete_file_reader(&file)?;
+            for row_group in 0..file.metadata.num_row_groups() {
+                reader.read(row_group, |keys| {
+                    let mut deleted_at = lock(&deleted_at);
+                    for key in keys.iter().filter(is_in_pass) {
+                        let highest = deleted_at.entry(*key).or_insert(i64::MIN);
+                        *highest = entry.lineage.sequence_number.max(*highest);
+                    }
+                })?;
+            }
+            Ok(())
+        })?;
+        Ok(KeySet::new(parallel::into_inner(deleted_at)))
     }
 }
 
+/// The position of the first row of each row group.
+fn first_positions(file: &ParquetFile) -> Vec<u64> {
+    let mut positions = Vec::new();
+    let mut next = 0u64;
+    for row_group in file.metadata.row_groups() {
+        positions.push(next);
+        next = next.saturating_add(row_group.num_rows().max(0) as u64);
+    }
+    positions
+}
+
 /// Whether two files may have a value of a column in common. Null equals null here.
-fn overlap(a: &ColumnStats, b: &ColumnStats) -> bool {
-    let is_below =
-        |low: &ColumnStats, high: &ColumnStats| match low.upper.as_ref().zip(high.lower.as_ref()) {
-            Some((Value::Float(_), _)) | None => false,
-            Some((upper, lower)) => upper < lower,
-        };
-    (a.nulls != Some(0) && b.nulls != Some(0)) || !(is_below(a, b) || is_below(b, a))
+fn may_overlap(a: &ColumnStats, b: &ColumnStats) -> bool {
+    let is_below = |low: &ColumnStats, high: &ColumnStats| match (&low.upper, &high.lower) {
+        // The bounds of floats say nothing about NaN.
+        (Some(Value::Float(_)), _) => false,
+        (Some(upper), Some(lower)) => upper < lower,
+        _ => false,
+    };
+    let both_may_have_null = a.nulls != Some(0) && b.nulls != Some(0);
+    both_may_have_null || !(is_below(a, b) || is_below(b, a))
+}
+
+/// Deleted keys.
+struct KeySet {
+    /// For each key, the highest sequence number of a file that deletes it.
+    deleted_at: HashMap<Key, i64>,
+    /// A Bloom filter with one bit set for each key. Most rows are not deleted, and the filter shows
+    /// that without a lookup in the map, which is too large for the processor's cache.
+    filter: Vec<u64>,
+}
+
+impl KeySet {
+    const KEYS_PER_WORD: usize = 2;
+
+    fn new(deleted_at: HashMap<Key, i64>) -> Self {
+        let words = (deleted_at.len() / Self::KEYS_PER_WORD + 1).next_power_of_two();
+        let mut set = Self { deleted_at, filter: vec![0; words] };
+        for key in set.deleted_at.keys() {
+            let (word, mask) = set.filter_bit(*key);
+            set.filter[word] |= mask;
+        }
+        set
+    }
+
+    /// The index of a key's word in the filter, and the mask of its bit in that word.
+    #[inline]
+    fn filter_bit(&self, key: Key) -> (usize, u64) {
+        let hash = hash(key);
+        let word = (hash >> u32::BITS) as usize & (self.filter.len() - 1);
+        let bit = hash >> (u64::BITS - u64::BITS.ilog2());
+        (word, 1 << bit)
+    }
+
+    /// Whether it deletes a row with this key from a data file with this sequence number.
+    #[inline]
+    fn deletes(&self, key: Key, sequence_number: i64) -> bool {
+        let (word, mask) = self.filter_bit(key);
+        self.filter[word] & mask != 0
+            && self.deleted_at.get(&key).is_some_and(|deleted_at| *deleted_at > sequence_number)
+    }
+}
+
+/// Fibonacci hashing of a key's two halves.
+#[inline]
+fn hash(key: Key) -> u64 {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    (key as u64 ^ (key >> u64::BITS) as u64).wrapping_mul(GOLDEN_RATIO)
 }

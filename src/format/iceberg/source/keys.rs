@@ -1,4 +1,4 @@
-//! Reads the key of each row of a file, in a form that does not depend on how the file stores it.
+//! Reads the equality key of each row, in a form that does not depend on how a file stores it.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -14,232 +14,286 @@ use crate::model::text::MICROS_PER_DAY;
 use crate::model::{DataType, Field, FieldId, Schema, Value};
 use crate::parquet_file::ParquetFile;
 
-/// One number, as itself (times in nanoseconds), or else a 128-bit hash of the key's values.
+/// The key of a single numeric column is the number itself, with times in nanoseconds. Any other
+/// key is a 128-bit hash of its values.
 pub type Key = i128;
 
-/// No value's key: even a decimal has only 38 digits.
+/// The key of a null. No number has it, because even a decimal has only 38 digits.
 const NULL: Key = i128::MIN;
-const BATCH: usize = 8192;
+const NANOS_PER_MICRO: Key = 1000;
+const NANOS_PER_MILLI: Key = 1_000_000;
+const NANOS_PER_DAY: Key = MICROS_PER_DAY as Key * NANOS_PER_MICRO;
+const BATCH_ROWS: usize = 8192;
 
-/// The columns by which some equality deletes match.
+/// The columns by which some equality deletes match rows.
 pub struct KeyColumns {
-    /// Each with the newest schema that has it, since a dropped column still counts.
-    columns: Vec<(Field, Schema)>,
+    columns: Vec<KeyColumn>,
 }
 
-/// Where one file has a key column.
-enum Place {
-    /// A leaf, and the nanoseconds in one unit of it if it is a date under a timestamp.
-    Leaf(usize, Key),
+struct KeyColumn {
+    field: Field,
+    /// The newest schema that has the field. Deletes by a column still apply after it is dropped.
+    schema: Schema,
+}
+
+/// Where the values of a key column come from, for one file.
+enum KeySource {
+    Leaf {
+        index: usize,
+        /// What the days of a date are multiplied by. It is more than 1 if the column has been
+        /// promoted to a timestamp.
+        date_scale: Key,
+    },
     Constant(Key),
 }
 
+/// Reads the keys of one file.
 pub struct KeyReader<'a> {
     file: &'a ParquetFile,
-    places: Vec<Place>,
+    sources: Vec<KeySource>,
 }
 
 impl KeyColumns {
     pub fn new(metadata: &TableMetadata, ids: &[FieldId]) -> Result<Self, String> {
-        let column = |id: &FieldId| {
-            let older = metadata.schemas.iter().rev().map(|schema| schema.schema_id);
-            for schema_id in [metadata.current_schema_id].into_iter().chain(older) {
-                let (schema, mut found) = (table::fields(metadata, schema_id)?, None);
-                schema.walk(|field, _| {
-                    found = found.take().or((field.id == *id).then(|| field.clone()))
-                });
-                if let Some(field) = found.filter(|field| !field.data_type.is_nested()) {
-                    return Ok((field, schema));
-                }
-            }
-            Err(format!(
-                "equality deletes match by the column {id}, which no schema has as a primitive"
-            ))
-        };
-        Ok(Self { columns: ids.iter().map(column).collect::<Result<_, _>>()? })
+        let columns = ids.iter().map(|id| KeyColumn::find(metadata, *id));
+        Ok(Self { columns: columns.collect::<Result<_, _>>()? })
     }
 
-    /// A data file's key is its partition value if it has one, then what it holds, then the default.
-    pub fn in_data<'a>(
+    pub fn data_file_reader<'a>(
         &self,
         file: &'a ParquetFile,
-        constants: &[(FieldId, Option<Value>)],
+        identity_values: &[(FieldId, Option<Value>)],
     ) -> Result<KeyReader<'a>> {
-        let place = |(field, schema): &(Field, Schema)| {
-            if let Some((_, value)) = constants.iter().find(|(id, _)| *id == field.id) {
-                return Ok(Place::Constant(of_value(&field.data_type, value.as_ref())));
-            }
-            let default = |json| {
-                single_value::from_json(&field.data_type, json)
-                    .ok_or("a key column's default is not of its type")
-            };
-            let default =
-                || field.default.as_ref().map(default).transpose().in_file(&file.location);
-            match leaf(file, field, schema) {
-                Some(place) => Ok(place),
-                None => Ok(Place::Constant(of_value(&field.data_type, default()?.as_ref()))),
-            }
-        };
-        Ok(KeyReader { file, places: self.columns.iter().map(place).collect::<Result<_>>()? })
+        let sources = self.columns.iter().map(|column| column.in_data_file(file, identity_values));
+        Ok(KeyReader { file, sources: sources.collect::<Result<_>>()? })
     }
 
-    pub fn in_deletes<'a>(&self, file: &'a ParquetFile) -> Result<KeyReader<'a>> {
-        let place = |(field, schema): &(Field, Schema)| {
-            leaf(file, field, schema).ok_or_else(|| {
-                Error::corrupt(&file.location, format!("it lacks its key column {}", field.name))
-            })
-        };
-        Ok(KeyReader { file, places: self.columns.iter().map(place).collect::<Result<_>>()? })
-    }
-}
-
-fn leaf(file: &ParquetFile, field: &Field, schema: &Schema) -> Option<Place> {
-    let mut leaf = None;
-    file.file_schema().match_columns(schema, |bound| {
-        leaf = leaf.or(bound
-            .column
-            .filter(|c| bound.field.id == field.id && c.children.is_empty())
-            .map(|c| c.leaf));
-    });
-    let day = if field.data_type == DataType::Date { 1 } else { Key::from(MICROS_PER_DAY) * 1000 };
-    leaf.filter(|leaf| *leaf < file.leaves().len()).map(|leaf| Place::Leaf(leaf, day))
-}
-
-fn of_bytes(bytes: &[u8]) -> Key {
-    XxHash3_128::oneshot(bytes).cast_signed()
-}
-
-fn of_float(value: f64) -> Key {
-    if value.is_nan() { f64::NAN } else { value }.to_bits().into()
-}
-
-fn of_value(data_type: &DataType, value: Option<&Value>) -> Key {
-    match value {
-        None => NULL,
-        Some(Value::Bool(value)) => (*value).into(),
-        Some(Value::Int(micros)) if data_type.is_timestamp() || *data_type == DataType::Time => {
-            Key::from(*micros) * 1000
+    pub fn delete_file_reader<'a>(&self, file: &'a ParquetFile) -> Result<KeyReader<'a>> {
+        let mut sources = Vec::new();
+        for column in &self.columns {
+            let missing = || format!("it lacks its equality column {}", column.field.name);
+            sources.push(column.leaf(file).ok_or_else(missing).in_file(&file.location)?);
         }
-        Some(Value::Int(value)) => (*value).into(),
-        Some(Value::Float(value)) => of_float(*value),
-        Some(Value::Decimal(value)) => *value,
-        Some(Value::Text(text)) => of_bytes(text.as_bytes()),
-        Some(Value::Bytes(bytes)) => of_bytes(bytes),
+        Ok(KeyReader { file, sources })
+    }
+}
+
+impl KeyColumn {
+    fn find(metadata: &TableMetadata, id: FieldId) -> Result<Self, String> {
+        let newest_first = metadata.schemas.iter().rev().map(|schema| schema.schema_id);
+        for schema_id in std::iter::once(metadata.current_schema_id).chain(newest_first) {
+            let schema = table::fields(metadata, schema_id)?;
+            let mut found = None;
+            schema.walk(|field, _| {
+                if field.id == id && !field.data_type.is_nested() {
+                    found = Some(field.clone());
+                }
+            });
+            if let Some(field) = found {
+                return Ok(Self { field, schema });
+            }
+        }
+        Err(format!("equality deletes use the field id {id}, which no primitive column has"))
+    }
+
+    /// A partition value comes first, then the file's own column, and then the column's default.
+    fn in_data_file(
+        &self,
+        file: &ParquetFile,
+        identity_values: &[(FieldId, Option<Value>)],
+    ) -> Result<KeySource> {
+        let Field { id, name, data_type, default, .. } = &self.field;
+        if let Some((_, value)) = identity_values.iter().find(|(column, _)| column == id) {
+            let key = value.as_ref().map_or(NULL, |value| value_key(data_type, value));
+            return Ok(KeySource::Constant(key));
+        }
+        if let Some(leaf) = self.leaf(file) {
+            return Ok(leaf);
+        }
+        let Some(default) = default else { return Ok(KeySource::Constant(NULL)) };
+        let Some(value) = single_value::from_json(data_type, default) else {
+            let problem = format!("it lacks the column {name}, whose default is not a {data_type}");
+            return Err(Error::corrupt(&file.location, problem));
+        };
+        Ok(KeySource::Constant(value_key(data_type, &value)))
+    }
+
+    /// `None` if the file lacks the column.
+    fn leaf(&self, file: &ParquetFile) -> Option<KeySource> {
+        let mut index = None;
+        file.file_schema().match_columns(&self.schema, |matched| {
+            if matched.field.id == self.field.id
+                && let Some(column) = matched.column
+                && column.children.is_empty()
+            {
+                index.get_or_insert(column.leaf);
+            }
+        });
+        let index = index.filter(|index| *index < file.leaves().len())?;
+        let date_scale = if self.field.data_type == DataType::Date { 1 } else { NANOS_PER_DAY };
+        Some(KeySource::Leaf { index, date_scale })
     }
 }
 
 impl KeyReader<'_> {
     /// Calls `visit` with the keys of one row group's rows, in order, a batch at a time.
-    pub fn read(&self, group: usize, mut visit: impl FnMut(&[Key])) -> Result<()> {
-        let leaf =
-            |place: &Place| if let Place::Leaf(leaf, _) = place { Some(*leaf) } else { None };
-        let leaves: Vec<_> = self.places.iter().filter_map(leaf).collect();
-        let (mut keys, mut more) = (Vec::new(), Vec::new());
-        for batch in self.file.read_group(group, &leaves, BATCH) {
+    pub fn read(&self, row_group: usize, mut visit: impl FnMut(&[Key])) -> Result<()> {
+        let Some((first, others)) = self.sources.split_first() else { return Ok(()) };
+        let mut leaves = Vec::new();
+        for source in &self.sources {
+            if let KeySource::Leaf { index, .. } = source {
+                leaves.push(*index);
+            }
+        }
+        let mut keys = Vec::new();
+        let mut next_keys = Vec::new();
+        for batch in self.file.read_group(row_group, &leaves, BATCH_ROWS) {
             let batch = batch?;
-            for (at, place) in self.places.iter().enumerate() {
-                let out = if at == 0 { &mut keys } else { &mut more };
-                out.clear();
-                match place {
-                    Place::Constant(key) => out.resize(batch.num_rows(), *key),
-                    Place::Leaf(leaf, day) => {
-                        let path = self.file.leaves()[*leaf].path().parts();
-                        let mistyped = || {
-                            format!("its key column {} has a type that no key has", path.join("."))
-                        };
-                        column(&batch, path, *day, out)
-                            .ok_or_else(mistyped)
-                            .in_file(&self.file.location)?;
-                    }
-                }
-                for (key, next) in keys.iter_mut().zip(&more).filter(|_| at > 0) {
-                    *key = of_bytes([key.to_le_bytes(), next.to_le_bytes()].as_flattened());
+            self.read_column(&batch, first, &mut keys)?;
+            for source in others {
+                self.read_column(&batch, source, &mut next_keys)?;
+                for (key, next) in keys.iter_mut().zip(&next_keys) {
+                    *key = bytes_key([key.to_le_bytes(), next.to_le_bytes()].as_flattened());
                 }
             }
             visit(&keys);
         }
         Ok(())
     }
+
+    /// Replaces `keys` with the keys of one column.
+    fn read_column(
+        &self,
+        batch: &RecordBatch,
+        source: &KeySource,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
+        keys.clear();
+        match *source {
+            KeySource::Constant(key) => keys.resize(batch.num_rows(), key),
+            KeySource::Leaf { index, date_scale } => {
+                let path = self.file.leaves()[index].path();
+                if read_leaf(batch, path.parts(), date_scale, keys).is_none() {
+                    let name = path.string();
+                    let problem = format!("its equality column {name} has an unsupported type");
+                    return Err(Error::corrupt(&self.file.location, problem));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Appends the key of each value at `path`, which is null where any struct above it is.
-fn column(batch: &RecordBatch, path: &[String], day: Key, out: &mut Vec<Key>) -> Option<()> {
-    let mut levels: Vec<&ArrayRef> = vec![batch.column_by_name(path.first()?)?];
-    for name in &path[1..] {
+/// Fills the empty `keys` from the column at `path`. A value is null if any struct above it is.
+fn read_leaf(
+    batch: &RecordBatch,
+    path: &[String],
+    date_scale: Key,
+    keys: &mut Vec<Key>,
+) -> Option<()> {
+    let (top, below) = path.split_first()?;
+    let mut levels: Vec<&ArrayRef> = vec![batch.column_by_name(top)?];
+    for name in below {
         levels.push(levels.last()?.as_struct_opt()?.column_by_name(name)?);
     }
-    values(levels.last()?, day, out)?;
-    for nulls in levels
-        .iter()
-        .filter_map(|array| array.logical_nulls())
-        .filter(|nulls| nulls.null_count() > 0)
-    {
-        out.iter_mut()
-            .zip(&nulls)
-            .filter(|(_, is_valid)| !is_valid)
-            .for_each(|(key, _)| *key = NULL);
+    append_values(levels.last()?, date_scale, keys)?;
+    for level in levels {
+        let Some(nulls) = level.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
+            continue;
+        };
+        for (key, is_valid) in keys.iter_mut().zip(&nulls) {
+            if !is_valid {
+                *key = NULL;
+            }
+        }
     }
     Some(())
 }
 
-fn values(array: &dyn Array, day: Key, out: &mut Vec<Key>) -> Option<()> {
-    fn numbers<T: ArrowPrimitiveType<Native: Into<Key>>>(
-        array: &dyn Array,
-        unit: Key,
-        out: &mut Vec<Key>,
-    ) {
-        let values = array.as_primitive::<T>().values().iter().map(|value| (*value).into());
-        if unit == 1 { out.extend(values) } else { out.extend(values.map(|value| value * unit)) }
+fn bytes_key(bytes: &[u8]) -> Key {
+    XxHash3_128::oneshot(bytes).cast_signed()
+}
+
+/// All NaNs have one key.
+fn float_key(value: f64) -> Key {
+    let canonical = if value.is_nan() { f64::NAN } else { value };
+    canonical.to_bits().into()
+}
+
+fn value_key(data_type: &DataType, value: &Value) -> Key {
+    match value {
+        Value::Bool(value) => (*value).into(),
+        Value::Int(micros) if data_type.is_timestamp() || *data_type == DataType::Time => {
+            Key::from(*micros) * NANOS_PER_MICRO
+        }
+        Value::Int(value) => (*value).into(),
+        Value::Float(value) => float_key(*value),
+        Value::Decimal(value) => *value,
+        Value::Text(text) => bytes_key(text.as_bytes()),
+        Value::Bytes(bytes) => bytes_key(bytes),
     }
+}
+
+/// Appends the key of each value, disregarding nulls. `None` if no key can have the array's type.
+fn append_values(array: &dyn Array, date_scale: Key, out: &mut Vec<Key>) -> Option<()> {
     let rows = 0..array.len();
     match array.data_type() {
         ArrowType::Null => out.extend(rows.map(|_| NULL)),
         ArrowType::Boolean => out.extend(array.as_boolean().values().iter().map(Key::from)),
-        ArrowType::Int8 => numbers::<Int8Type>(array, 1, out),
-        ArrowType::Int16 => numbers::<Int16Type>(array, 1, out),
-        ArrowType::Int32 => numbers::<Int32Type>(array, 1, out),
-        ArrowType::Int64 => numbers::<Int64Type>(array, 1, out),
-        ArrowType::UInt8 => numbers::<UInt8Type>(array, 1, out),
-        ArrowType::UInt16 => numbers::<UInt16Type>(array, 1, out),
-        ArrowType::UInt32 => numbers::<UInt32Type>(array, 1, out),
-        ArrowType::Decimal128(..) => numbers::<Decimal128Type>(array, 1, out),
-        ArrowType::Date32 => numbers::<Date32Type>(array, day, out),
+        ArrowType::Int8 => append_numbers::<Int8Type>(array, 1, out),
+        ArrowType::Int16 => append_numbers::<Int16Type>(array, 1, out),
+        ArrowType::Int32 => append_numbers::<Int32Type>(array, 1, out),
+        ArrowType::Int64 => append_numbers::<Int64Type>(array, 1, out),
+        ArrowType::UInt8 => append_numbers::<UInt8Type>(array, 1, out),
+        ArrowType::UInt16 => append_numbers::<UInt16Type>(array, 1, out),
+        ArrowType::UInt32 => append_numbers::<UInt32Type>(array, 1, out),
+        ArrowType::Decimal128(..) => append_numbers::<Decimal128Type>(array, 1, out),
+        ArrowType::Date32 => append_numbers::<Date32Type>(array, date_scale, out),
         ArrowType::Time32(TimeUnit::Millisecond) => {
-            numbers::<Time32MillisecondType>(array, 1_000_000, out)
+            append_numbers::<Time32MillisecondType>(array, NANOS_PER_MILLI, out)
         }
         ArrowType::Time64(TimeUnit::Microsecond) => {
-            numbers::<Time64MicrosecondType>(array, 1000, out)
+            append_numbers::<Time64MicrosecondType>(array, NANOS_PER_MICRO, out)
         }
         ArrowType::Timestamp(TimeUnit::Millisecond, _) => {
-            numbers::<TimestampMillisecondType>(array, 1_000_000, out)
+            append_numbers::<TimestampMillisecondType>(array, NANOS_PER_MILLI, out)
         }
         ArrowType::Timestamp(TimeUnit::Microsecond, _) => {
-            numbers::<TimestampMicrosecondType>(array, 1000, out)
+            append_numbers::<TimestampMicrosecondType>(array, NANOS_PER_MICRO, out)
         }
         ArrowType::Timestamp(TimeUnit::Nanosecond, _) => {
-            numbers::<TimestampNanosecondType>(array, 1, out)
+            append_numbers::<TimestampNanosecondType>(array, 1, out)
         }
         ArrowType::Float32 => {
-            out.extend(
-                array.as_primitive::<Float32Type>().values().iter().map(|v| of_float((*v).into())),
-            );
+            let values = array.as_primitive::<Float32Type>().values();
+            out.extend(values.iter().map(|value| float_key((*value).into())));
         }
         ArrowType::Float64 => {
-            out.extend(array.as_primitive::<Float64Type>().values().iter().map(|v| of_float(*v)))
+            let values = array.as_primitive::<Float64Type>().values();
+            out.extend(values.iter().map(|value| float_key(*value)));
         }
         ArrowType::Utf8 => {
             let array = array.as_string::<i32>();
-            out.extend(rows.map(|row| of_bytes(array.value(row).as_bytes())));
+            out.extend(rows.map(|row| bytes_key(array.value(row).as_bytes())));
         }
         ArrowType::Binary => {
             let array = array.as_binary::<i32>();
-            out.extend(rows.map(|row| of_bytes(array.value(row))));
+            out.extend(rows.map(|row| bytes_key(array.value(row))));
         }
         ArrowType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();
-            out.extend(rows.map(|row| of_bytes(array.value(row))));
+            out.extend(rows.map(|row| bytes_key(array.value(row))));
         }
         _ => return None,
     }
     Some(())
+}
+
+fn append_numbers<T: ArrowPrimitiveType<Native: Into<Key>>>(
+    array: &dyn Array,
+    scale: Key,
+    out: &mut Vec<Key>,
+) {
+    let values = array.as_primitive::<T>().values().iter().map(|value| (*value).into());
+    if scale == 1 { out.extend(values) } else { out.extend(values.map(|value| value * scale)) }
 }

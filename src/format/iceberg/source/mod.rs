@@ -1,85 +1,44 @@
 //! An Iceberg table as a [`Source`].
 //!
-//! A version is a snapshot of the main branch under a schema. Its changes come from comparing its
-//! manifests with those of the held snapshot (`diff`), so it does not matter what the operation
-//! was called, or whether one snapshot descends from the other.
+//! A version is a snapshot of the main branch, read under one schema. Its changes are found by
+//! comparing its manifests with those of the *base*, the snapshot that the mirror is at. So it does
+//! not matter what the writer called the operation, or whether one snapshot descends from the other.
 
 mod delete_index;
 mod diff;
 mod equality;
 mod head;
 mod keys;
+mod position;
+mod reader;
 mod scan;
+mod snapshot;
 mod table;
-
-use crate::model::Location;
-use std::sync::{Arc, Mutex, OnceLock};
-
-use serde::{Deserialize, Serialize};
+#[cfg(test)]
+mod tests;
+mod version;
 
 pub use head::Head;
 pub(super) use table::fields;
 
-use super::avro::Container;
-use super::manifest::{Content, Entry, Leaves, ManifestReader};
-use super::manifest_list::{self, ManifestFile};
-use super::metadata::{self, PartitionSpec, Snapshot, TableMetadata};
+use super::POSITION_KEY;
+use super::metadata::{self, Snapshot, TableMetadata};
 use super::rules::table::NO_VERSION_HINT;
-use super::{POSITION_KEY, name_mapping};
 use crate::check::rules;
-use crate::error::{Error, InFile, Optional, Result};
-use crate::format::{
-    Address, ChangeProbe, NextCommit, ScanRequest, Sink, Source, Version, VersionInfo,
-};
-use crate::format::{ScanScope, StatedFiles};
-use crate::model::{Changes, Format, History, MirrorOptions, Position, Schema};
-use crate::model::{Finding, Resolver, SourceSchema};
-use crate::parallel::{self, lock};
+use crate::error::{Error, Result};
+use crate::format::{ChangeProbe, NextCommit, Source, Version};
+use crate::model::{Finding, History, Location, MirrorOptions, Position, Resolver};
 use crate::storage::Storage;
-use delete_index::DeleteIndex;
-use diff::Diff;
-
-/// The version of a table that has no snapshot.
-const NO_SNAPSHOT: i64 = -1;
+use position::{NO_SNAPSHOT, SnapshotPosition};
+use reader::{Purpose, TableReader};
+use version::IcebergVersion;
 
 pub struct IcebergSource {
-    storage: Storage,
-    paths: Resolver,
-    /// The metadata file, and what it holds.
-    file: Location,
-    /// Whether `file` was taken for the head only because no file is newer.
+    reader: TableReader,
+    /// Whether the metadata file was taken for the current one only because no file is newer.
     head_is_guess: bool,
-    metadata: TableMetadata,
-    /// The snapshots to mirror, oldest first. The last one is mirrored under the current schema.
+    /// The ids of the snapshots to mirror, oldest first.
     pending: Vec<i64>,
-    /// Whether it is one of our mirrors, read in order to verify it.
-    is_mirror: bool,
-    /// The last few manifest lists that were read. In a backlog each is compared with the next.
-    lists: Mutex<Vec<(String, Manifests)>>,
-}
-
-type Manifests = Arc<[ManifestFile]>;
-
-/// What a position holds besides the snapshot's id.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Cursor {
-    /// Of the schema and the name mapping.
-    shape: String,
-    sequence: i64,
-    timestamp_ms: i64,
-    /// The snapshot's, by which it can be compared even after it has left the metadata.
-    manifest_list: String,
-}
-
-fn decode(position: &Position) -> Option<(i64, Cursor)> {
-    Some((position.version.parse().ok()?, Cursor::deserialize(&position.cursor).ok()?))
-}
-
-/// The data or delete files in some manifests, if each states its count.
-fn live_files(manifests: &[ManifestFile], deletes: bool) -> Option<u64> {
-    let mut of_kind = manifests.iter().filter(|manifest| manifest.holds_deletes == deletes);
-    of_kind.try_fold(0u64, |sum, manifest| sum.checked_add(manifest.live_files()?))
 }
 
 impl IcebergSource {
@@ -89,332 +48,134 @@ impl IcebergSource {
         options: &MirrorOptions,
         head: Head,
     ) -> Result<Self> {
-        let Head { file, metadata, is_guess: head_is_guess } = head;
+        let Head { file, metadata, is_guess } = head;
         if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
         let paths = Resolver::new(root, &options.relocations);
-        let (storage, pending) = (storage.clone(), Vec::new());
-        Ok(Self {
-            storage,
-            paths,
-            file,
-            head_is_guess,
-            metadata,
-            pending,
-            is_mirror: false,
-            lists: Mutex::default(),
-        })
+        let reader = TableReader::new(storage, paths, file, metadata, Purpose::Source);
+        Ok(Self { reader, head_is_guess: is_guess, pending: Vec::new() })
     }
 
+    /// One of our own mirrors, with its current snapshot as the only pending version.
     pub(super) fn of_mirror(storage: &Storage, root: &Location, head: Head) -> Self {
-        let Head { file, metadata, .. } = head;
-        let pending = vec![metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT)];
-        let (storage, paths) = (storage.clone(), Resolver::without_relocations(root));
-        Self {
-            storage,
-            paths,
-            file,
-            head_is_guess: false,
-            metadata,
-            pending,
-            is_mirror: true,
-            lists: Mutex::default(),
+        let paths = Resolver::without_relocations(root);
+        let reader =
+            TableReader::new(storage, paths, head.file, head.metadata, Purpose::VerifyMirror);
+        Self { pending: vec![reader.current_snapshot_id()], reader, head_is_guess: false }
+    }
+
+    /// Decodes the mirror's position, and refuses one that belongs to another table.
+    fn check_base(&self, base: &Position) -> Result<SnapshotPosition> {
+        let uuid = &self.reader.metadata.table_uuid;
+        if base.table_id == *uuid
+            && let Some(decoded) = SnapshotPosition::decode(base)
+        {
+            return Ok(decoded);
         }
+        let message = format!("{} has the uuid {uuid}, not {}", self.reader.root(), base.table_id);
+        Err(rules::SOURCE_REPLACED.finding(message).into())
     }
 
-    /// The main branch, from its head back as far as it is kept.
-    fn ancestors(&self) -> impl Iterator<Item = &Snapshot> {
-        let all = &self.metadata.snapshots;
-        let by_id: foldhash::HashMap<_, _> = all.iter().map(|s| (s.snapshot_id, s)).collect();
-        let parent = move |child: &&Snapshot| by_id.get(&child.parent_snapshot_id?).copied();
-        std::iter::successors(self.metadata.current_snapshot(), parent).take(all.len())
-    }
-
-    fn spec(&self, manifest: &ManifestFile) -> Result<&PartitionSpec> {
-        let missing =
-            || format!("it lacks the partition spec {} of {}", manifest.spec_id, manifest.path);
-        self.metadata.spec(manifest.spec_id).ok_or_else(missing).in_file(&self.file)
-    }
-
-    fn entries<'a>(
-        &self,
-        manifest: &'a ManifestFile,
-        leaves: &'a Leaves,
-    ) -> Result<ManifestReader<'a>> {
-        ManifestReader::new(
-            self.storage.get(&manifest.path)?,
-            manifest,
-            self.spec(manifest)?,
-            leaves,
-        )
-    }
-
-    /// The manifests in a manifest list that may have live entries, with their locations.
-    fn manifest_list(&self, recorded: &str) -> Result<Manifests> {
-        let mut lists = lock(&self.lists);
-        if let Some((_, known)) = lists.iter().find(|(file, _)| file == recorded) {
-            return Ok(known.clone());
-        }
-        let file = self.paths.locate(recorded);
-        let mut manifests =
-            manifest_list::read(self.storage.get(&file)?, &file, |path| self.paths.locate(path))?
-                .manifests;
-        manifests.retain(|manifest| manifest.live_files() != Some(0));
-        for manifest in &mut manifests {
-            if self.is_mirror {
-                // A wrong count must not hide which file is missing. `Mirror::flaws` checks them.
-                manifest.files = Default::default();
-            }
-        }
-        let manifests = Manifests::from(manifests);
-        lists.insert(0, (recorded.to_owned(), manifests.clone()));
-        lists.truncate(3);
-        Ok(manifests)
-    }
-
-    fn manifests(&self, snapshot: &Snapshot) -> Result<Manifests> {
-        let Some(inline) =
-            snapshot.manifests.as_ref().filter(|_| snapshot.manifest_list.is_empty())
-        else {
-            let manifests = self.manifest_list(&snapshot.manifest_list)?;
-            // A list that is cut between two blocks is still valid Avro.
-            for (key, deletes) in [("total-data-files", false), ("total-delete-files", true)] {
-                let stated = snapshot.summary.get(key).filter(|_| !self.is_mirror);
-                let stated = stated.and_then(|files| files.parse::<u64>().ok());
-                if let Some((listed, stated)) =
-                    live_files(&manifests, deletes).zip(stated).filter(|(l, s)| l < s)
-                {
-                    let cause =
-                        format!("it lists {listed} files, and its snapshot's {key} is {stated}");
-                    return Err(Error::corrupt(&self.paths.locate(&snapshot.manifest_list), cause));
-                }
-            }
-            return Ok(manifests);
-        };
-        // Version 1 may name its manifests without a list.
-        parallel::map(inline, Storage::width(&self.paths.root), |recorded| {
-            let path = self.paths.locate(recorded);
-            let info = Container::open(self.storage.get(&path)?).in_file(&path)?;
-            let spec_id = info.metadata("partition-spec-id");
-            let spec_id = spec_id.and_then(|id| str::from_utf8(id).ok()?.parse().ok()).unwrap_or(0);
-            Ok(ManifestFile { path, spec_id, ..Default::default() })
-        })
-        .map(Manifests::from)
+    /// Whether `base` is the current snapshot, under the current schema and name mapping.
+    fn is_current(&self, base: &SnapshotPosition) -> bool {
+        let metadata = &self.reader.metadata;
+        base.snapshot_id == self.reader.current_snapshot_id()
+            && base.details.schema_fingerprint == table::shape(metadata, metadata.current_schema_id)
     }
 }
 
 impl Source for IcebergSource {
-    fn find_pending(&mut self, held: Option<&Position>, history: History) -> Result<usize> {
-        let (uuid, root) = (&self.metadata.table_uuid, &self.paths.root);
-        let head = self.metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT);
-        let ids =
-            |snapshots: Vec<&Snapshot>| snapshots.iter().rev().map(|s| s.snapshot_id).collect();
-        let mut pending: Vec<i64> = match held.map(|held| (held, decode(held))) {
-            None if history == History::All => ids(self.ancestors().collect()),
-            None => Vec::new(),
-            Some((held, Some((id, cursor)))) if held.table_id == *uuid => {
-                if id == head
-                    && cursor.shape == table::shape(&self.metadata, self.metadata.current_schema_id)
-                {
+    fn find_pending(&mut self, base: Option<&Position>, history: History) -> Result<usize> {
+        let metadata = &self.reader.metadata;
+        let newest_first = match base {
+            Some(base) => {
+                let base = self.check_base(base)?;
+                if self.is_current(&base) {
                     self.pending.clear();
                     return Ok(0);
                 }
-                // After a rollback the held snapshot is no ancestor, and only newer ones are news.
-                let is_ancestor = self.ancestors().any(|snapshot| snapshot.snapshot_id == id);
-                let is_new = |s: &&Snapshot| match is_ancestor {
-                    true => s.snapshot_id != id,
-                    false => {
-                        (s.sequence_number, s.timestamp_ms) > (cursor.sequence, cursor.timestamp_ms)
-                    }
-                };
-                ids(self.ancestors().take_while(is_new).collect())
+                snapshots_after(metadata, &base)
             }
-            Some((held, _)) => {
-                let message = format!("{root} has the uuid {uuid}, not {}", held.table_id);
-                return Err(rules::SOURCE_REPLACED.finding(message).into());
-            }
+            None if history == History::All => main_branch(metadata),
+            None => Vec::new(),
         };
-        if pending.is_empty() {
-            pending.push(head);
+        self.pending = newest_first.iter().rev().map(|snapshot| snapshot.snapshot_id).collect();
+        if self.pending.is_empty() {
+            self.pending.push(self.reader.current_snapshot_id());
         }
-        self.pending = pending;
         Ok(self.pending.len())
-    }
-
-    fn note(&self) -> Option<Finding> {
-        let message = format!("{} is the newest metadata file", self.file);
-        self.head_is_guess.then(|| NO_VERSION_HINT.finding(message))
-    }
-
-    fn change_probe(&self) -> Option<ChangeProbe> {
-        let (directory, name) = (self.file.parent(), self.file.name());
-        let digits = metadata::leading_number(name);
-        let next = format!(
-            "{:0width$}",
-            digits.parse::<u64>().ok()?.checked_add(1)?,
-            width = digits.len()
-        );
-        let next = match name.strip_prefix('v').and_then(|rest| rest.strip_prefix(digits)) {
-            Some(ending) if ending.starts_with('.') => {
-                NextCommit::File(directory.join(format!("v{next}{ending}")))
-            }
-            Some(_) => NextCommit::Prefix(format!("v{next}-")),
-            None => NextCommit::Prefix(format!("{next}-")),
-        };
-        Some(ChangeProbe { head: self.file.clone(), next })
     }
 
     fn pending_version(
         &self,
         index: usize,
-        held: Option<&Position>,
+        base: Option<&Position>,
     ) -> Result<Box<dyn Version + '_>> {
-        let (id, is_head) = (self.pending[index], index + 1 == self.pending.len());
-        let snapshot = self.metadata.snapshot(id);
-        let own_schema = snapshot
-            .and_then(|s| s.schema_id)
-            .filter(|id| !is_head && self.metadata.schema(*id).is_some());
-        let schema_id = own_schema.unwrap_or(self.metadata.current_schema_id);
-        Ok(Box::new(self.open(id, schema_id, held.and_then(decode))?))
-    }
-
-    fn version_at(&self, held: &Position) -> Result<Box<dyn Version + '_>> {
-        let kept = decode(held).and_then(|(id, cursor)| {
-            let schema = self.metadata.schema(table::schema_id(&cursor.shape)?)?;
-            let is_kept = id == NO_SNAPSHOT || self.metadata.snapshot(id).is_some();
-            is_kept.then_some((id, schema.schema_id))
-        });
-        let (id, schema_id) =
-            kept.ok_or_else(|| Error::version_expired(&self.paths.root, &held.version))?;
-        Ok(Box::new(self.open(id, schema_id, None)?))
-    }
-}
-
-impl IcebergSource {
-    /// The snapshot `id` under one schema.
-    fn open(
-        &self,
-        id: i64,
-        schema_id: i32,
-        held: Option<(i64, Cursor)>,
-    ) -> Result<IcebergVersion<'_>> {
-        let (metadata, snapshot) = (&self.metadata, self.metadata.snapshot(id));
-        let manifests =
-            snapshot.map(|snapshot| self.manifests(snapshot)).transpose()?.unwrap_or_default();
-        let data = manifests.iter().filter(|manifest| !manifest.holds_deletes);
-        let specs = data.map(|manifest| self.spec(manifest)).collect::<Result<Vec<_>>>()?;
-        let mut schema = table::schema(metadata, schema_id, specs).in_file(&self.file)?;
-        if self.is_mirror {
-            let mapping = table::mapping(metadata).in_file(&self.file)?.unwrap_or_default();
-            name_mapping::add_unmapped(&mapping, &mut schema.fields);
-        }
-
-        let is_held = held.as_ref().is_some_and(|(held, _)| *held == id);
-        let logged = metadata.snapshot_log.iter().rev().find(|entry| entry.snapshot_id == id);
-        let became_current = logged.map(|e| e.timestamp_ms).or(snapshot.map(|s| s.timestamp_ms));
-        let cursor = Cursor {
-            shape: table::shape(metadata, schema_id),
-            sequence: snapshot.map_or(0, |snapshot| snapshot.sequence_number),
-            timestamp_ms: snapshot.map_or(0, |snapshot| snapshot.timestamp_ms),
-            manifest_list: snapshot.map(|s| s.manifest_list.clone()).unwrap_or_default(),
+        let metadata = &self.reader.metadata;
+        let snapshot_id = self.pending[index];
+        // The newest snapshot is read under the current schema, and the others under their own.
+        let is_newest = index + 1 == self.pending.len();
+        let schema_id = match metadata.snapshot(snapshot_id).and_then(|snapshot| snapshot.schema_id)
+        {
+            Some(own) if !is_newest && metadata.schema(own).is_some() => own,
+            _ => metadata.current_schema_id,
         };
-        let parent = snapshot.and_then(|s| s.parent_snapshot_id).unwrap_or(NO_SNAPSHOT);
-        let follows = held.as_ref().is_some_and(|(held, _)| *held == parent);
-        let (table_id, cursor) = (metadata.table_uuid.clone(), serde_json::json!(cursor));
-        let info = VersionInfo {
-            position: Position { table_id, version: id.to_string(), cursor },
-            timestamp_ms: became_current.filter(|_| !is_held).unwrap_or(metadata.last_updated_ms),
-            schema: Some(SourceSchema(schema.clone())),
-            after_gap: held.is_some() && !follows && !is_held,
-            stated_files: live_files(&manifests, false)
-                .map(|count| StatedFiles { count, vouches_for: None }),
-        };
-        let operation = snapshot.and_then(|snapshot| snapshot.summary.get("operation"));
-        let only_moves_rows = follows && operation.is_some_and(|operation| operation == "replace");
-        let leaves = Leaves::of(&schema);
-        let diff = OnceLock::new();
-        Ok(IcebergVersion {
-            source: self,
-            snapshot: (id, schema_id),
-            info,
-            schema,
-            leaves,
-            manifests,
-            held,
-            only_moves_rows,
-            diff,
-        })
+        let base = base.and_then(SnapshotPosition::decode);
+        Ok(Box::new(IcebergVersion::open(&self.reader, snapshot_id, schema_id, base)?))
     }
-}
 
-struct IcebergVersion<'a> {
-    source: &'a IcebergSource,
-    /// Its snapshot's id, and its schema's.
-    snapshot: (i64, i32),
-    info: VersionInfo,
-    /// With the columns that the mirror leaves out, which deletes may still depend on.
-    schema: Schema,
-    leaves: Leaves,
-    manifests: Manifests,
-    held: Option<(i64, Cursor)>,
-    /// Whether the writer says that it only moved rows.
-    only_moves_rows: bool,
-    diff: OnceLock<Option<Diff>>,
-}
-
-impl IcebergVersion<'_> {
-    /// `None` if the held snapshot's manifests have been expired.
-    fn diff(&self) -> Result<Option<&Diff>> {
-        if self.diff.get().is_none() {
-            let before = match &self.held {
-                Some((NO_SNAPSHOT, _)) => Some(Manifests::default()),
-                Some((_, Cursor { manifest_list, .. })) if !manifest_list.is_empty() => {
-                    self.source.manifest_list(manifest_list).optional()?
-                }
-                _ => None,
-            };
-            let diff =
-                before.map(|before| Diff::new(self, &before).optional()).transpose()?.flatten();
-            self.diff.get_or_init(|| diff);
+    fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {
+        let metadata = &self.reader.metadata;
+        if let Some(SnapshotPosition { snapshot_id, details }) = SnapshotPosition::decode(position)
+            && let Some(schema_id) = table::schema_id(&details.schema_fingerprint)
+            && metadata.schema(schema_id).is_some()
+            && (snapshot_id == NO_SNAPSHOT || metadata.snapshot(snapshot_id).is_some())
+        {
+            return Ok(Box::new(IcebergVersion::open(&self.reader, snapshot_id, schema_id, None)?));
         }
-        Ok(self.diff.get().and_then(Option::as_ref))
+        Err(Error::version_expired(self.reader.root(), &position.version))
+    }
+
+    /// The next metadata file is named as the current one is: `v4.metadata.json`, `v4-…` or `00004-…`.
+    fn change_probe(&self) -> Option<ChangeProbe> {
+        let head = self.reader.metadata_file.clone();
+        let digits = metadata::leading_number(head.name());
+        let number = digits.parse::<u64>().ok()?.checked_add(1)?;
+        let number = format!("{number:0width$}", width = digits.len());
+        let next = match head.name().strip_prefix('v').and_then(|rest| rest.strip_prefix(digits)) {
+            Some(ending) if ending.starts_with('.') => {
+                NextCommit::File(head.parent().join(format!("v{number}{ending}")))
+            }
+            Some(_) => NextCommit::Prefix(format!("v{number}-")),
+            None => NextCommit::Prefix(format!("{number}-")),
+        };
+        Some(ChangeProbe { head, next })
+    }
+
+    fn note(&self) -> Option<Finding> {
+        let message = format!("{} is the newest metadata file", self.reader.metadata_file);
+        self.head_is_guess.then(|| NO_VERSION_HINT.finding(message))
     }
 }
 
-impl Version for IcebergVersion<'_> {
-    fn info(&self) -> &VersionInfo {
-        &self.info
-    }
+/// The current snapshot and those of its ancestors that have not expired, newest first.
+fn main_branch(metadata: &TableMetadata) -> Vec<&Snapshot> {
+    let by_id: foldhash::HashMap<_, _> =
+        metadata.snapshots.iter().map(|snapshot| (snapshot.snapshot_id, snapshot)).collect();
+    let parent = |child: &&Snapshot| by_id.get(&child.parent_snapshot_id?).copied();
+    let ancestors = std::iter::successors(metadata.current_snapshot(), parent);
+    // In a corrupt file, the parents may form a cycle.
+    ancestors.take(metadata.snapshots.len()).collect()
+}
 
-    fn changes(&self) -> Result<Option<&Changes>> {
-        Ok(self.diff()?.map(|diff| &diff.changes))
-    }
-
-    fn scan(&self, scan: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()> {
-        scan::scan(
-            self,
-            if scan.scope == ScanScope::AllFiles { None } else { self.diff()? },
-            scan,
-            sink,
-        )
-    }
-
-    fn address(&self) -> Option<Address> {
-        let IcebergSource { file, metadata, .. } = self.source;
-        let (id, schema_id) = self.snapshot;
-        let is_current = (id, schema_id)
-            == (metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT), metadata.current_schema_id);
-        // Time travel goes by the schema that a snapshot was written under.
-        let is_exact =
-            is_current || metadata.snapshot(id).is_some_and(|s| s.schema_id == Some(schema_id));
-        let version = (!is_current).then(|| id.to_string());
-        Some(Address { format: Format::Iceberg, location: file.clone(), version, is_exact })
-    }
-
-    fn has_partitioned_equality_deletes(&self) -> Result<bool> {
-        let deletes = self.manifests.iter().filter(|manifest| manifest.holds_deletes);
-        let is_by_key = |entry: &Entry| entry.content == Content::EqualityDeletes;
-        Ok(DeleteIndex::load(self, deletes.collect(), is_by_key)?.has_partitioned_keys())
-    }
+/// The snapshots of the main branch that came after `base`, newest first.
+fn snapshots_after<'a>(metadata: &'a TableMetadata, base: &SnapshotPosition) -> Vec<&'a Snapshot> {
+    let mut branch = main_branch(metadata);
+    let base_index = branch.iter().position(|snapshot| snapshot.snapshot_id == base.snapshot_id);
+    // After a rollback or an expiry, the base is not on the branch.
+    let newer_count = || branch.iter().take_while(|snapshot| base.is_older_than(snapshot)).count();
+    let count = base_index.unwrap_or_else(newer_count);
+    branch.truncate(count);
+    branch
 }

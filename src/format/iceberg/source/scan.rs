@@ -1,126 +1,105 @@
 //! Streams a snapshot's data files, with their deleted rows.
 
-use super::IcebergVersion;
-use super::delete_index::{DeleteIndex, Target};
+use super::delete_index::DeleteIndex;
 use super::diff::Diff;
-use crate::error::{InFile, Result};
-use crate::format::Deletes;
-use crate::format::iceberg::manifest::{Entry, FileFormat, Leaves};
+use super::snapshot::{LiveFile, SnapshotReader};
+use crate::error::Result;
+use crate::format::iceberg::manifest::{Entry, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::format::iceberg::rules::table as rules;
-use crate::format::{ScanRequest, Sink};
-use crate::model::{DataFile, DataType, DeletedRows, FieldId, FileId, Value};
-use crate::parallel::{self, lazy};
+use crate::format::{Deletes, ScanRequest, Sink};
+use crate::model::{DataFile, DeletedRows, FileId};
+use crate::parallel;
 use crate::storage::Storage;
+
+/// A single manifest below this size is not worth a second thread.
+const SMALL_MANIFEST_BYTES: u64 = 64 << 10;
 
 /// Yields every live file, or with a `diff` only those that it adds or changes.
 pub fn scan(
-    version: &IcebergVersion<'_>,
+    snapshot: &SnapshotReader<'_>,
     diff: Option<&Diff>,
-    scan: &ScanRequest<'_>,
+    request: &ScanRequest<'_>,
     sink: &Sink<'_>,
 ) -> Result<()> {
-    let IcebergVersion { source, manifests, leaves, .. } = version;
-    let is_wanted =
-        |m: &&ManifestFile| !m.holds_deletes && diff.is_none_or(|d| d.manifests.contains(&m.path));
-    let wanted: Vec<_> = manifests.iter().filter(is_wanted).collect();
-    // A delete applies to no file that is newer than it, so an append reads no deletes.
-    let oldest = diff.map_or(i64::MIN, |diff| diff.oldest_added);
-    let deletes = manifests
-        .iter()
-        .filter(|m| m.holds_deletes && (scan.deletes == Deletes::Resolve) && m.sequence >= oldest);
-    let index =
-        DeleteIndex::load(version, deletes.collect(), |entry| entry.lineage.sequence >= oldest)?;
-
-    let shown = Leaves::of(scan.schema);
-    let width = match &wanted[..] {
-        [only] if only.length < 64 << 10 => 1,
-        _ => Storage::stream_width(&source.paths.root),
+    let mut manifests: Vec<_> = snapshot.data_manifests().collect();
+    if let Some(diff) = diff {
+        manifests.retain(|manifest| diff.manifests_to_scan.contains(&manifest.location));
+    }
+    let width = match manifests[..] {
+        [only] if only.length < SMALL_MANIFEST_BYTES => 1,
+        _ => Storage::stream_width(snapshot.table.root()),
     };
-    let blocks = wanted.into_iter().map(|manifest| {
-        lazy(move || {
-            Ok(source.entries(manifest, leaves)?.map(move |entries| Ok((manifest, entries?))))
+    let scan = Scan {
+        snapshot,
+        diff,
+        deletes: load_deletes(snapshot, diff, request.deletes)?,
+        visible: StatsColumns::of(request.schema),
+    };
+    let streams = manifests.into_iter().map(|manifest| {
+        parallel::lazy(move || {
+            let blocks = snapshot.table.entries(manifest, &snapshot.columns)?;
+            Ok(blocks.map(move |entries| Ok((manifest, entries?))))
         })
     });
-    parallel::drain(blocks.collect(), width, |(manifest, entries)| {
-        let mut targets = Vec::with_capacity(entries.len());
-        let mut changed = Vec::new();
-        for entry in entries {
-            let target = Target::new(version, manifest, entry)?;
-            match diff.map(|diff| (diff, FileId::of(&target.location))) {
-                Some((diff, key)) if !diff.adds(manifest, key) => {
-                    changed.extend(diff.deletes.get(&key).map(|deleted| (target, deleted.clone())));
-                }
-                _ => targets.push(target),
-            }
-        }
-        let rows = index.deleted_rows(&targets)?;
-        let added = targets
-            .into_iter()
-            .zip(rows.into_iter().map(|rows| DeletedRows { rows, is_incremental: false }));
-        let file = |(target, deleted): (Target, DeletedRows)| {
-            let Target { location: path, constants: mut partition, entry, .. } = target;
-            let Entry { size, rows, mut stats, .. } = entry;
-            stats.retain(|stats| shown.data_type(stats.id).is_some());
-            partition.retain(|(id, _)| shown.data_type(*id).is_some());
-            DataFile { rows, partition, stats, deleted, ..DataFile::new(path, size) }
-        };
-        sink(added.chain(changed).map(file).collect())
+    parallel::drain(streams.collect(), width, |(manifest, entries)| {
+        sink(scan.data_files(manifest, entries)?)
     })
 }
 
-impl Target {
-    pub fn new(
-        version: &IcebergVersion<'_>,
-        manifest: &ManifestFile,
-        entry: Entry,
-    ) -> Result<Self> {
-        let location = version.source.paths.locate(&entry.path);
-        require_parquet(&entry, &location)?;
-        let mut constants: Vec<(FieldId, Option<Value>)> = Vec::new();
-        for (field, value) in version.source.spec(manifest)?.fields.iter().zip(&entry.partition) {
-            if let Some(data_type) =
-                version.leaves.data_type(field.source_id).filter(|_| field.transform == "identity")
-            {
-                let typed = |value| {
-                    typed(data_type, value)
-                        .ok_or_else(|| format!("a value of {} is no {data_type}", field.name))
-                };
-                constants.push((
-                    field.source_id,
-                    value.as_ref().map(typed).transpose().in_file(&manifest.path)?,
-                ));
+/// Loads the deletes that may apply to the added files. A delete never applies to a file that is
+/// newer than it, so an append reads none.
+fn load_deletes<'a>(
+    snapshot: &'a SnapshotReader<'a>,
+    diff: Option<&Diff>,
+    deletes: Deletes,
+) -> Result<DeleteIndex<'a>> {
+    let oldest = diff.map_or(i64::MIN, |diff| diff.min_added_sequence_number);
+    let mut manifests = Vec::new();
+    if deletes == Deletes::Resolve {
+        manifests.extend(snapshot.delete_manifests());
+        manifests.retain(|manifest| manifest.sequence_number >= oldest);
+    }
+    DeleteIndex::load(snapshot, &manifests, |entry| entry.lineage.sequence_number >= oldest)
+}
+
+struct Scan<'a> {
+    snapshot: &'a SnapshotReader<'a>,
+    diff: Option<&'a Diff>,
+    deletes: DeleteIndex<'a>,
+    /// The columns whose statistics and partition values the mirror gets.
+    visible: StatsColumns,
+}
+
+impl Scan<'_> {
+    /// The files that the scan yields for one block of a manifest.
+    fn data_files(&self, manifest: &ManifestFile, entries: Vec<Entry>) -> Result<Vec<DataFile>> {
+        let mut added = Vec::with_capacity(entries.len());
+        let mut changed = Vec::new();
+        for entry in entries {
+            let file = self.snapshot.live_file(manifest, entry)?;
+            let Some(diff) = self.diff else {
+                added.push(file);
+                continue;
+            };
+            let id = FileId::of(&file.location);
+            if diff.adds(manifest, id) {
+                added.push(file);
+            } else if let Some(deleted) = diff.deleted_rows.get(&id) {
+                changed.push(self.to_data_file(file, deleted.clone()));
             }
         }
-        Ok(Self { location, spec_id: manifest.spec_id, constants, entry })
+        let deleted_rows = self.deletes.deleted_rows(&added)?;
+        let added = added.into_iter().zip(deleted_rows).map(|(file, rows)| {
+            self.to_data_file(file, DeletedRows { rows, is_incremental: false })
+        });
+        Ok(added.chain(changed).collect())
     }
-}
 
-pub fn require_parquet(entry: &Entry, location: &str) -> Result<()> {
-    let name = match entry.format {
-        FileFormat::Parquet => return Ok(()),
-        FileFormat::Orc => "an ORC",
-        FileFormat::Avro => "an Avro",
-        FileFormat::Puffin => "a Puffin",
-    };
-    Err(rules::NOT_PARQUET.finding(format!("{location} is {name} file")).into())
-}
-
-/// A partition value as its column's type has it. Writers differ in the Avro types that they use.
-fn typed(data_type: &DataType, value: &Value) -> Option<Value> {
-    use DataType::*;
-    match (data_type, value) {
-        (Uuid, Value::Text(text)) => Some(Value::Bytes(uuid::Uuid::parse_str(text).ok()?.into())),
-        (Binary | Fixed(_), Value::Text(text)) => Some(Value::Bytes(text.clone().into())),
-        (String, Value::Bytes(bytes)) => Some(Value::Text(str::from_utf8(bytes).ok()?.into())),
-        (Decimal { .. }, Value::Bytes(bytes)) => Value::decimal_from_bytes(bytes),
-        (Boolean, Value::Bool(_))
-        | (Int | Long | Date | Time | Timestamp | TimestampNtz, Value::Int(_))
-        | (TimestampNanos | TimestampNtzNanos, Value::Int(_))
-        | (Float | Double, Value::Float(_))
-        | (Decimal { .. }, Value::Decimal(_))
-        | (String, Value::Text(_))
-        | (Binary | Fixed(_) | Uuid, Value::Bytes(_)) => Some(value.clone()),
-        _ => None,
+    fn to_data_file(&self, file: LiveFile, deleted: DeletedRows) -> DataFile {
+        let LiveFile { location, identity_values: mut partition, entry, .. } = file;
+        let Entry { size, rows, mut stats, .. } = entry;
+        stats.retain(|stats| self.visible.contains(stats.id));
+        partition.retain(|(id, _)| self.visible.contains(*id));
+        DataFile { rows, partition, stats, deleted, ..DataFile::new(location, size) }
     }
 }

@@ -1,0 +1,174 @@
+//! The framing of a container file: a header, and then blocks of records.
+//!
+//! It is our own because `apache_avro::Reader` does not give out a block's bytes, and
+//! `apache_avro::Writer` takes no encoded records and drops a timestamp's `adjust-to-utc`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use apache_avro::{AvroResult, Codec, DeflateSettings};
+use bytes::Bytes;
+use miniz_oxide::deflate::CompressionLevel;
+
+use super::Decoded;
+use super::decoder::{Decoder, TRUNCATED};
+use super::encode::Encode;
+use super::schema::{SchemaCache, Type};
+
+const MAGIC: &[u8] = b"Obj\x01";
+const SCHEMA_KEY: &str = "avro.schema";
+const CODEC_KEY: &str = "avro.codec";
+const SYNC_MARKER_LENGTH: usize = 16;
+/// A block is ended once its records take this many bytes.
+const BLOCK_BYTES: usize = 256 << 10;
+/// The most bytes that a block takes besides its records: two numbers and the sync marker.
+const BLOCK_OVERHEAD: usize = 2 * 10 + SYNC_MARKER_LENGTH;
+
+/// The metadata at the start of a container file.
+pub struct Header {
+    metadata: HashMap<Vec<u8>, Bytes>,
+    sync_marker: Bytes,
+    length: usize,
+}
+
+impl Header {
+    pub fn read(file: &Bytes) -> Decoded<Self> {
+        let mut decoder = Decoder::new(file.strip_prefix(MAGIC).ok_or("it is not an Avro file")?);
+        let mut metadata = HashMap::new();
+        decoder.each_item(|decoder| {
+            let key = decoder.length_prefixed()?.to_vec();
+            metadata.insert(key, file.slice_ref(decoder.length_prefixed()?));
+            Ok(())
+        })?;
+        let sync_marker = file.slice_ref(decoder.take(SYNC_MARKER_LENGTH)?);
+        Ok(Self { metadata, sync_marker, length: file.len() - decoder.remaining().len() })
+    }
+
+    /// `None` if the key is absent or its value is not UTF-8.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        str::from_utf8(self.bytes(key)?).ok()
+    }
+
+    fn bytes(&self, key: &str) -> Option<&[u8]> {
+        self.metadata.get(key.as_bytes()).map(|value| &value[..])
+    }
+
+    fn codec(&self) -> Decoded<Codec> {
+        let Some(name) = self.bytes(CODEC_KEY) else { return Ok(Codec::Null) };
+        let name = String::from_utf8_lossy(name);
+        Ok(name.parse().map_err(|_| format!("its codec {name} is not supported"))?)
+    }
+}
+
+/// A container file that is being read.
+pub struct Container {
+    pub header: Header,
+    pub schema: Arc<Type>,
+    unread_blocks: Bytes,
+}
+
+impl Container {
+    pub fn open(file: Bytes, schemas: &SchemaCache) -> Decoded<Self> {
+        let header = Header::read(&file)?;
+        let schema = schemas.parse(header.bytes(SCHEMA_KEY).ok_or("it has no schema")?)?;
+        Ok(Self { unread_blocks: file.slice(header.length..), header, schema })
+    }
+
+    pub fn next_block(&mut self) -> Decoded<Option<Block>> {
+        let unread = std::mem::take(&mut self.unread_blocks);
+        if unread.is_empty() {
+            return Ok(None);
+        }
+        let mut decoder = Decoder::new(&unread);
+        let record_count = usize::try_from(decoder.varint()?)
+            .map_err(|_| "a block has a negative record count")?;
+        let stored = unread.slice_ref(decoder.length_prefixed()?);
+        if decoder.take(SYNC_MARKER_LENGTH)? != self.header.sync_marker {
+            return Err("a block does not end with the file's sync marker".into());
+        }
+        self.unread_blocks = unread.slice_ref(decoder.remaining());
+
+        let records = decompress(stored, self.header.codec()?)?;
+        if record_count > records.len() {
+            return Err(TRUNCATED.into());
+        }
+        Ok(Some(Block { record_count, records }))
+    }
+}
+
+/// `apache-avro` refuses a block that would decompress to more than 512 MiB.
+fn decompress(stored: Bytes, codec: Codec) -> Decoded<Bytes> {
+    if codec == Codec::Null {
+        return Ok(stored);
+    }
+    let mut bytes = stored.to_vec();
+    codec.decompress(&mut bytes).map_err(|cause| format!("a block cannot be read ({cause})"))?;
+    Ok(bytes.into())
+}
+
+/// Some encoded records, decompressed.
+pub struct Block {
+    pub record_count: usize,
+    records: Bytes,
+}
+
+impl Block {
+    /// Calls `read` at the start of each record. It must consume the whole record.
+    pub fn each_record(
+        &self,
+        mut read: impl FnMut(&mut Decoder<'_>) -> Decoded<()>,
+    ) -> Decoded<()> {
+        let mut decoder = Decoder::new(&self.records);
+        for _ in 0..self.record_count {
+            read(&mut decoder)?;
+        }
+        if !decoder.remaining().is_empty() {
+            return Err("a block has bytes after its last record".into());
+        }
+        Ok(())
+    }
+}
+
+/// Deflate at its fastest level. The default level is several times slower.
+pub fn fast_deflate() -> Codec {
+    Codec::Deflate(DeflateSettings::new(CompressionLevel::BestSpeed))
+}
+
+/// A container file of records that are already encoded as the JSON `schema` describes.
+pub fn write_container(
+    schema: &str,
+    metadata: &[(&str, &str)],
+    records: &[&[u8]],
+    codec: Codec,
+) -> AvroResult<Vec<u8>> {
+    let sync_marker: [u8; SYNC_MARKER_LENGTH] = uuid::Uuid::new_v4().into_bytes();
+    let mut file = MAGIC.to_vec();
+    let metadata = [&[(SCHEMA_KEY, schema)], metadata, &[(CODEC_KEY, codec.into())]].concat();
+    file.long(metadata.len() as i64);
+    for (key, value) in metadata {
+        file.bytes(key.as_bytes());
+        file.bytes(value.as_bytes());
+    }
+    file.end_items();
+    file.extend(sync_marker);
+
+    let size: usize = records.iter().map(|record| record.len()).sum();
+    let expected_size = if codec == Codec::Null { size } else { size / 2 };
+    file.reserve(expected_size + size.div_ceil(BLOCK_BYTES) * BLOCK_OVERHEAD);
+
+    let mut block = Vec::new();
+    let mut record_count = 0;
+    for (index, record) in records.iter().enumerate() {
+        block.extend_from_slice(record);
+        record_count += 1;
+        if block.len() >= BLOCK_BYTES || index + 1 == records.len() {
+            codec.compress(&mut block)?;
+            file.long(record_count);
+            file.bytes(&block);
+            file.extend(sync_marker);
+            block.clear();
+            record_count = 0;
+        }
+    }
+    Ok(file)
+}

@@ -1,0 +1,150 @@
+//! Reads the manifest lists and the manifests that one metadata file leads to.
+
+use std::sync::{Arc, Mutex};
+
+use super::position::NO_SNAPSHOT;
+use crate::error::{Error, InFile, Result};
+use crate::format::iceberg::avro::Header;
+use crate::format::iceberg::manifest::{ManifestReader, SPEC_ID_KEY, StatsColumns};
+use crate::format::iceberg::manifest_list::{self, Counts, ManifestContent, ManifestFile};
+use crate::format::iceberg::metadata::{PartitionSpec, Snapshot, TableMetadata};
+use crate::model::{Location, Resolver};
+use crate::parallel::{self, lock};
+use crate::storage::Storage;
+
+/// How many manifest lists are kept. In a backlog, each list is compared with the next.
+const CACHED_LISTS: usize = 3;
+
+/// The manifests of one snapshot that may have live entries.
+pub type Manifests = Arc<[ManifestFile]>;
+
+/// Why a table is being read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Source,
+    /// It is one of our mirrors. Its file counts are ignored, so that a wrong count does not hide
+    /// which file is missing. `Mirror::audit` checks them.
+    VerifyMirror,
+}
+
+pub struct TableReader {
+    pub storage: Storage,
+    pub paths: Resolver,
+    pub metadata_file: Location,
+    pub metadata: TableMetadata,
+    pub purpose: Purpose,
+    /// Newest first.
+    recent_lists: Mutex<Vec<CachedList>>,
+}
+
+struct CachedList {
+    recorded_path: String,
+    manifests: Manifests,
+}
+
+impl TableReader {
+    pub fn new(
+        storage: &Storage,
+        paths: Resolver,
+        metadata_file: Location,
+        metadata: TableMetadata,
+        purpose: Purpose,
+    ) -> Self {
+        let storage = storage.clone();
+        Self { storage, paths, metadata_file, metadata, purpose, recent_lists: Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Location {
+        &self.paths.root
+    }
+
+    pub fn current_snapshot_id(&self) -> i64 {
+        self.metadata.current_snapshot_id.unwrap_or(NO_SNAPSHOT)
+    }
+
+    pub fn spec(&self, manifest: &ManifestFile) -> Result<&PartitionSpec> {
+        let ManifestFile { spec_id, location, .. } = manifest;
+        let missing = || format!("it lacks the partition spec {spec_id}, which {location} uses");
+        self.metadata.spec(*spec_id).ok_or_else(missing).in_file(&self.metadata_file)
+    }
+
+    /// The live entries of a manifest, with the statistics of `columns`.
+    pub fn entries<'a>(
+        &self,
+        manifest: &'a ManifestFile,
+        columns: &'a StatsColumns,
+    ) -> Result<ManifestReader<'a>> {
+        let bytes = self.storage.get(&manifest.location)?;
+        ManifestReader::new(bytes, manifest, self.spec(manifest)?, columns)
+    }
+
+    pub fn manifests(&self, snapshot: &Snapshot) -> Result<Manifests> {
+        if snapshot.manifest_list.is_empty()
+            && let Some(recorded_paths) = &snapshot.manifests
+        {
+            return self.manifests_without_list(recorded_paths);
+        }
+        let manifests = self.manifest_list(&snapshot.manifest_list)?;
+        if self.purpose == Purpose::Source {
+            self.check_file_counts(snapshot, &manifests)?;
+        }
+        Ok(manifests)
+    }
+
+    pub fn manifest_list(&self, recorded_path: &str) -> Result<Manifests> {
+        let mut recent_lists = lock(&self.recent_lists);
+        if let Some(cached) = recent_lists.iter().find(|list| list.recorded_path == recorded_path) {
+            return Ok(cached.manifests.clone());
+        }
+        let locate = |path: &str| self.paths.locate(path);
+        let file = locate(recorded_path);
+        let mut manifests = manifest_list::read(self.storage.get(&file)?, &file, locate)?.manifests;
+        manifests.retain(ManifestFile::may_have_live_files);
+        if self.purpose == Purpose::VerifyMirror {
+            for manifest in &mut manifests {
+                manifest.files = Counts::default();
+            }
+        }
+        let manifests = Manifests::from(manifests);
+        let recorded_path = recorded_path.to_owned();
+        recent_lists.insert(0, CachedList { recorded_path, manifests: manifests.clone() });
+        recent_lists.truncate(CACHED_LISTS);
+        Ok(manifests)
+    }
+
+    /// A list that was truncated between two blocks is still valid Avro, so only the totals in the
+    /// snapshot's summary show it.
+    fn check_file_counts(&self, snapshot: &Snapshot, manifests: &[ManifestFile]) -> Result<()> {
+        for (key, content) in [
+            ("total-data-files", ManifestContent::Data),
+            ("total-delete-files", ManifestContent::Deletes),
+        ] {
+            if let Some(Ok(stated)) = snapshot.summary.get(key).map(|text| text.parse::<u64>())
+                && let Some(listed) = live_file_count(manifests, content)
+                && listed < stated
+            {
+                let problem =
+                    format!("it lists {listed} files, but its snapshot's {key} is {stated}");
+                return Err(Error::corrupt(&self.paths.locate(&snapshot.manifest_list), problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// In format version 1, a snapshot may name its manifests itself.
+    fn manifests_without_list(&self, recorded_paths: &[String]) -> Result<Manifests> {
+        let manifests = parallel::map(recorded_paths, Storage::width(self.root()), |path| {
+            let location = self.paths.locate(path);
+            let header = Header::read(&self.storage.get(&location)?).in_file(&location)?;
+            let spec_id = header.text(SPEC_ID_KEY).and_then(|id| id.parse().ok()).unwrap_or(0);
+            Ok(ManifestFile { location, spec_id, ..ManifestFile::default() })
+        })?;
+        Ok(manifests.into())
+    }
+}
+
+/// The number of live data files or delete files. `None` unless every manifest states its count.
+pub fn live_file_count(manifests: &[ManifestFile], content: ManifestContent) -> Option<u64> {
+    let mut with_content = manifests.iter().filter(|manifest| manifest.content == content);
+    with_content.try_fold(0u64, |sum, manifest| sum.checked_add(manifest.files.live()?))
+}

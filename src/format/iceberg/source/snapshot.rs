@@ -1,0 +1,108 @@
+//! The manifests and data files of one snapshot, read under one schema.
+
+use super::reader::{Manifests, Purpose, TableReader};
+use super::table;
+use crate::error::{InFile, Result};
+use crate::format::iceberg::manifest::{Entry, FileFormat, StatsColumns};
+use crate::format::iceberg::manifest_list::ManifestFile;
+use crate::format::iceberg::metadata::Snapshot;
+use crate::format::iceberg::name_mapping;
+use crate::format::iceberg::rules::table::NOT_PARQUET;
+use crate::model::{DataType, FieldId, Location, Schema, Value};
+
+pub struct SnapshotReader<'a> {
+    pub table: &'a TableReader,
+    /// Includes the columns that the mirror excludes, because deletes may depend on them.
+    pub schema: Schema,
+    pub columns: StatsColumns,
+    pub manifests: Manifests,
+}
+
+/// A live data file, before its deletes are resolved.
+pub struct LiveFile {
+    pub location: Location,
+    pub spec_id: i32,
+    /// Its identity partition values, by column.
+    pub identity_values: Vec<(FieldId, Option<Value>)>,
+    /// Position deletes name the file by `entry.path`, which no relocation has changed.
+    pub entry: Entry,
+}
+
+impl<'a> SnapshotReader<'a> {
+    /// `snapshot` is `None` for a table that has none yet.
+    pub fn open(
+        reader: &'a TableReader,
+        snapshot: Option<&Snapshot>,
+        schema_id: i32,
+    ) -> Result<Self> {
+        let TableReader { metadata, metadata_file, .. } = reader;
+        let manifests = match snapshot {
+            Some(snapshot) => reader.manifests(snapshot)?,
+            None => Manifests::default(),
+        };
+        let data = manifests.iter().filter(|manifest| manifest.is_data());
+        let specs = data.map(|manifest| reader.spec(manifest)).collect::<Result<Vec<_>>>()?;
+        let mut schema = table::schema(metadata, schema_id, specs).in_file(metadata_file)?;
+        if reader.purpose == Purpose::VerifyMirror {
+            let mapping = table::mapping(metadata).in_file(metadata_file)?.unwrap_or_default();
+            name_mapping::add_unmapped(&mapping, &mut schema.fields);
+        }
+        Ok(Self { table: reader, columns: StatsColumns::of(&schema), schema, manifests })
+    }
+
+    pub fn data_manifests(&self) -> impl Iterator<Item = &ManifestFile> {
+        self.manifests.iter().filter(|manifest| manifest.is_data())
+    }
+
+    pub fn delete_manifests(&self) -> impl Iterator<Item = &ManifestFile> {
+        self.manifests.iter().filter(|manifest| manifest.is_deletes())
+    }
+
+    /// Resolves the path and the partition values of an entry in a data manifest.
+    pub fn live_file(&self, manifest: &ManifestFile, entry: Entry) -> Result<LiveFile> {
+        let location = self.table.paths.locate(&entry.path);
+        require_parquet(&entry, &location)?;
+        let mut identity_values = Vec::new();
+        for (field, value) in self.table.spec(manifest)?.fields.iter().zip(&entry.partition) {
+            if field.transform != "identity" {
+                continue;
+            }
+            let Some(data_type) = self.columns.data_type(field.source_id) else { continue };
+            let mistyped =
+                || format!("a partition value of {} is not of type {data_type}", field.name);
+            let value = value.as_ref().map(|value| convert(value, data_type).ok_or_else(mistyped));
+            identity_values.push((field.source_id, value.transpose().in_file(&manifest.location)?));
+        }
+        Ok(LiveFile { location, spec_id: manifest.spec_id, identity_values, entry })
+    }
+}
+
+/// Refuses a data file or a delete file of any other format.
+pub fn require_parquet(entry: &Entry, location: &Location) -> Result<()> {
+    let format = match entry.format {
+        FileFormat::Parquet => return Ok(()),
+        FileFormat::Orc => "an ORC",
+        FileFormat::Avro => "an Avro",
+        FileFormat::Puffin => "a Puffin",
+    };
+    Err(NOT_PARQUET.finding(format!("{location} is {format} file")).into())
+}
+
+/// Converts a partition value to its column's type. Writers differ in the Avro types that they use.
+fn convert(value: &Value, data_type: &DataType) -> Option<Value> {
+    use DataType::*;
+    match (data_type, value) {
+        (Uuid, Value::Text(text)) => Some(Value::Bytes(uuid::Uuid::parse_str(text).ok()?.into())),
+        (Binary | Fixed(_), Value::Text(text)) => Some(Value::Bytes(text.clone().into())),
+        (String, Value::Bytes(bytes)) => Some(Value::Text(str::from_utf8(bytes).ok()?.into())),
+        (Decimal { .. }, Value::Bytes(bytes)) => Value::decimal_from_bytes(bytes),
+        (Boolean, Value::Bool(_))
+        | (Int | Long | Date | Time | Timestamp | TimestampNtz, Value::Int(_))
+        | (TimestampNanos | TimestampNtzNanos, Value::Int(_))
+        | (Float | Double, Value::Float(_))
+        | (Decimal { .. }, Value::Decimal(_))
+        | (String, Value::Text(_))
+        | (Binary | Fixed(_) | Uuid, Value::Bytes(_)) => Some(value.clone()),
+        _ => None,
+    }
+}
