@@ -74,7 +74,8 @@ impl<'a> ManifestReader<'a> {
         Ok(Some(entries))
     }
 
-    /// A file that was truncated between two blocks is still valid Avro, so only its count shows it.
+    /// A file that was truncated between two blocks is still valid Avro, so only its count shows
+    /// it.
     fn check_entry_count(&self) -> Decoded<()> {
         let found = self.live_entries;
         match self.manifest.files.live() {

@@ -111,8 +111,8 @@ impl ManifestEncoder {
         }
     }
 
-    /// Returns the bytes of a manifest. `manifest` comes with its location, content, sequence number
-    /// and snapshot id, and this fills in the rest.
+    /// Returns the bytes of a manifest. `manifest` comes with its location, content, sequence
+    /// number and snapshot id, and this fills in the rest.
     pub fn encode_manifest(
         &self,
         entries: &[&EncodedEntry],
@@ -121,8 +121,8 @@ impl ManifestEncoder {
         let mut metadata: Vec<_> =
             self.metadata.iter().map(|(key, value)| (*key, value.as_str())).collect();
         metadata.push(("content", if manifest.is_data() { "data" } else { "deletes" }));
-        // Compression halves a manifest, but it is the slowest step of a sync. It only pays when the
-        // manifest goes over a network.
+        // Compression halves a manifest, but it is the slowest step of a sync. It only pays when
+        // the manifest goes over a network.
         let codec = if manifest.location.is_local() { Codec::Null } else { avro::fast_deflate() };
         let records: Vec<_> = entries.iter().map(|entry| &*entry.bytes).collect();
         let bytes = avro::write_container(&self.avro_schema, &metadata, &records, codec)

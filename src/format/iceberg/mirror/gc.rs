@@ -1,8 +1,8 @@
 //! Deletes the mirror's own files that nothing has referred to for a grace period.
 //!
-//! A file is kept if it is younger than the grace period, if the head refers to it, or if the *base*
-//! does. The base is the version that was the head one grace period ago. Every version between the
-//! base and the head consists of such files.
+//! A file is kept if it is younger than the grace period, if the head refers to it, or if the
+//! *base* does. The base is the version that was the head one grace period ago. Every version
+//! between the base and the head consists of such files.
 
 use std::collections::HashSet;
 

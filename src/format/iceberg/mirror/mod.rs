@@ -212,7 +212,8 @@ impl Mirror for IcebergMirror {
             // After an error the commit may have happened, so its files must stay.
             self.files.staged.keep();
             created?;
-            // If the request itself was held up, its number may have been used and tidied away since.
+            // If the request itself was held up, its number may have been used and tidied away
+            // since.
             if state.options.half_grace_has_passed(self.seen_ms, now_ms())
                 && head::highest(&self.storage, &self.root, None)? > Some(number)
             {

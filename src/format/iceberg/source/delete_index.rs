@@ -195,7 +195,8 @@ impl<'a> DeleteIndex<'a> {
             deleted[*index] = rows;
         }
 
-        // One group is applied to all of its files before the next, so that its keys are loaded once.
+        // One group is applied to all of its files before the next, so that its keys are loaded
+        // once.
         let mut groups: Vec<(&EqualityGroup, Vec<usize>)> = Vec::new();
         for index in affected {
             for group in self.equality_groups(&files[index]) {

@@ -34,7 +34,8 @@ pub struct EqualityGroup {
     columns: Arc<KeyColumns>,
     /// By ascending sequence number.
     files: Vec<DeleteFile>,
-    /// Into how many sets its keys are split by their hash. Each takes one pass over the data files.
+    /// Into how many sets its keys are split by their hash. Each takes one pass over the data
+    /// files.
     passes: u64,
 }
 
@@ -221,8 +222,8 @@ fn may_overlap(a: &ColumnStats, b: &ColumnStats) -> bool {
 struct KeySet {
     /// For each key, the highest sequence number of a file that deletes it.
     deleted_at: HashMap<Key, i64>,
-    /// A Bloom filter with one bit set for each key. Most rows are not deleted, and the filter shows
-    /// that without a lookup in the map, which is too large for the processor's cache.
+    /// A Bloom filter with one bit set for each key. Most rows are not deleted, and the filter
+    /// shows that without a lookup in the map, which is too large for the processor's cache.
     filter: Vec<u64>,
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A version is a snapshot of the main branch, read under one schema. Its changes are found by
 //! comparing its manifests with those of the *base*, the snapshot that the mirror is at. So it does
-//! not matter what the writer called the operation, or whether one snapshot descends from the other.
+//! not matter what the writer called the operation, or whether one snapshot descends from the
+//! other.
 
 mod delete_index;
 mod diff;
@@ -137,7 +138,8 @@ impl Source for IcebergSource {
         Err(Error::version_expired(self.reader.root(), &position.version))
     }
 
-    /// The next metadata file is named as the current one is: `v4.metadata.json`, `v4-…` or `00004-…`.
+    /// The next metadata file is named as the current one is: `v4.metadata.json`, `v4-…` or
+    /// `00004-…`.
     fn change_probe(&self) -> Option<ChangeProbe> {
         let head = self.reader.metadata_file.clone();
         let digits = metadata::leading_number(head.name());
