@@ -1,18 +1,20 @@
-//! The configuration and the paths of a REST catalog.
+//! A REST catalog's configuration and paths, and requests to them.
 
 use std::sync::{Arc, OnceLock};
 
 use reqwest::{Method, RequestBuilder};
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::client::{Client, escape};
 use crate::catalog::{Properties, TableName};
 use crate::error::{Error, Result};
+use crate::format::iceberg::metadata::TableMetadata;
 use crate::http::Reply;
 
 /// A server that takes idempotency keys says so with this property.
 const IDEMPOTENCY_KEY_LIFETIME: &str = "idempotency-key-lifetime";
+/// What joins the levels of a namespace in a path, unless the server names something else.
+const DEFAULT_NAMESPACE_SEPARATOR: &str = "%1F";
 
 pub struct RestApi {
     pub client: Arc<Client>,
@@ -27,7 +29,7 @@ struct CatalogConfig {
     idempotency_key_lifetime: Option<String>,
 }
 
-/// A name as a segment of a URL's path. `.` and `..` would lead elsewhere, however they are escaped.
+/// Escapes a name for a URL's path. `.` and `..` would lead elsewhere, however they are escaped.
 fn path_segment(name: &str) -> Result<String> {
     if name == "." || name == ".." {
         return Err(Error::Precondition(format!("{name} cannot be a name in a REST catalog")));
@@ -40,7 +42,7 @@ impl RestApi {
         Self { client, config: OnceLock::new() }
     }
 
-    /// The user's properties, laid over the server's defaults and under its overrides.
+    /// The user's properties. The server's defaults fill in the rest, and its overrides prevail.
     pub fn config(&self) -> Result<&Properties> {
         if let Some(config) = self.config.get() {
             return Ok(config);
@@ -60,7 +62,8 @@ impl RestApi {
     }
 
     pub fn namespace_path(&self, namespace: &[String]) -> Result<String> {
-        let separator = self.config()?.get("namespace-separator").map_or("%1F", String::as_str);
+        let separator = self.config()?.get("namespace-separator");
+        let separator = separator.map_or(DEFAULT_NAMESPACE_SEPARATOR, String::as_str);
         let levels: Vec<_> =
             namespace.iter().map(|level| path_segment(level)).collect::<Result<_>>()?;
         Ok(format!("namespaces/{}", levels.join(separator)))
@@ -72,27 +75,39 @@ impl RestApi {
     }
 
     /// Begins a request to a path under the catalog's prefix.
-    pub fn request(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<RequestBuilder> {
+    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
         let config = self.config()?;
         let url = match config.get("prefix").map_or("", |prefix| prefix.trim_matches('/')) {
             "" => format!("{}/v1/{path}", self.client.url),
             prefix => format!("{}/v1/{prefix}/{path}", self.client.url),
         };
         let takes_key = method == Method::POST && config.contains_key(IDEMPOTENCY_KEY_LIFETIME);
-        let mut request = self.client.request(method, &url, body);
+        let mut request = self.client.request(method, &url, None);
         if takes_key {
             request = request.header("Idempotency-Key", uuid::Uuid::now_v7().to_string());
         }
         Ok(request)
     }
 
+    pub fn get(&self, path: &str) -> Result<Reply> {
+        self.client.execute(self.request(Method::GET, path)?)
+    }
+
     /// An error means that no reply came, so the request may or may not have had its effect.
-    pub fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
-        self.client.execute(self.request(method, path, body)?)
+    pub fn post(&self, path: &str, body: &impl Serialize) -> Result<Reply> {
+        self.client.execute(self.request(Method::POST, path)?.json(body))
+    }
+
+    /// The metadata of the entry `name`. `None` if the catalog has no such table.
+    pub fn load_metadata(&self, name: &TableName) -> Result<Option<TableMetadata>> {
+        #[derive(Deserialize)]
+        struct Loaded {
+            metadata: TableMetadata,
+        }
+        let reply = self.get(&self.table_path(name)?)?;
+        if reply.is_no_such_table() {
+            return Ok(None);
+        }
+        Ok(Some(reply.json::<Loaded>()?.metadata))
     }
 }

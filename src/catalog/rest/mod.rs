@@ -1,9 +1,17 @@
 //! Iceberg's REST catalog API, for Iceberg mirrors and Iceberg sources.
+//!
+//! An *entry* is the table that a catalog has under a mirror's name. It has metadata of its own,
+//! which follows the mirror's and shares its manifests.
 
 mod api;
+mod compare;
 mod publish;
+mod quirks;
+mod requests;
 mod schema_updates;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod updates;
 mod vended;
 
@@ -53,11 +61,13 @@ impl Catalog for RestCatalog {
 
     fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<String>> {
         let Some(metadata) = committed_metadata(mirror) else { return Ok(None) };
-        publish::difference(&self.api, name, metadata)
+        let entry = self.api.load_metadata(name)?;
+        Ok(compare::difference(name, metadata, entry.as_ref()))
     }
 
     fn position(&self, name: &TableName) -> Result<Option<String>> {
-        publish::position(&self.api, name)
+        let entry = self.api.load_metadata(name)?;
+        Ok(entry.as_ref().and_then(compare::position).map(str::to_owned))
     }
 
     fn engine_connection(&self) -> Option<&Client> {
@@ -69,14 +79,14 @@ impl Catalog for RestCatalog {
     }
 
     fn list(&self, namespace: &[String]) -> Result<Vec<TableName>> {
-        self.api.list_tables(namespace)
+        tables::list(&self.api, namespace)
     }
 
     fn load(&self, name: &TableName, storage: &Storage) -> Result<SourceEntry> {
-        let loaded = self.api.load_table(name)?;
+        let loaded = tables::load(&self.api, name)?;
         Ok(SourceEntry {
             format: &Iceberg,
-            storage: vended::with_vended(storage, &self.api, name, &loaded),
+            storage: vended::with_vended_credentials(storage, &self.api, name, &loaded),
             metadata_location: loaded.metadata_location,
             metadata: loaded.metadata,
         })

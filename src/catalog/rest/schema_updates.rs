@@ -1,150 +1,193 @@
-//! The updates that give a catalog's table the mirror's schemas and partition specs.
+//! The updates that give a catalog's entry the mirror's schemas and partition specs.
 //!
-//! A server numbers each new one itself, as its highest id plus one. So where the mirror's ids have
-//! a gap, placeholders fill it, and are removed again. Each is then selected by its explicit id, so
-//! that the commit fails if the server has numbered it otherwise.
+//! A server numbers each new schema or spec itself, with its highest id plus one. So where the
+//! mirror's ids have a gap, placeholders are added to fill it, and are then removed. A schema or
+//! spec is selected by its explicit id, so that the commit fails if the server chose another.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use serde_json::{Value, json};
+use super::quirks::Quirks;
+use super::requests::TableUpdate;
+use crate::format::iceberg::metadata::{
+    IcebergSchema, PartitionField, PartitionSpec, TableMetadata, VOID,
+};
+use crate::format::iceberg::schema::{NestedField, Type};
+use crate::model::FieldId;
 
-use super::updates::Quirks;
-use crate::format::iceberg::metadata::{IcebergSchema, PartitionSpec, TableMetadata};
+/// The ids of placeholders' partition fields count down from here, far from the mirror's own.
+const PLACEHOLDER_FIELD_ID: i32 = 1_000_000;
 
-pub struct Shapes<'a> {
-    ours: &'a TableMetadata,
-    can_remove: bool,
-    /// What the server has, as of the updates so far.
-    schemas: BTreeSet<i32>,
-    specs: BTreeSet<i32>,
-    schema: &'a IcebergSchema,
-    spec_id: i32,
-    updates: Vec<Value>,
+pub struct SchemaUpdates {
+    /// What must precede the new snapshots.
+    pub before_snapshots: Vec<TableUpdate>,
+    /// What must wait until the expired snapshots have been removed.
+    pub after_snapshots: Option<TableUpdate>,
 }
 
-/// Placeholders' partition fields count down from here, clear of the mirror's own.
-const GAP_FIELD_ID: i32 = 1_000_000;
-
-/// The ids that a server would hand out before `id`.
-fn gap(present: &BTreeSet<i32>, id: i32) -> std::ops::Range<i32> {
-    present.last().map_or(0, |last| last.saturating_add(1))..id
-}
-
-impl<'a> Shapes<'a> {
-    pub fn new(ours: &'a TableMetadata, theirs: &'a TableMetadata, quirks: Quirks) -> Option<Self> {
-        Some(Self {
-            ours,
-            can_remove: !quirks.is_nessie,
-            schemas: theirs.schemas.iter().map(|schema| schema.schema_id).collect(),
-            specs: theirs.partition_specs.iter().map(|spec| spec.spec_id).collect(),
-            schema: theirs.schema(theirs.current_schema_id)?,
-            spec_id: theirs.default_spec_id,
+impl SchemaUpdates {
+    /// `None` if the entry's current schema is not among its schemas.
+    pub fn plan(mirror: &TableMetadata, entry: &TableMetadata, quirks: Quirks) -> Option<Self> {
+        let mut pending = PendingEntry {
+            mirror,
+            quirks,
+            schema_ids: entry.schemas.iter().map(|schema| schema.schema_id).collect(),
+            spec_ids: entry.partition_specs.iter().map(|spec| spec.spec_id).collect(),
+            current_schema: entry.current_schema()?,
+            default_spec_id: entry.default_spec_id,
             updates: Vec::new(),
-        })
+        };
+        pending.catch_up();
+        let after_snapshots = pending.removal_of_dropped_schemas();
+        Some(Self { before_snapshots: pending.updates, after_snapshots })
     }
+}
 
-    /// What must come before the new snapshots.
-    pub fn additions(&mut self) -> Vec<Value> {
-        let ours = self.ours;
-        for schema in &ours.schemas {
+/// The entry as it will be once the server has applied `updates`.
+struct PendingEntry<'a> {
+    mirror: &'a TableMetadata,
+    quirks: Quirks,
+    schema_ids: BTreeSet<i32>,
+    spec_ids: BTreeSet<i32>,
+    current_schema: &'a IcebergSchema,
+    default_spec_id: i32,
+    updates: Vec<TableUpdate>,
+}
+
+impl<'a> PendingEntry<'a> {
+    fn catch_up(&mut self) {
+        let mirror = self.mirror;
+        for schema in &mirror.schemas {
             self.add_schema(schema);
         }
-        for spec in &ours.partition_specs {
+        for spec in &mirror.partition_specs {
             self.add_spec(spec);
             // The mirror drops a spec that Java would reject beside a later schema. The server must
-            // drop it before it selects that schema, and cannot while it is the default.
-            if spec.fields.is_empty() && self.specs.iter().any(|id| ours.spec(*id).is_none()) {
+            // drop it before that schema is selected, but cannot while it is the default. So the
+            // unpartitioned spec is the default meanwhile.
+            if spec.fields.is_empty() && self.spec_ids.iter().any(|id| mirror.spec(*id).is_none()) {
                 self.select_spec(spec.spec_id);
-                self.remove_specs();
+                self.remove_dropped_specs();
             }
         }
-        ours.schema(ours.current_schema_id)
-            .into_iter()
-            .for_each(|schema| self.select_schema(schema));
-        self.select_spec(ours.default_spec_id);
-        self.remove_specs();
-        std::mem::take(&mut self.updates)
-    }
-
-    /// What must wait until the old snapshots are gone.
-    pub fn removals(&self) -> Option<Value> {
-        let ids: Vec<_> =
-            self.schemas.iter().filter(|id| self.ours.schema(**id).is_none()).collect();
-        (self.can_remove && !ids.is_empty())
-            .then(|| json!({"action": "remove-schemas", "schema-ids": ids}))
+        if let Some(schema) = mirror.current_schema() {
+            self.select_schema(schema);
+        }
+        self.select_spec(mirror.default_spec_id);
+        self.remove_dropped_specs();
     }
 
     fn add_schema(&mut self, schema: &IcebergSchema) {
-        let placeholder = |schema_id| {
-            let fields = json!([{"id": 1, "name": format!("lakemirror_gap_{schema_id}"), "required": false, "type": "int"}]);
-            IcebergSchema { schema_id, fields, ..schema.clone() }
-        };
-        for schema in gap(&self.schemas, schema.schema_id).map(placeholder).chain([schema.clone()])
-        {
-            if self.schemas.insert(schema.schema_id) {
-                self.updates.push(json!({"action": "add-schema", "schema": schema, "last-column-id": self.ours.last_column_id}));
-            }
+        if self.schema_ids.contains(&schema.schema_id) {
+            return;
         }
+        for id in gap_before(schema.schema_id, &self.schema_ids) {
+            self.push_schema(placeholder_schema(id));
+        }
+        self.push_schema(schema.clone());
+    }
+
+    fn push_schema(&mut self, schema: IcebergSchema) {
+        self.schema_ids.insert(schema.schema_id);
+        let last_column_id = self.mirror.last_column_id;
+        self.updates.push(TableUpdate::AddSchema { schema, last_column_id });
     }
 
     fn add_spec(&mut self, spec: &PartitionSpec) {
-        if self.specs.contains(&spec.spec_id) {
+        if self.spec_ids.contains(&spec.spec_id) {
             return;
         }
-        // A server binds a new spec to its current schema, which must have those columns.
-        let has_columns = |schema: &&IcebergSchema| {
-            spec.fields.iter().all(|field| {
-                schema
-                    .columns()
-                    .iter()
-                    .any(|c| c["id"] == field.source_id.0 && c["name"] == *field.name)
-            })
-        };
-        let newest_first = self
-            .ours
-            .schema(self.ours.current_schema_id)
-            .into_iter()
-            .chain(self.ours.schemas.iter().rev());
-        if let Some(schema) =
-            newest_first.into_iter().find(has_columns).filter(|_| !spec.fields.is_empty())
+        // A server binds a new spec to its current schema, which must have the spec's columns.
+        if !spec.fields.is_empty()
+            && let Some(schema) = newest_schema_for(spec, self.mirror)
         {
             self.select_schema(schema);
         }
-        let column = self
-            .schema
-            .columns()
-            .iter()
-            .find(|column| column["type"].is_string())
-            .map(|column| &column["id"]);
-        for id in gap(&self.specs, spec.spec_id) {
-            let field = json!({"name": format!("lakemirror_gap_{id}"), "transform": "void", "source-id": column, "field-id": GAP_FIELD_ID - id});
-            self.updates
-                .push(json!({"action": "add-spec", "spec": {"spec-id": id, "fields": [field]}}));
-            self.specs.insert(id);
+        for id in gap_before(spec.spec_id, &self.spec_ids) {
+            self.push_spec(placeholder_spec(id, self.current_schema));
         }
-        self.updates.push(json!({"action": "add-spec", "spec": spec}));
-        self.specs.insert(spec.spec_id);
+        self.push_spec(spec.clone());
         self.select_spec(spec.spec_id);
     }
 
-    fn remove_specs(&mut self) {
-        let is_dropped = |id: &i32| self.can_remove && self.ours.spec(*id).is_none();
-        let ids: Vec<_> = self.specs.extract_if(.., is_dropped).collect();
-        self.updates.extend(
-            (!ids.is_empty()).then(|| json!({"action": "remove-partition-specs", "spec-ids": ids})),
-        );
+    fn push_spec(&mut self, spec: PartitionSpec) {
+        self.spec_ids.insert(spec.spec_id);
+        self.updates.push(TableUpdate::AddSpec { spec });
     }
 
     fn select_schema(&mut self, schema: &'a IcebergSchema) {
-        if std::mem::replace(&mut self.schema, schema).schema_id != schema.schema_id {
-            self.updates
-                .push(json!({"action": "set-current-schema", "schema-id": schema.schema_id}));
+        if self.current_schema.schema_id != schema.schema_id {
+            self.updates.push(TableUpdate::SetCurrentSchema { schema_id: schema.schema_id });
+        }
+        self.current_schema = schema;
+    }
+
+    fn select_spec(&mut self, spec_id: i32) {
+        if self.default_spec_id != spec_id {
+            self.updates.push(TableUpdate::SetDefaultSpec { spec_id });
+        }
+        self.default_spec_id = spec_id;
+    }
+
+    fn remove_dropped_specs(&mut self) {
+        if !self.quirks.can_remove() {
+            return;
+        }
+        let is_dropped = |id: &i32| self.mirror.spec(*id).is_none();
+        let spec_ids: Vec<_> = self.spec_ids.extract_if(.., is_dropped).collect();
+        if !spec_ids.is_empty() {
+            self.updates.push(TableUpdate::RemovePartitionSpecs { spec_ids });
         }
     }
 
-    fn select_spec(&mut self, id: i32) {
-        if std::mem::replace(&mut self.spec_id, id) != id {
-            self.updates.push(json!({"action": "set-default-spec", "spec-id": id}));
-        }
+    fn removal_of_dropped_schemas(&self) -> Option<TableUpdate> {
+        let is_dropped = |id: &i32| self.mirror.schema(*id).is_none();
+        let schema_ids: Vec<_> = self.schema_ids.iter().copied().filter(is_dropped).collect();
+        let is_needed = self.quirks.can_remove() && !schema_ids.is_empty();
+        is_needed.then_some(TableUpdate::RemoveSchemas { schema_ids })
     }
+}
+
+/// The ids that a server with the `existing` ones would hand out before `id`.
+fn gap_before(id: i32, existing: &BTreeSet<i32>) -> Range<i32> {
+    existing.last().map_or(0, |highest| highest.saturating_add(1))..id
+}
+
+/// The mirror's current schema if it has the spec's columns, and otherwise the newest that does.
+fn newest_schema_for<'a>(
+    spec: &PartitionSpec,
+    mirror: &'a TableMetadata,
+) -> Option<&'a IcebergSchema> {
+    let has_column = |schema: &IcebergSchema, field: &PartitionField| {
+        let mut columns = schema.columns().iter();
+        columns.any(|column| column.id == field.source_id && column.name == field.name)
+    };
+    let mut newest_first = mirror.current_schema().into_iter().chain(mirror.schemas.iter().rev());
+    newest_first.find(|schema| spec.fields.iter().all(|field| has_column(schema, field)))
+}
+
+/// Placeholders must differ from each other, or the server would give them the same id.
+fn placeholder_name(id: i32) -> String {
+    format!("lakemirror_gap_{id}")
+}
+
+fn placeholder_schema(schema_id: i32) -> IcebergSchema {
+    let column = NestedField {
+        id: FieldId(1),
+        name: placeholder_name(schema_id),
+        field_type: Type::Primitive("int".into()),
+        ..NestedField::default()
+    };
+    IcebergSchema::new(schema_id, vec![column])
+}
+
+fn placeholder_spec(spec_id: i32, schema: &IcebergSchema) -> PartitionSpec {
+    let source = schema.columns().iter().find(|column| column.field_type.is_primitive());
+    let field = PartitionField {
+        name: placeholder_name(spec_id),
+        transform: VOID.into(),
+        source_id: source.map_or(FieldId::UNASSIGNED, |column| column.id),
+        field_id: PLACEHOLDER_FIELD_ID - spec_id,
+    };
+    PartitionSpec { spec_id, fields: vec![field] }
 }

@@ -1,4 +1,6 @@
-//! Finds and loads a catalog's tables, to use them as sources.
+//! Lists and loads a catalog's tables, to use them as sources.
+
+use std::collections::HashSet;
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -11,59 +13,65 @@ use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct Loaded {
+pub struct LoadTableResult {
     pub metadata_location: String,
+    /// This stays JSON until the source has normalized it.
     pub metadata: Value,
-    pub(super) config: Option<Properties>,
-    pub(super) storage_credentials: Option<Vec<StorageCredential>>,
+    pub config: Option<Properties>,
+    pub storage_credentials: Option<Vec<StorageCredential>>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct StorageCredential {
+pub struct StorageCredential {
     pub prefix: String,
     pub config: Properties,
 }
 
-impl RestApi {
-    pub fn load_table(&self, name: &TableName) -> Result<Loaded> {
-        let request = self.request(Method::GET, &self.table_path(name)?, None)?;
-        let reply = self
-            .client
-            .execute(request.header("X-Iceberg-Access-Delegation", "vended-credentials"))?;
-        match reply.is_no_such_table() {
-            true => {
-                Err(Error::Precondition(format!("the catalog has no table {name}. Check the name")))
-            }
-            false => reply.json(),
-        }
-    }
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct ListTablesResponse {
+    identifiers: Option<Vec<TableIdentifier>>,
+    next_page_token: Option<String>,
+}
 
-    pub fn list_tables(&self, namespace: &[String]) -> Result<Vec<TableName>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        struct Page {
-            identifiers: Option<Vec<Identifier>>,
-            next_page_token: Option<String>,
-        }
-        #[derive(Deserialize)]
-        struct Identifier {
-            name: String,
-        }
-        let (mut tables, mut tokens) = (Vec::new(), std::collections::HashSet::new());
-        // An empty token asks for the first page.
-        let mut token = Some(String::new());
-        while let Some(current) = token.filter(|token| tokens.insert(token.clone())) {
-            let path = format!(
-                "{}/tables?pageToken={}",
-                self.namespace_path(namespace)?,
-                escape(&current)
-            );
-            let page: Page = self.send(Method::GET, &path, None)?.json()?;
-            let name =
-                |Identifier { name }| TableName { namespace: namespace.to_vec(), table: name };
-            tables.extend(page.identifiers.into_iter().flatten().map(name));
-            token = page.next_page_token;
-        }
-        Ok(tables)
+#[derive(Deserialize)]
+struct TableIdentifier {
+    name: String,
+}
+
+impl LoadTableResult {
+    /// The table's directory, as its metadata records it.
+    pub fn table_location(&self) -> &str {
+        self.metadata["location"].as_str().unwrap_or_default()
     }
+}
+
+/// Loads a table, and asks for credentials to read its files.
+pub fn load(api: &RestApi, name: &TableName) -> Result<LoadTableResult> {
+    let request = api.request(Method::GET, &api.table_path(name)?)?;
+    let request = request.header("X-Iceberg-Access-Delegation", "vended-credentials");
+    let reply = api.client.execute(request)?;
+    if reply.is_no_such_table() {
+        let message = format!("the catalog has no table {name}. Check the name");
+        return Err(Error::Precondition(message));
+    }
+    reply.json()
+}
+
+pub fn list(api: &RestApi, namespace: &[String]) -> Result<Vec<TableName>> {
+    let namespace_path = api.namespace_path(namespace)?;
+    let mut tables = Vec::new();
+    let mut used_tokens = HashSet::new();
+    // An empty token asks for the first page. A token that comes again would make an endless loop.
+    let mut token = String::new();
+    while used_tokens.insert(token.clone()) {
+        let path = format!("{namespace_path}/tables?pageToken={}", escape(&token));
+        let page: ListTablesResponse = api.get(&path)?.json()?;
+        for identifier in page.identifiers.unwrap_or_default() {
+            tables.push(TableName { namespace: namespace.to_vec(), table: identifier.name });
+        }
+        let Some(next_token) = page.next_page_token else { break };
+        token = next_token;
+    }
+    Ok(tables)
 }

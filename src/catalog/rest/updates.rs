@@ -1,144 +1,201 @@
-//! The commit that takes a catalog's copy of a mirror to the mirror's head.
+//! Works out the commit that takes a catalog's entry to the mirror's head. Nothing here does I/O.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::schema_updates::Shapes;
-use crate::catalog::TableName;
-use crate::error::{Error, Result};
-use crate::format::iceberg::metadata::{IcebergSchema, TableMetadata};
-use crate::format::iceberg::{POSITION_KEY, SHAPE_KEY};
+use super::quirks::Quirks;
+use super::requests::{CommitTableRequest, TableRequirement, TableUpdate};
+use super::schema_updates::SchemaUpdates;
+use crate::catalog::{Properties, TableName};
+use crate::error::Error;
+use crate::format::iceberg::metadata::{MAIN_BRANCH, RefType, Snapshot, TableMetadata};
+use crate::format::iceberg::{POSITION_KEY, PRIVATE_KEY_PREFIX, SHAPE_KEY};
 
-#[derive(Clone, Copy, Default)]
-pub struct Quirks {
-    /// Nessie shows only the head, removes no snapshot, schema or spec, and lacks version 3.
-    pub is_nessie: bool,
-    /// Java rejects a snapshot that is a minute older than the table's last change.
-    pub wants_recent_timestamps: bool,
+/// Why an entry cannot follow the mirror. Each message continues "NAME in the catalog ...".
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Divergence {
+    #[error("is another table (at {location})")]
+    AnotherTable { location: String },
+    #[error("has a snapshot that lakemirror did not write")]
+    ForeignSnapshot,
+    #[error("was rolled back, or has a branch that lakemirror did not write")]
+    RolledBack,
+    #[error("follows another copy of the mirror")]
+    AnotherCopy,
+    #[error("has a schema or partition spec that lakemirror did not write")]
+    ForeignSchemaOrSpec,
+    #[error("has a higher format version than the mirror")]
+    HigherFormatVersion,
+    #[error("has a current schema that is not among its schemas")]
+    NoCurrentSchema,
+    #[error("has a different manifest list or name mapping from the mirror")]
+    AnotherManifestListOrMapping,
 }
 
-/// The mirror's properties without our state, which no catalog needs.
-pub fn public_properties(ours: &TableMetadata) -> BTreeMap<String, String> {
-    let mut properties = ours.properties.clone();
-    properties.retain(|key, _| !key.starts_with("lakemirror."));
+impl Divergence {
+    pub fn into_error(self, name: &TableName) -> Error {
+        Error::Precondition(format!(
+            "{name} in the catalog {self}, so it was left alone. Give another --name, or drop it \
+             from the catalog without purging, and the next sync registers the mirror again"
+        ))
+    }
+}
+
+/// The mirror's table properties without lakemirror's own, which no catalog needs.
+pub fn public_properties(mirror: &TableMetadata) -> Properties {
+    let mut properties = mirror.properties.clone();
+    properties.retain(|key, _| !key.starts_with(PRIVATE_KEY_PREFIX));
     properties
 }
 
-/// `why` continues "the table in the catalog ...".
-pub fn conflict(name: &TableName, why: &str) -> Error {
-    Error::Precondition(format!(
-        "{name} in the catalog {why}, so it was left alone. Give another --name, or drop it from \
-         the catalog without purging, and the next sync registers the mirror again"
-    ))
+/// The commit that `entry` needs. `None` if it is level with the mirror, or ahead of it.
+pub fn needed_commit(
+    mirror: &TableMetadata,
+    entry: &TableMetadata,
+    quirks: Quirks,
+) -> Result<Option<CommitTableRequest>, Divergence> {
+    let published = last_published_snapshot(mirror, entry)?;
+    if published.sequence_number > mirror.last_sequence_number {
+        // Another process has published a later version of the mirror.
+        return Ok(None);
+    }
+    check_same_history(mirror, entry, published)?;
+    if published.sequence_number == mirror.last_sequence_number {
+        return Ok(None);
+    }
+    let requirements = vec![
+        TableRequirement::TableUuid { uuid: entry.table_uuid.clone() },
+        TableRequirement::RefSnapshotId {
+            ref_name: MAIN_BRANCH,
+            snapshot_id: published.snapshot_id,
+        },
+        TableRequirement::CurrentSchemaId { current_schema_id: entry.current_schema_id },
+        TableRequirement::DefaultSpecId { default_spec_id: entry.default_spec_id },
+    ];
+    Ok(Some(CommitTableRequest { requirements, updates: updates(mirror, entry, quirks)? }))
 }
 
-/// The body of the commit that `theirs` needs, if any. Fails if someone else has written to it.
-pub fn needed(
-    name: &TableName,
-    ours: &TableMetadata,
-    theirs: &TableMetadata,
-    quirks: Quirks,
-) -> Result<Option<Value>> {
-    let stop = |why: &str| conflict(name, why);
-    if theirs.table_uuid != ours.table_uuid {
-        return Err(stop(&format!("is another table (at {})", theirs.location)));
+/// The entry's current snapshot, provided that it is the entry's newest and lakemirror wrote it.
+fn last_published_snapshot<'a>(
+    mirror: &TableMetadata,
+    entry: &'a TableMetadata,
+) -> Result<&'a Snapshot, Divergence> {
+    if entry.table_uuid != mirror.table_uuid {
+        return Err(Divergence::AnotherTable { location: entry.location.clone() });
     }
-    let head = theirs.current_snapshot().filter(|head| head.summary.contains_key(POSITION_KEY));
-    let head = head.ok_or_else(|| stop("has a snapshot that lakemirror did not write"))?;
-    if head.sequence_number < theirs.last_sequence_number {
-        return Err(stop("was rolled back, or has a branch that lakemirror did not write"));
+    let current = entry.current_snapshot().ok_or(Divergence::ForeignSnapshot)?;
+    if !current.summary.contains_key(POSITION_KEY) {
+        return Err(Divergence::ForeignSnapshot);
     }
-    if head.sequence_number > ours.last_sequence_number {
-        // Another publisher has seen a later version of the mirror.
-        return Ok(None);
+    if current.sequence_number < entry.last_sequence_number {
+        return Err(Divergence::RolledBack);
     }
-    let same_place = ours.snapshots.iter().find(|s| s.sequence_number == head.sequence_number);
-    if same_place.is_some_and(|snapshot| snapshot.snapshot_id != head.snapshot_id) {
-        return Err(stop("follows another copy of the mirror"));
-    }
-    // What the mirror lacks it has dropped, unless it has become current since the head was sent.
-    let is_ours = |schema: &IcebergSchema| {
-        ours.schema(schema.schema_id).is_none_or(|own| same_fields(&own.fields, &schema.fields))
-    };
-    let has_our_specs = theirs
-        .partition_specs
-        .iter()
-        .all(|spec| ours.spec(spec.spec_id).is_none_or(|own| own == spec));
-    let is_as_sent = head.summary.get(SHAPE_KEY) == Some(&theirs.shape());
-    if !theirs.schemas.iter().all(is_ours) || !has_our_specs || !is_as_sent {
-        return Err(stop("has a schema or partition spec that lakemirror did not write"));
-    }
-    if theirs.format_version > ours.format_version {
-        return Err(stop("has a higher format version than the mirror"));
-    }
+    Ok(current)
+}
 
-    if head.sequence_number == ours.last_sequence_number {
-        return Ok(None);
+/// Checks that the entry is this mirror as it was at the snapshot `published`.
+fn check_same_history(
+    mirror: &TableMetadata,
+    entry: &TableMetadata,
+    published: &Snapshot,
+) -> Result<(), Divergence> {
+    let mirrored =
+        mirror.snapshots.iter().find(|own| own.sequence_number == published.sequence_number);
+    if mirrored.is_some_and(|own| own.snapshot_id != published.snapshot_id) {
+        return Err(Divergence::AnotherCopy);
     }
+    // The entry may have schemas and specs that the mirror has dropped since. If someone else has
+    // added one and made it current, the ids in the snapshot's summary show that.
+    let schemas_agree = entry.schemas.iter().all(|schema| {
+        let own = mirror.schema(schema.schema_id);
+        own.is_none_or(|own| is_returned_as(&json!(own.fields), &json!(schema.fields)))
+    });
+    let mut specs = entry.partition_specs.iter();
+    let specs_agree = specs.all(|spec| mirror.spec(spec.spec_id).is_none_or(|own| own == spec));
+    let current_ids_agree = published.summary.get(SHAPE_KEY) == Some(&entry.shape());
+    if !(schemas_agree && specs_agree && current_ids_agree) {
+        return Err(Divergence::ForeignSchemaOrSpec);
+    }
+    if entry.format_version > mirror.format_version {
+        return Err(Divergence::HigherFormatVersion);
+    }
+    Ok(())
+}
+
+/// Whether a server that was sent some fields may return them in this form. Servers add members,
+/// change the spaces in a type's name, and drop or respell defaults.
+fn is_returned_as(sent: &Value, returned: &Value) -> bool {
+    match (sent, returned) {
+        (Value::Array(sent), Value::Array(returned)) => {
+            sent.len() == returned.len()
+                && sent.iter().zip(returned).all(|(sent, returned)| is_returned_as(sent, returned))
+        }
+        (Value::Object(members), Value::Object(_)) => members
+            .iter()
+            .all(|(key, sent)| key == "initial-default" || is_returned_as(sent, &returned[key])),
+        (Value::String(sent), Value::String(returned)) => {
+            sent.replace(' ', "") == returned.replace(' ', "")
+        }
+        _ => sent == returned,
+    }
+}
+
+fn updates(
+    mirror: &TableMetadata,
+    entry: &TableMetadata,
+    quirks: Quirks,
+) -> Result<Vec<TableUpdate>, Divergence> {
+    let schemas = SchemaUpdates::plan(mirror, entry, quirks).ok_or(Divergence::NoCurrentSchema)?;
     let mut updates = Vec::new();
-    if theirs.format_version < ours.format_version {
-        updates.push(
-            json!({"action": "upgrade-format-version", "format-version": ours.format_version}),
-        );
+    if entry.format_version < mirror.format_version {
+        updates.push(TableUpdate::UpgradeFormatVersion { format_version: mirror.format_version });
     }
-    if theirs.location != ours.location {
-        updates.push(json!({"action": "set-location", "location": ours.location}));
+    if entry.location != mirror.location {
+        updates.push(TableUpdate::SetLocation { location: mirror.location.clone() });
     }
-    let mut shapes =
-        Shapes::new(ours, theirs, quirks).ok_or_else(|| stop("lacks its own schema"))?;
-    updates.extend(shapes.additions());
-    let mut properties = public_properties(ours);
-    properties.retain(|key, value| theirs.properties.get(key) != Some(value));
-    if !properties.is_empty() {
-        updates.push(json!({"action": "set-properties", "updates": properties}));
+    updates.extend(schemas.before_snapshots);
+    updates.extend(set_changed_properties(mirror, entry));
+    updates.extend(add_new_snapshots(mirror, entry, quirks));
+    if quirks.can_remove() {
+        updates.extend(remove_expired_snapshots(mirror, entry));
     }
-    snapshots(ours, theirs, quirks, &mut updates);
-    updates.extend(shapes.removals());
-    let requirements = json!([
-        {"type": "assert-table-uuid", "uuid": theirs.table_uuid},
-        {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": head.snapshot_id},
-        {"type": "assert-current-schema-id", "current-schema-id": theirs.current_schema_id},
-        {"type": "assert-default-spec-id", "default-spec-id": theirs.default_spec_id},
-    ]);
-    Ok(Some(json!({"requirements": requirements, "updates": updates})))
+    updates.extend(schemas.after_snapshots);
+    Ok(updates)
 }
 
-/// Compares schemas as JSON, whatever a server does to spacing and to members that are null.
-fn same_fields(ours: &Value, theirs: &Value) -> bool {
-    match (ours, theirs) {
-        (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_fields(a, b))
-        }
-        (Value::Object(members), Value::Object(_)) => {
-            let matters = |key: &String| key != "initial-default";
-            members.iter().all(|(key, value)| !matters(key) || same_fields(value, &theirs[key]))
-        }
-        (Value::String(a), Value::String(b)) => a.replace(' ', "") == b.replace(' ', ""),
-        _ => ours == theirs,
-    }
+fn set_changed_properties(mirror: &TableMetadata, entry: &TableMetadata) -> Option<TableUpdate> {
+    let mut changed = public_properties(mirror);
+    changed.retain(|key, value| entry.properties.get(key) != Some(value));
+    (!changed.is_empty()).then_some(TableUpdate::SetProperties { updates: changed })
 }
 
-fn snapshots(
-    ours: &TableMetadata,
-    theirs: &TableMetadata,
+fn add_new_snapshots(
+    mirror: &TableMetadata,
+    entry: &TableMetadata,
     quirks: Quirks,
-    updates: &mut Vec<Value>,
-) {
-    let new = ours.snapshots.iter().filter(|s| s.sequence_number > theirs.last_sequence_number);
-    for mut snapshot in new.cloned() {
-        if quirks.wants_recent_timestamps {
-            snapshot.timestamp_ms = snapshot.timestamp_ms.max(theirs.last_updated_ms);
+) -> Vec<TableUpdate> {
+    let is_new = |snapshot: &&Snapshot| snapshot.sequence_number > entry.last_sequence_number;
+    let mut updates = Vec::new();
+    for mut snapshot in mirror.snapshots.iter().filter(is_new).cloned() {
+        if quirks.needs_recent_timestamps {
+            snapshot.timestamp_ms = snapshot.timestamp_ms.max(entry.last_updated_ms);
         }
-        let id = snapshot.snapshot_id;
-        updates.push(json!({"action": "add-snapshot", "snapshot": snapshot}));
-        updates.push(json!({"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": id}));
+        let snapshot_id = snapshot.snapshot_id;
+        updates.push(TableUpdate::AddSnapshot { snapshot });
+        updates.push(TableUpdate::SetSnapshotRef {
+            ref_name: MAIN_BRANCH,
+            ref_type: RefType::Branch,
+            snapshot_id,
+        });
     }
-    let kept: HashSet<_> = ours.snapshots.iter().map(|snapshot| snapshot.snapshot_id).collect();
-    let expired = theirs.snapshots.iter().map(|s| s.snapshot_id).filter(|id| !kept.contains(id));
-    if !quirks.is_nessie {
-        // Java before 1.10 takes one id in each update.
-        updates
-            .extend(expired.map(|id| json!({"action": "remove-snapshots", "snapshot-ids": [id]})));
-    }
+    updates
+}
+
+/// Each snapshot gets an update of its own, because Java before 1.10 takes only one id in each.
+fn remove_expired_snapshots(mirror: &TableMetadata, entry: &TableMetadata) -> Vec<TableUpdate> {
+    let kept: HashSet<_> = mirror.snapshots.iter().map(|snapshot| snapshot.snapshot_id).collect();
+    let published = entry.snapshots.iter().map(|snapshot| snapshot.snapshot_id);
+    let expired = published.filter(|id| !kept.contains(id));
+    expired.map(|id| TableUpdate::RemoveSnapshots { snapshot_ids: vec![id] }).collect()
 }

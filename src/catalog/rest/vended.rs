@@ -3,92 +3,112 @@
 use std::sync::Arc;
 
 use super::api::RestApi;
-use super::tables::Loaded;
+use super::tables::{self, LoadTableResult};
 use crate::catalog::{Properties, TableName};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::model::Location;
 use crate::storage::{Credential, Grant, Storage, StoreOptions};
 
-impl Loaded {
-    /// What the catalog grants, for each prefix. Credentials without one are for the table's bucket.
-    fn grants(&self) -> Vec<(String, StoreOptions, Credential)> {
-        let location =
-            Location::from_normal_form(self.metadata["location"].as_str().unwrap_or_default());
-        let (scheme, bucket, _) = location.parts();
-        let general = self.config.clone().unwrap_or_default();
-        let specific = self.storage_credentials.iter().flatten().map(|credential| {
-            let config = general.clone().into_iter().chain(credential.config.clone());
-            (credential.prefix.clone(), config.collect())
-        });
-        let all = specific.chain([(format!("{scheme}://{bucket}/"), general.clone())]);
-        all.filter_map(|(prefix, config)| Some((prefix, options(&config), lease(&config)?)))
-            .collect()
+/// Iceberg's properties, each with its name in `object_store`. A later one overrides an earlier.
+const STORE_OPTIONS: [(&str, &str); 3] =
+    [("client.region", "aws_region"), ("s3.region", "aws_region"), ("s3.endpoint", "aws_endpoint")];
+
+/// What a catalog vends for the files under one prefix.
+struct VendedAccess {
+    prefix: String,
+    options: StoreOptions,
+    credential: Credential,
+}
+
+impl VendedAccess {
+    /// `None` if `config` has no credential. Its endpoint is then ignored too, so that a catalog
+    /// cannot have the user's own credentials sent elsewhere.
+    fn new(prefix: String, config: &Properties) -> Option<Self> {
+        Some(Self { prefix, options: store_options(config), credential: credential(config)? })
     }
 }
 
-/// The value of a key that Azure's credentials follow with an account's name.
-fn starting<'a>(config: &'a Properties, start: &str) -> Option<&'a String> {
-    config.iter().find(|(key, _)| key.starts_with(start)).map(|(_, value)| value)
-}
-
-fn lease(config: &Properties) -> Option<Credential> {
-    let expiry = |key| starting(config, key).and_then(|ms| ms.parse().ok());
-    let get = |key: &str| config.get(key).cloned();
-    let (store_kind, secret, expires_ms) = if let Some(secret) = get("s3.secret-access-key") {
-        ("s3", secret, expiry("s3.session-token-expires-at-ms"))
-    } else if let Some(token) = get("gcs.oauth2.token") {
-        ("gs", token, expiry("gcs.oauth2.token-expires-at"))
-    } else {
-        ("az", starting(config, "adls.sas-token.")?.clone(), expiry("adls.sas-token-expires-at-ms"))
-    };
-    let (key_id, token) = (get("s3.access-key-id").unwrap_or_default(), get("s3.session-token"));
-    Some(Credential {
-        store_kind,
-        key_id,
-        secret,
-        token,
-        expires_ms: expires_ms.or_else(|| expiry("expiration-time")),
-    })
-}
-
-/// A catalog's endpoint counts only together with its own credentials, never with the user's.
-fn options(config: &Properties) -> StoreOptions {
-    let renamed = [
-        ("client.region", "aws_region"),
-        ("s3.region", "aws_region"),
-        ("s3.endpoint", "aws_endpoint"),
-    ];
-    let renamed = renamed
-        .into_iter()
-        .filter_map(|(theirs, ours)| Some((ours.to_owned(), config.get(theirs)?.clone())));
-    let is_plain =
-        config.get("s3.endpoint").is_some_and(|endpoint| endpoint.starts_with("http://"));
-    renamed.chain(is_plain.then(|| ("aws_allow_http".into(), "true".into()))).collect()
-}
-
-/// `storage`, using the credentials that came with `loaded`. Loading the table again renews them.
-pub fn with_vended(
+/// Returns `storage` with the credentials that came with `loaded`. They renew themselves by loading
+/// the table again.
+pub fn with_vended_credentials(
     storage: &Storage,
     api: &Arc<RestApi>,
     name: &TableName,
-    loaded: &Loaded,
+    loaded: &LoadTableResult,
 ) -> Storage {
-    // The user has named the catalog, so its word on where the table is counts as theirs.
-    let places = [
-        loaded.metadata_location.as_str(),
-        loaded.metadata["location"].as_str().unwrap_or_default(),
-    ];
-    places.into_iter().filter_map(Location::parse).for_each(|place| storage.trust(&place));
-    let grant = |(prefix, options, lease): (String, StoreOptions, Credential)| {
-        let (api, name, wanted) = (api.clone(), name.clone(), prefix.clone());
-        let renew = move || {
-            let renewed =
-                api.load_table(&name)?.grants().into_iter().find(|(prefix, ..)| *prefix == wanted);
-            let withdrawn =
-                || Error::service(format!("the catalog no longer gives credentials for {name}"));
-            Ok(renewed.ok_or_else(withdrawn)?.2)
-        };
-        Grant::new(&prefix, options, lease, renew)
+    // The user has named the catalog, so the table's locations are trusted like the user's own.
+    for path in [&loaded.metadata_location, loaded.table_location()] {
+        if let Some(location) = Location::parse(path) {
+            storage.trust(&location);
+        }
+    }
+    let mut grants = Vec::new();
+    for access in vended_access(loaded) {
+        let api = api.clone();
+        let name = name.clone();
+        let prefix = access.prefix.clone();
+        let renew = move || renew(&api, &name, &prefix);
+        grants.push(Grant::new(&access.prefix, access.options, access.credential, renew));
+    }
+    storage.with_grants(grants)
+}
+
+fn renew(api: &RestApi, name: &TableName, prefix: &str) -> Result<Credential> {
+    let loaded = tables::load(api, name)?;
+    match vended_access(&loaded).into_iter().find(|access| access.prefix == prefix) {
+        Some(access) => Ok(access.credential),
+        None => Err(Error::service(format!("the catalog no longer gives credentials for {name}"))),
+    }
+}
+
+/// Credentials in the table's `config` have no prefix, and apply to the table's whole bucket.
+fn vended_access(loaded: &LoadTableResult) -> Vec<VendedAccess> {
+    let table_config = loaded.config.clone().unwrap_or_default();
+    let mut all = Vec::new();
+    for credential in loaded.storage_credentials.iter().flatten() {
+        let mut config = table_config.clone();
+        config.extend(credential.config.clone());
+        all.extend(VendedAccess::new(credential.prefix.clone(), &config));
+    }
+    let location = Location::from_normal_form(loaded.table_location());
+    let (scheme, bucket, _) = location.parts();
+    all.extend(VendedAccess::new(format!("{scheme}://{bucket}/"), &table_config));
+    all
+}
+
+/// Azure's keys end in the name of an account, so they are found by how they begin.
+fn find_by_prefix<'a>(config: &'a Properties, prefix: &str) -> Option<&'a String> {
+    config.iter().find(|(key, _)| key.starts_with(prefix)).map(|(_, value)| value)
+}
+
+fn credential(config: &Properties) -> Option<Credential> {
+    let expiry = |key| find_by_prefix(config, key).and_then(|ms| ms.parse().ok());
+    let credential = |store_kind, secret: &String, expiry_key| Credential {
+        store_kind,
+        key_id: config.get("s3.access-key-id").cloned().unwrap_or_default(),
+        secret: secret.clone(),
+        token: config.get("s3.session-token").cloned(),
+        expires_ms: expiry(expiry_key).or_else(|| expiry("expiration-time")),
     };
-    storage.with_grants(loaded.grants().into_iter().map(grant).collect())
+    if let Some(secret) = config.get("s3.secret-access-key") {
+        return Some(credential("s3", secret, "s3.session-token-expires-at-ms"));
+    }
+    if let Some(token) = config.get("gcs.oauth2.token") {
+        return Some(credential("gs", token, "gcs.oauth2.token-expires-at"));
+    }
+    let signature = find_by_prefix(config, "adls.sas-token.")?;
+    Some(credential("az", signature, "adls.sas-token-expires-at-ms"))
+}
+
+fn store_options(config: &Properties) -> StoreOptions {
+    let mut options = StoreOptions::new();
+    for (property, option) in STORE_OPTIONS {
+        if let Some(value) = config.get(property) {
+            options.insert(option.to_owned(), value.clone());
+        }
+    }
+    if config.get("s3.endpoint").is_some_and(|endpoint| endpoint.starts_with("http://")) {
+        options.insert("aws_allow_http".into(), "true".into());
+    }
+    options
 }

@@ -1,12 +1,25 @@
 //! The table metadata file, as far as we read or write it.
 
-use crate::model::Location;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::model::FieldId;
+use super::lenient::Lenient;
+use super::schema::{Fields, NestedField};
+use crate::model::{FieldId, Location};
+
+/// The branch that holds a table's current snapshot.
+pub const MAIN_BRANCH: &str = "main";
+/// The specification numbers partition fields from here.
+pub const FIRST_PARTITION_FIELD_ID: i32 = 1000;
+/// The id that the specification reserves for the order of an unsorted table.
+pub const UNSORTED_ORDER_ID: i32 = 0;
+
+/// The partition transform that yields the column's own value.
+pub const IDENTITY: &str = "identity";
+/// The partition transform that always yields null.
+pub const VOID: &str = "void";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -23,12 +36,12 @@ pub struct TableMetadata {
     pub partition_specs: Vec<PartitionSpec>,
     pub last_partition_id: i32,
     pub default_sort_order_id: i32,
-    pub sort_orders: Vec<Value>,
+    pub sort_orders: Vec<Lenient<SortOrder>>,
     pub properties: BTreeMap<String, String>,
     pub current_snapshot_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_row_id: Option<u64>,
-    pub refs: BTreeMap<String, Value>,
+    pub refs: BTreeMap<String, Lenient<SnapshotRef>>,
     pub snapshots: Vec<Snapshot>,
     pub snapshot_log: Vec<SnapshotLogEntry>,
     pub metadata_log: Vec<MetadataLogEntry>,
@@ -37,10 +50,11 @@ pub struct TableMetadata {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct IcebergSchema {
+    /// Always `struct`.
     #[serde(rename = "type")]
     pub kind: String,
     pub schema_id: i32,
-    pub fields: Value,
+    pub fields: Fields,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,6 +75,33 @@ pub struct PartitionField {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+pub struct SortOrder {
+    pub order_id: i32,
+    /// Nothing looks inside these, because a mirror is always unsorted.
+    pub fields: Vec<Value>,
+}
+
+/// A branch or a tag.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct SnapshotRef {
+    pub snapshot_id: i64,
+    #[serde(rename = "type")]
+    pub ref_type: RefType,
+    /// Its retention settings, which only other writers give.
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RefType {
+    Branch,
+    Tag,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Snapshot {
     #[serde(default)]
     pub sequence_number: i64,
@@ -72,7 +113,7 @@ pub struct Snapshot {
     pub summary: BTreeMap<String, String>,
     #[serde(default)]
     pub manifest_list: String,
-    /// In place of a list, in some tables of version 1.
+    /// Some tables of version 1 name their manifests here, and have no manifest list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifests: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +143,7 @@ impl TableMetadata {
         self.snapshots.iter().rev().find(|snapshot| snapshot.snapshot_id == id)
     }
 
-    /// The ids of the current schema and the default spec.
+    /// The ids of the current schema and the default spec, as a snapshot's summary records them.
     pub fn shape(&self) -> String {
         format!("{}/{}", self.current_schema_id, self.default_spec_id)
     }
@@ -115,34 +156,43 @@ impl TableMetadata {
         self.schemas.iter().find(|schema| schema.schema_id == id)
     }
 
+    pub fn current_schema(&self) -> Option<&IcebergSchema> {
+        self.schema(self.current_schema_id)
+    }
+
     pub fn spec(&self, id: i32) -> Option<&PartitionSpec> {
         self.partition_specs.iter().find(|spec| spec.spec_id == id)
     }
 }
 
 impl IcebergSchema {
-    /// The top-level columns, as JSON.
-    pub fn columns(&self) -> &[Value] {
-        self.fields.as_array().map_or(&[], Vec::as_slice)
+    pub fn new(schema_id: i32, columns: Vec<NestedField>) -> Self {
+        Self { kind: "struct".into(), schema_id, fields: Lenient::Valid(columns) }
+    }
+
+    /// The top-level columns. A malformed schema has none.
+    pub fn columns(&self) -> &[NestedField] {
+        self.fields.valid().map_or(&[], Vec::as_slice)
     }
 }
 
 impl PartitionSpec {
-    /// The columns whose values are its files' partition values.
+    /// The columns whose own values are partition values.
     pub fn identity_columns(&self) -> impl Iterator<Item = FieldId> {
-        self.fields
-            .iter()
-            .filter(|field| field.transform == "identity")
-            .map(|field| field.source_id)
+        self.fields.iter().filter(|field| field.transform == IDENTITY).map(|field| field.source_id)
     }
 
-    /// Whether Java would load a table that has this spec beside `schema`. It rejects a partition
-    /// field that bears the name of one column and is taken from another.
-    pub fn can_stay_beside(&self, schema: &IcebergSchema) -> bool {
+    /// Whether Java would load a table that has this spec and whose current schema is `schema`. It
+    /// rejects a partition field that has the name of one column and is taken from another, or that
+    /// is taken from a nested column.
+    pub fn is_compatible_with(&self, schema: &IcebergSchema) -> bool {
         self.fields.iter().all(|field| {
-            schema.columns().iter().all(|column| match column["id"] == field.source_id.0 {
-                true => column["type"].is_string(),
-                false => column["name"] != *field.name,
+            schema.columns().iter().all(|column| {
+                if column.id == field.source_id {
+                    column.field_type.is_primitive()
+                } else {
+                    column.name != field.name
+                }
             })
         })
     }
@@ -153,7 +203,7 @@ pub fn directory(root: &Location) -> Location {
     root.join("metadata")
 }
 
-/// The path of version `number` of the table at `root`, by the numbering of Hadoop tables.
+/// The metadata file with this number, as Hadoop tables name it.
 pub fn numbered_file(root: &Location, number: u64) -> Location {
     directory(root).join(format_args!("v{number}.metadata.json"))
 }
@@ -163,11 +213,12 @@ pub fn file_number(name: &str) -> Option<u64> {
     name.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok()
 }
 
-/// The digits with which any writer begins a metadata file's name: `v3.`, `v3-` or `00003-`.
+/// The version number in a metadata file's name. Writers begin names with `v3.`, `v3-` or `00003-`.
 pub fn leading_number(name: &str) -> &str {
     name.trim_start_matches('v').split(['-', '.']).next().unwrap_or_default()
 }
 
+/// The file that tells readers without a catalog which metadata file is current.
 pub fn hint_file(root: &Location) -> Location {
     directory(root).join("version-hint.text")
 }

@@ -7,19 +7,25 @@
 mod avro;
 mod deletes;
 mod encoding;
+mod lenient;
 mod manifest;
 mod manifest_list;
 pub mod metadata;
 mod mirror;
 mod name_mapping;
+mod normalize;
+mod properties;
 mod rules;
-mod schema;
+pub mod schema;
 mod single_value;
 mod source;
 mod table_format;
 mod takeover;
+#[cfg(test)]
+pub mod tests;
 
-pub use mirror::{IcebergMirror, POSITION_KEY, SHAPE_KEY};
+pub use mirror::IcebergMirror;
 pub use name_mapping::PROPERTY as NAME_MAPPING_KEY;
+pub use properties::{POSITION_KEY, PRIVATE_KEY_PREFIX, SHAPE_KEY};
 pub use single_value::from_json as default_value;
 pub use table_format::Iceberg;

@@ -17,9 +17,9 @@ pub struct Iceberg;
 
 fn read_head(storage: &Storage, pointer: HeadPointer) -> Result<Head> {
     match pointer {
-        HeadPointer::Directory(root) => Head::of_directory(storage, &root),
-        HeadPointer::File(file) => Head::of_file(storage, &file),
-        HeadPointer::Loaded { file, content } => Head::of_json(&file, content),
+        HeadPointer::Directory(root) => Head::in_directory(storage, &root),
+        HeadPointer::File(file) => Head::read(storage, &file),
+        HeadPointer::Loaded { file, content } => Head::from_json(&file, content),
     }
 }
 
@@ -73,7 +73,7 @@ impl MirrorFormat for Iceberg {
         }
     }
 
-    /// Delta's VACUUM spares directories whose names begin with `_`. A directory of its own also
+    /// Delta's VACUUM skips directories whose names begin with `_`. A directory of its own also
     /// keeps the source safe from a catalog that deletes a dropped table's whole location.
     fn default_location(&self, source_root: &Location) -> Location {
         source_root.join("_iceberg")
@@ -92,7 +92,7 @@ impl MirrorFormat for Iceberg {
         newest_schema: Option<&Schema>,
     ) -> Option<u8> {
         let needed = if newest_schema.is_some_and(|schema| schema.has(needs_v3)) { 3 } else { 2 };
-        requested.or(stored.max(Some(needed)))
+        Some(requested.unwrap_or(stored.unwrap_or(needed).max(needed)))
     }
 
     fn open_mirror(&self, storage: &Storage, root: &Location) -> Result<Box<dyn Mirror>> {
@@ -103,12 +103,13 @@ impl MirrorFormat for Iceberg {
         Ok(takeover::open(takeover)?.map(|mirror| Box::new(mirror) as Box<dyn Mirror>))
     }
 
-    /// Other writers' metadata files need not even parse as a mirror's, so an error means no.
+    /// Opening another writer's table as a mirror fails, so an error means no.
     fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
         Ok(IcebergMirror::open(storage, root).is_ok_and(|mirror| mirror.state().is_some()))
     }
 
     fn is_other_tools_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
-        Ok(Head::of_directory(storage, root).is_ok_and(|head| takeover::is_marked(&head)))
+        Ok(Head::in_directory(storage, root)
+            .is_ok_and(|head| takeover::is_other_tools_mirror(&head)))
     }
 }

@@ -1,7 +1,7 @@
-//! Continues an Iceberg mirror that XTable or UniForm wrote, under the same identity.
+//! Continues an Iceberg mirror that XTable or UniForm wrote, keeping its uuid and field ids.
 //!
-//! Nothing else of the old mirror is trusted. It may hold deleted rows, zero counts or misspelled
-//! paths, so our first commit restarts it.
+//! The old mirror's manifests are not trusted, because they may have deleted rows, zero counts or
+//! misspelled paths. So our first commit lists every file anew.
 
 use super::metadata;
 use super::mirror::IcebergMirror;
@@ -16,7 +16,8 @@ use crate::storage::is_same_place;
 /// The table property by which UniForm marks an Iceberg table as its mirror.
 const UNIFORM_PROPERTY: &str = "delta-version";
 
-pub fn is_marked(head: &Head) -> bool {
+/// Whether XTable or UniForm has marked the table as its mirror.
+pub fn is_other_tools_mirror(head: &Head) -> bool {
     let properties = &head.metadata.properties;
     properties.contains_key(XTABLE_PROPERTY) || properties.contains_key(UNIFORM_PROPERTY)
 }
@@ -33,9 +34,9 @@ pub fn open(takeover: &Takeover<'_>) -> Result<Option<IcebergMirror>> {
     {
         return Ok(None);
     }
-    let old_head = Head::of_directory(storage, root)?;
+    let old_head = Head::in_directory(storage, root)?;
     let directory = metadata::directory(root);
-    if !is_marked(&old_head) {
+    if !is_other_tools_mirror(&old_head) {
         let message =
             format!("{directory} holds a table that is neither XTable's nor UniForm's mirror");
         return Err(NO_TAKEOVER.finding(message).into());
@@ -46,6 +47,6 @@ pub fn open(takeover: &Takeover<'_>) -> Result<Option<IcebergMirror>> {
     }
     let note = (!is_in_place)
         .then(|| OLD_MIRROR_REMAINS.finding(format!("{directory} is no longer kept up to date")));
-    IcebergMirror::taking_over(takeover.mirror_storage, takeover.mirror_root, old_head, note)
-        .map(Some)
+    let Takeover { mirror_storage, mirror_root, .. } = *takeover;
+    Ok(Some(IcebergMirror::taking_over(mirror_storage, mirror_root, old_head, note)?))
 }

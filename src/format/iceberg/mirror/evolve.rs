@@ -1,142 +1,176 @@
-//! Changes to a mirror's table metadata. Schemas and specs are numbered as Java numbers them
-//! (an equal one's id, or else the next), because a catalog that is sent them numbers them again.
+//! Changes to a mirror's table metadata.
+//!
+//! A catalog gives its own id to each schema and spec that it is sent. So we number them as Java
+//! does: one that equals an existing one has that one's id, and any other has the next id.
 
-use crate::model::{FieldId, Retention};
 use serde_json::json;
 
 use crate::clock::now_ms;
+use crate::format::iceberg::lenient::Lenient;
 use crate::format::iceberg::metadata::{
-    IcebergSchema, PartitionField, PartitionSpec, Snapshot, SnapshotLogEntry, TableMetadata,
+    FIRST_PARTITION_FIELD_ID, IDENTITY, IcebergSchema, MAIN_BRANCH, PartitionField, PartitionSpec,
+    RefType, Snapshot, SnapshotLogEntry, SnapshotRef, SortOrder, TableMetadata, UNSORTED_ORDER_ID,
 };
-use crate::format::iceberg::{name_mapping, schema};
-use crate::model::{DataType, Encoding, Schema};
+use crate::format::iceberg::name_mapping;
+use crate::format::iceberg::properties::{NEXT_SCHEMA_ID_KEY, NEXT_SPEC_ID_KEY};
+use crate::format::iceberg::schema::{self, NestedField};
+use crate::model::{DataType, Encoding, Field, Retention, Schema};
 
-/// Table properties that keep the id of a dropped schema or spec from being used again, since a
-/// catalog may still have it.
-const NEXT_SCHEMA_KEY: &str = "lakemirror.next-schema-id";
-const NEXT_SPEC_KEY: &str = "lakemirror.next-spec-id";
-const FIRST_PARTITION_FIELD_ID: i32 = 1000;
+fn unsorted() -> Vec<Lenient<SortOrder>> {
+    vec![Lenient::Valid(SortOrder { order_id: UNSORTED_ORDER_ID, fields: Vec::new() })]
+}
 
 impl TableMetadata {
+    /// The metadata of a new table, before it has a schema.
     pub(super) fn blank() -> Self {
         Self {
             table_uuid: uuid::Uuid::new_v4().to_string(),
             last_partition_id: FIRST_PARTITION_FIELD_ID - 1,
-            sort_orders: vec![json!({"order-id": 0, "fields": []})],
+            sort_orders: unsorted(),
             ..Self::default()
         }
     }
 
-    /// Makes the schema and spec of `table` the current ones, and returns them.
+    /// Another tool's metadata, without its sort orders, properties and metadata log.
+    pub(super) fn for_takeover(self) -> Self {
+        Self {
+            sort_orders: unsorted(),
+            default_sort_order_id: UNSORTED_ORDER_ID,
+            properties: Default::default(),
+            metadata_log: Vec::new(),
+            ..self
+        }
+    }
+
+    /// Makes `schema` the current schema and the encoding's partitioning the default spec, and
+    /// returns both.
     pub(super) fn adopt(
         &mut self,
         schema: &Schema,
         encoding: &Encoding,
     ) -> (IcebergSchema, PartitionSpec) {
-        let fields = schema::fields(schema);
-        let iceberg_schema =
-            self.schemas.iter().find(|iceberg_schema| iceberg_schema.fields == fields).cloned();
-        let iceberg_schema = iceberg_schema.unwrap_or_else(|| {
-            let schema_id = self.next_schema_id();
-            let iceberg_schema = IcebergSchema { kind: "struct".into(), schema_id, fields };
-            self.schemas.push(iceberg_schema.clone());
-            iceberg_schema
-        });
+        let iceberg_schema = self.find_or_add_schema(schema::from_model(schema));
         self.current_schema_id = iceberg_schema.schema_id;
         schema.walk(|field, _| self.last_column_id = self.last_column_id.max(field.id.0));
 
         let columns = encoding.partition_columns(schema);
-        let fields = columns.map(|column| self.partition_field(column.id, &column.name)).collect();
-        if !self.partition_specs.iter().all(|spec| spec.can_stay_beside(&iceberg_schema)) {
-            // A catalog removes no spec while it is the default, so it needs one to step on to.
-            self.add_spec(Vec::new());
-            self.properties.insert(NEXT_SPEC_KEY.into(), self.next_spec_id().to_string());
-            self.partition_specs.retain(|spec| spec.can_stay_beside(&iceberg_schema));
-            self.snapshots.clear();
-        }
-        let spec = self.add_spec(fields);
+        let partition_fields = columns.map(|column| self.identity_field(column)).collect();
+        self.drop_specs_incompatible_with(&iceberg_schema);
+        let spec = self.find_or_add_spec(partition_fields);
         self.default_spec_id = spec.spec_id;
         (iceberg_schema, spec)
     }
 
-    fn next_id(&self, key: &str, ids: impl Iterator<Item = i32>) -> i32 {
-        let floor = self.properties.get(key).and_then(|id| id.parse().ok()).unwrap_or(0);
-        ids.map(|id| id.saturating_add(1)).fold(floor, i32::max)
+    fn find_or_add_schema(&mut self, columns: Vec<NestedField>) -> IcebergSchema {
+        let is_equal = |existing: &&IcebergSchema| existing.fields.valid() == Some(&columns);
+        if let Some(existing) = self.schemas.iter().find(is_equal) {
+            return existing.clone();
+        }
+        let schema = IcebergSchema::new(self.next_schema_id(), columns);
+        self.schemas.push(schema.clone());
+        schema
+    }
+
+    fn find_or_add_spec(&mut self, fields: Vec<PartitionField>) -> PartitionSpec {
+        if let Some(existing) = self.partition_specs.iter().find(|spec| spec.fields == fields) {
+            return existing.clone();
+        }
+        let spec = PartitionSpec { spec_id: self.next_spec_id(), fields };
+        self.partition_specs.push(spec.clone());
+        spec
+    }
+
+    /// If any spec is dropped, every snapshot expires with it.
+    fn drop_specs_incompatible_with(&mut self, schema: &IcebergSchema) {
+        if self.partition_specs.iter().all(|spec| spec.is_compatible_with(schema)) {
+            return;
+        }
+        // A catalog cannot remove its default spec, so it needs the unpartitioned one meanwhile.
+        self.find_or_add_spec(Vec::new());
+        self.properties.insert(NEXT_SPEC_ID_KEY.into(), self.next_spec_id().to_string());
+        self.partition_specs.retain(|spec| spec.is_compatible_with(schema));
+        self.snapshots.clear();
+    }
+
+    /// An id above all of `ids`, and no lower than the table property `minimum_key`.
+    fn next_id(&self, minimum_key: &str, ids: impl Iterator<Item = i32>) -> i32 {
+        let minimum = self.properties.get(minimum_key).and_then(|id| id.parse().ok()).unwrap_or(0);
+        ids.map(|id| id.saturating_add(1)).fold(minimum, i32::max)
     }
 
     fn next_schema_id(&self) -> i32 {
-        self.next_id(
-            NEXT_SCHEMA_KEY,
-            self.schemas.iter().map(|iceberg_schema| iceberg_schema.schema_id),
-        )
+        self.next_id(NEXT_SCHEMA_ID_KEY, self.schemas.iter().map(|schema| schema.schema_id))
     }
 
     fn next_spec_id(&self) -> i32 {
-        self.next_id(NEXT_SPEC_KEY, self.partition_specs.iter().map(|spec| spec.spec_id))
+        self.next_id(NEXT_SPEC_ID_KEY, self.partition_specs.iter().map(|spec| spec.spec_id))
     }
 
-    fn partition_field(&mut self, source_id: FieldId, name: &str) -> PartitionField {
-        let mut known = self.partition_specs.iter().flat_map(|spec| &spec.fields);
-        let field_id = known
-            .find(|field| field.source_id == source_id && field.transform == "identity")
-            .map(|field| field.field_id);
-        let field_id = field_id.unwrap_or(self.last_partition_id + 1);
+    /// The partition field for a column. It keeps the id that it has in any earlier spec.
+    fn identity_field(&mut self, column: &Field) -> PartitionField {
+        let mut all_fields = self.partition_specs.iter().flat_map(|spec| &spec.fields);
+        let existing =
+            all_fields.find(|field| field.source_id == column.id && field.transform == IDENTITY);
+        let field_id = existing.map_or(self.last_partition_id + 1, |field| field.field_id);
         self.last_partition_id = self.last_partition_id.max(field_id);
-        PartitionField { name: name.to_owned(), transform: "identity".into(), source_id, field_id }
+        let name = column.name.clone();
+        PartitionField { name, transform: IDENTITY.into(), source_id: column.id, field_id }
     }
 
-    fn add_spec(&mut self, fields: Vec<PartitionField>) -> PartitionSpec {
-        let known = self.partition_specs.iter().find(|spec| spec.fields == fields).cloned();
-        known.unwrap_or_else(|| {
-            let spec_id = self.next_spec_id();
-            let spec = PartitionSpec { spec_id, fields };
-            self.partition_specs.push(spec.clone());
-            spec
-        })
-    }
-
-    /// Expires every snapshot. Old schemas stay, for catalogs to follow, unless they need version
-    /// 3: a reader that lacks one of its types rejects the whole file for any schema that has it.
+    /// Expires every snapshot. Old schemas stay, so that catalogs can follow. Those that need
+    /// version 3 are dropped, because a reader rejects the whole file if any schema in it has a
+    /// type that the reader lacks.
     pub(super) fn forget_history(&mut self) {
         self.snapshots.clear();
-        self.properties.insert(NEXT_SCHEMA_KEY.into(), self.next_schema_id().to_string());
+        self.properties.insert(NEXT_SCHEMA_ID_KEY.into(), self.next_schema_id().to_string());
         let current = self.current_schema_id;
         self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
     }
 
+    /// Sets the name mapping, and the properties that keep engines from harming or misreading it.
     pub(super) fn set_properties(&mut self, schema: &Schema, encoding: &Encoding) {
-        let mapping = json!(name_mapping::of(schema, encoding)).to_string();
+        let mapping = json!(name_mapping::from_model(schema, encoding)).to_string();
         let mut set = |key: &str, value: &str| self.properties.insert(key.into(), value.into());
         set(name_mapping::PROPERTY, &mapping);
         // Without this, expiring or purging the mirror deletes the source's data files.
         set("gc.enabled", "false");
-        // Without this, Spark answers MIN and MAX from bounds, and ours are not all exact.
+        // Without this, Spark answers MIN and MAX from bounds, which are not all exact.
         set("write.metadata.metrics.default", "counts");
         if schema.has(|field| field.data_type == DataType::Variant) {
-            // Spark's vectorized reader fails on a shredded variant, which any file may hold.
+            // Spark's vectorized reader fails on a shredded variant, which any file may have.
             set("read.parquet.vectorization.enabled", "false");
         }
     }
 
-    /// Makes `snapshot` the head, and expires those that are too old or too many.
+    /// Makes `snapshot` the current one, and expires those that are too old or too many.
     pub(super) fn append(&mut self, snapshot: Snapshot, retention: Option<Retention>) {
-        let Snapshot { snapshot_id, timestamp_ms, .. } = snapshot;
+        let snapshot_id = snapshot.snapshot_id;
         self.last_sequence_number = snapshot.sequence_number;
-        self.last_updated_ms = timestamp_ms;
+        self.last_updated_ms = snapshot.timestamp_ms;
         self.current_snapshot_id = Some(snapshot_id);
-        self.next_row_id = snapshot.first_row_id.zip(snapshot.added_rows).map(|(a, b)| a + b);
-        self.refs = [("main".into(), json!({"snapshot-id": snapshot_id, "type": "branch"}))].into();
-        if let Some(Retention { max_versions: count, max_age_ms: age_ms }) = retention {
-            let (count, oldest) =
-                (usize::try_from(count).unwrap_or(usize::MAX).max(1), now_ms() - age_ms);
-            let too_old = self.snapshots.iter().take_while(|s| s.timestamp_ms < oldest).count();
-            self.snapshots.drain(..too_old.max((self.snapshots.len() + 1).saturating_sub(count)));
+        self.next_row_id =
+            snapshot.first_row_id.zip(snapshot.added_rows).map(|(first, added)| first + added);
+        let main =
+            SnapshotRef { snapshot_id, ref_type: RefType::Branch, other: Default::default() };
+        self.refs = [(MAIN_BRANCH.into(), Lenient::Valid(main))].into();
+
+        if let Some(retention) = retention {
+            self.expire_before_append(retention);
         }
         self.snapshots.push(snapshot);
-        let entry = |s: &Snapshot| SnapshotLogEntry {
-            timestamp_ms: s.timestamp_ms,
-            snapshot_id: s.snapshot_id,
+        let log_entry = |snapshot: &Snapshot| SnapshotLogEntry {
+            timestamp_ms: snapshot.timestamp_ms,
+            snapshot_id: snapshot.snapshot_id,
         };
-        self.snapshot_log = self.snapshots.iter().map(entry).collect();
+        self.snapshot_log = self.snapshots.iter().map(log_entry).collect();
+    }
+
+    /// The snapshot that is about to be appended counts towards `max_versions`.
+    fn expire_before_append(&mut self, retention: Retention) {
+        let oldest_ms = now_ms() - retention.max_age_ms;
+        let too_old = self.snapshots.iter().take_while(|old| old.timestamp_ms < oldest_ms).count();
+        let max_versions = usize::try_from(retention.max_versions).unwrap_or(usize::MAX);
+        let too_many = self.snapshots.len().saturating_sub(max_versions.saturating_sub(1));
+        self.snapshots.drain(..too_old.max(too_many));
     }
 }

@@ -1,25 +1,35 @@
 //! Finds and reads the current metadata file of a table that someone else writes.
 
-use crate::model::Location;
 use std::collections::HashSet;
 use std::io::Read;
+use std::ops::RangeInclusive;
 
-use serde_json::{Value, json};
+use flate2::bufread::MultiGzDecoder;
+use serde_json::Value;
 
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
 use crate::format::iceberg::metadata::{
     self, TableMetadata, hint_file, is_metadata_file, leading_number,
 };
+use crate::format::iceberg::normalize::normalize;
+use crate::model::Location;
 use crate::model::location::file_name;
 use crate::parallel;
 use crate::storage::Storage;
 
-/// The most that a metadata file may decompress to.
-const MAX_METADATA: u64 = 512 << 20;
-/// How a Hadoop table's metadata files end, by their compression.
-const ENDINGS: [&str; 3] = [".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
+const SUPPORTED_FORMAT_VERSIONS: RangeInclusive<u64> = 1..=3;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const MAX_DECOMPRESSED_MIB: u64 = 512;
+/// How many names one listing request returns.
+const PAGE_SIZE: usize = 256;
 
+/// What may follow `v3` in the name of a Hadoop table's metadata file, depending on compression.
+const ENDINGS_AFTER_NUMBER: &[&str] = &[".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
+/// What may follow a hint that gives a file's name and not its number.
+const ENDINGS_AFTER_NAME: &[&str] = &[".metadata.json", ".gz.metadata.json", ""];
+
+/// A source's current metadata file.
 pub struct Head {
     pub file: Location,
     pub metadata: TableMetadata,
@@ -28,186 +38,182 @@ pub struct Head {
 }
 
 impl Head {
-    /// Whether the directory `root` has any Iceberg metadata file.
+    /// Whether the table directory `root` has any Iceberg metadata file.
     pub fn exists(storage: &Storage, root: &Location) -> Result<bool> {
-        const PAGE: usize = 256;
         let directory = metadata::directory(root);
+        let is_in_listing = |after: &str, limit: usize| -> Result<bool> {
+            let names = storage.list_up_to(&directory, after, limit)?;
+            Ok(names.iter().any(|name| is_metadata_file(name)))
+        };
         if !storage.has_files(&directory)? {
             return Ok(false);
         }
-        // The first page of a large directory may hold only manifests, and `v1` sorts after them.
-        for (after, limit) in [("", PAGE), ("v", PAGE), ("", usize::MAX)] {
-            if storage
-                .list_up_to(&directory, after, limit)?
-                .iter()
-                .any(|name| is_metadata_file(name))
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        // The first page of a large directory may have only manifests, and `v1` sorts after them.
+        Ok(is_in_listing("", PAGE_SIZE)?
+            || is_in_listing("v", PAGE_SIZE)?
+            || is_in_listing("", usize::MAX)?)
     }
 
-    pub fn of_file(storage: &Storage, file: &Location) -> Result<Self> {
-        let bytes = storage.get(file)?;
-        let mut plain = Vec::new();
-        if bytes.starts_with(b"\x1f\x8b") {
-            let decoder = flate2::bufread::MultiGzDecoder::new(&bytes[..]);
-            if decoder.take(MAX_METADATA + 1).read_to_end(&mut plain).in_file(file)? as u64
-                > MAX_METADATA
-            {
-                let limit = MAX_METADATA >> 20;
-                return Err(Error::corrupt(file, format!("it decompresses to over {limit} MiB")));
-            }
+    pub fn read(storage: &Storage, file: &Location) -> Result<Self> {
+        let mut bytes = storage.get(file)?;
+        if bytes.starts_with(GZIP_MAGIC) {
+            bytes = decompress(&bytes, file)?.into();
         }
-        let json = serde_json::from_slice(if plain.is_empty() { &bytes } else { &plain });
-        Self::of_json(file, json.in_file(file)?)
+        Self::from_json(file, serde_json::from_slice(&bytes).in_file(file)?)
     }
 
     /// `json` is the content of `file`, of any format version.
-    pub fn of_json(file: &Location, mut json: Value) -> Result<Self> {
-        let version =
-            json["format-version"].as_u64().ok_or("it has no format-version").in_file(file)?;
-        if !(1..=3).contains(&version) {
-            let message = format!("the table has Iceberg format version {version}");
-            return Err(rules::UNSUPPORTED_FEATURE.finding(message).into());
-        }
-        if json["properties"]["encryption.key-id"].is_string()
-            || json["encryption-keys"][0].is_object()
-        {
-            return Err(rules::ENCRYPTED.finding(format!("{file} has encryption keys")).into());
-        }
-        modernise(&mut json);
+    pub fn from_json(file: &Location, mut json: Value) -> Result<Self> {
+        refuse_unsupported(&json, file)?;
+        normalize(&mut json);
         let metadata: TableMetadata = serde_json::from_value(json).in_file(file)?;
-        if metadata.schema(metadata.current_schema_id).is_none() {
+        if metadata.current_schema().is_none() {
             return Err(Error::corrupt(file, "its current schema is not among its schemas"));
         }
         if metadata.current_snapshot_id.is_some() && metadata.current_snapshot().is_none() {
             return Err(Error::corrupt(file, "its current snapshot is not among its snapshots"));
         }
-        Ok(Self { file: file.to_owned(), metadata, is_guess: false })
+        Ok(Self { file: file.clone(), metadata, is_guess: false })
     }
 
-    /// By the version hint, or else the newest file if they all form one chain.
-    pub fn of_directory(storage: &Storage, root: &Location) -> Result<Self> {
-        let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
-        let hint = String::from_utf8_lossy(&hint);
-        let hint = hint.trim_start_matches('\u{feff}').trim();
-        let find = |stem: &str, endings: &[&str]| -> Result<Option<Location>> {
-            for ending in endings {
-                let file = metadata::directory(root).join(format!("{stem}{ending}"));
-                if storage.exists(&file)? {
-                    return Ok(Some(file));
-                }
-            }
-            Ok(None)
-        };
-        let mut found = None;
-        if let Ok(number) = hint.parse::<u32>() {
-            // A writer updates the hint after its commit, so the hint may be behind.
-            for number in u64::from(number).. {
-                let Some(next) = find(&format!("v{number}"), &ENDINGS)? else { break };
-                found = Some(next);
-            }
-        } else if !hint.is_empty() && !hint.contains('/') {
-            found = find(hint, &[ENDINGS[0], ENDINGS[1], ""])?;
-        }
-        match found {
-            Some(file) => Self::of_file(storage, &file),
+    /// Follows the version hint. Without a usable one, takes the newest metadata file.
+    pub fn in_directory(storage: &Storage, root: &Location) -> Result<Self> {
+        match follow_hint(storage, root)? {
+            Some(file) => Self::read(storage, &file),
             None => Self::newest(storage, root),
         }
     }
 
+    /// The metadata file with the highest number, provided that it descends from all the others.
     fn newest(storage: &Storage, root: &Location) -> Result<Self> {
         let directory = metadata::directory(root);
-        let unclear = |why: String| {
-            Error::Precondition(format!(
-                "{directory} has no version hint, and {why}. Give the current metadata file as the \
-                 source, or the table's catalog with --source-catalog"
-            ))
-        };
-        let mut files = Vec::new();
-        for name in storage.list(&directory, "")? {
-            if is_metadata_file(&name) && !name.starts_with('.') {
-                let number = leading_number(&name).parse::<u64>().ok();
-                files.push((number.ok_or_else(|| unclear(format!("{name} has no number")))?, name));
-            }
-        }
-        files.sort_unstable();
-        let Some((last, newest)) = files.last() else {
+        let files = list_metadata_files(storage, &directory)?;
+        let Some(newest) = files.last() else {
             return Err(Error::Precondition(format!(
-                "{root} is no table: it has neither a _delta_log nor Iceberg metadata files. Give a \
-                 table's directory"
+                "{root} is not a table: it has neither a _delta_log nor Iceberg metadata files. \
+                 Give a table's directory"
             )));
         };
-        let read = |name: &str| Self::of_file(storage, &directory.join(name));
+        let read = |file: &NumberedFile| Self::read(storage, &directory.join(&file.name));
         let head = read(newest)?;
-        let log = head.metadata.metadata_log.iter();
-        let mut chain: HashSet<_> = log.map(|entry| file_name(&entry.metadata_file)).collect();
-        chain.insert(newest);
-        // The log is of limited length, so a file from before its start is in doubt only if
-        // another has its number.
-        let start = files
-            .iter()
-            .find(|(_, name)| chain.contains(name.as_str()))
-            .map_or(*last, |file| file.0);
-        let rivals =
-            files.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() > 1 || same[0].0 >= start);
-        let strays = rivals.flatten().filter(|(_, name)| !chain.contains(name.as_str()));
-        parallel::map(strays, Storage::width(root), |(number, name)| {
-            // Trying to create a table that exists leaves such a file behind.
-            match *number == 0 && *last > 0 && read(name)?.metadata.snapshots.is_empty() {
-                true => Ok(()),
-                false => Err(unclear(format!("{newest} does not descend from {name}"))),
+        let rivals = rival_files(&files, newest, &head.metadata);
+        parallel::for_each(rivals, Storage::width(root), |rival| {
+            // An attempt to create a table that already exists leaves an empty version 0 behind.
+            let may_be_leftover = rival.number == 0 && newest.number > 0;
+            if may_be_leftover && read(rival)?.metadata.snapshots.is_empty() {
+                return Ok(());
             }
+            let reason = format!("{} does not descend from {}", newest.name, rival.name);
+            Err(head_is_unclear(&directory, &reason))
         })?;
         Ok(Self { is_guess: true, ..head })
     }
 }
 
-/// Rewrites what only version 1, or only some writers, have into the one form that we parse.
-fn modernise(json: &mut Value) {
-    let Some(table) = json.as_object_mut() else { return };
-    table.retain(|key, value| !value.is_null() && (key != "current-snapshot-id" || *value != -1));
-    if let (None, Some(schema)) = (table.get("schemas"), table.get("schema").cloned()) {
-        table.insert("current-schema-id".into(), json!(schema["schema-id"].as_i64().unwrap_or(0)));
-        table.insert("schemas".into(), json!([schema]));
+fn decompress(compressed: &[u8], file: &Location) -> Result<Vec<u8>> {
+    let limit = MAX_DECOMPRESSED_MIB << 20;
+    let mut plain = Vec::new();
+    MultiGzDecoder::new(compressed).take(limit + 1).read_to_end(&mut plain).in_file(file)?;
+    if plain.len() as u64 > limit {
+        let cause = format!("it decompresses to over {MAX_DECOMPRESSED_MIB} MiB");
+        return Err(Error::corrupt(file, cause));
     }
-    if !table.contains_key("partition-specs") {
-        let fields = table.get("partition-spec").cloned().unwrap_or(json!([]));
-        table.insert("partition-specs".into(), json!([{"spec-id": 0, "fields": fields}]));
-    }
-    if let (None, Some(location)) = (table.get("table-uuid"), table.get("location").cloned()) {
-        table.insert("table-uuid".into(), location);
-    }
-    if let Some(main) = json["refs"]["main"].get("snapshot-id").cloned() {
-        json["current-snapshot-id"] = main;
-    }
-    wrap_ids(json);
-    for spec in json["partition-specs"].as_array_mut().into_iter().flatten() {
-        let fields = spec.get_mut("fields").and_then(Value::as_array_mut).into_iter().flatten();
-        for (id, field) in (1000..).zip(fields.filter_map(Value::as_object_mut)) {
-            field.entry("field-id").or_insert(json!(id));
-            if let Some([only]) =
-                field.get("source-ids").and_then(Value::as_array).map(|ids| &ids[..])
-            {
-                field.insert("source-id".into(), only.clone());
-            }
-        }
-    }
+    Ok(plain)
 }
 
-/// Some writers make snapshot ids unsigned. They are only ever compared, so any mapping will do.
-fn wrap_ids(json: &mut Value) {
-    let wrap = |record: &mut Value| {
-        for (key, value) in record.as_object_mut().into_iter().flatten() {
-            if let Some(id) = value.as_u64().filter(|_| key.ends_with("snapshot-id")) {
-                *value = id.cast_signed().into();
+fn refuse_unsupported(json: &Value, file: &Location) -> Result<()> {
+    let Some(version) = json["format-version"].as_u64() else {
+        return Err(Error::corrupt(file, "it has no format-version"));
+    };
+    if !SUPPORTED_FORMAT_VERSIONS.contains(&version) {
+        let message = format!("the table has Iceberg format version {version}");
+        return Err(rules::UNSUPPORTED_FEATURE.finding(message).into());
+    }
+    if json["properties"]["encryption.key-id"].is_string() || json["encryption-keys"][0].is_object()
+    {
+        return Err(rules::ENCRYPTED.finding(format!("{file} has encryption keys")).into());
+    }
+    Ok(())
+}
+
+/// The metadata file to which the version hint leads, if there is a hint and such a file.
+fn follow_hint(storage: &Storage, root: &Location) -> Result<Option<Location>> {
+    const BYTE_ORDER_MARK: char = '\u{feff}';
+    let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
+    let hint = String::from_utf8_lossy(&hint);
+    let hint = hint.trim_start_matches(BYTE_ORDER_MARK).trim();
+    let find = |stem: &str, endings: &[&str]| -> Result<Option<Location>> {
+        for ending in endings {
+            let file = metadata::directory(root).join(format_args!("{stem}{ending}"));
+            if storage.exists(&file)? {
+                return Ok(Some(file));
             }
         }
+        Ok(None)
     };
-    wrap(json);
-    for list in ["snapshots", "snapshot-log"] {
-        json.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(wrap);
+
+    let Ok(hinted) = hint.parse::<u32>() else {
+        let is_file_name = !hint.is_empty() && !hint.contains('/');
+        return if is_file_name { find(hint, ENDINGS_AFTER_NAME) } else { Ok(None) };
+    };
+    // A writer updates the hint after its commit, so the hint may be behind.
+    let mut newest = None;
+    let mut number = u64::from(hinted);
+    while let Some(file) = find(&format!("v{number}"), ENDINGS_AFTER_NUMBER)? {
+        newest = Some(file);
+        number += 1;
     }
+    Ok(newest)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NumberedFile {
+    number: u64,
+    name: String,
+}
+
+/// The metadata files in a directory, oldest first.
+fn list_metadata_files(storage: &Storage, directory: &Location) -> Result<Vec<NumberedFile>> {
+    let mut files = Vec::new();
+    for name in storage.list(directory, "")? {
+        if !is_metadata_file(&name) || name.starts_with('.') {
+            continue;
+        }
+        let Ok(number) = leading_number(&name).parse() else {
+            return Err(head_is_unclear(directory, &format!("{name} has no number")));
+        };
+        files.push(NumberedFile { number, name });
+    }
+    files.sort_unstable();
+    Ok(files)
+}
+
+/// Those of `files` that may belong to another history than `newest`, whose content is `metadata`.
+fn rival_files<'a>(
+    files: &'a [NumberedFile],
+    newest: &NumberedFile,
+    metadata: &TableMetadata,
+) -> Vec<&'a NumberedFile> {
+    let ancestors: HashSet<_> =
+        metadata.metadata_log.iter().map(|entry| file_name(&entry.metadata_file)).collect();
+    let is_in_history =
+        |file: &NumberedFile| file == newest || ancestors.contains(file.name.as_str());
+    let oldest_logged = files.iter().find(|file| is_in_history(file)).unwrap_or(newest);
+
+    let mut rivals = Vec::new();
+    for same_number in files.chunk_by(|a, b| a.number == b.number) {
+        // The metadata log has a limited length, so an older file is in doubt only if another file
+        // has the same number.
+        if same_number.len() > 1 || same_number[0].number >= oldest_logged.number {
+            rivals.extend(same_number.iter().filter(|file| !is_in_history(file)));
+        }
+    }
+    rivals
+}
+
+fn head_is_unclear(directory: &Location, reason: &str) -> Error {
+    Error::Precondition(format!(
+        "{directory} has no version hint, and {reason}. Give the current metadata file as the \
+         source, or the table's catalog with --source-catalog"
+    ))
 }

@@ -2,33 +2,42 @@
 
 use std::collections::HashMap;
 
-use crate::format::iceberg::metadata::{PartitionSpec, TableMetadata};
-use crate::format::iceberg::{name_mapping, schema};
+use crate::format::iceberg::metadata::{
+    IDENTITY, PartitionSpec, TableMetadata, UNSORTED_ORDER_ID, VOID,
+};
+use crate::format::iceberg::name_mapping::{self, MappedField};
+use crate::format::iceberg::schema::to_model;
 use crate::model::{ColumnResolution, DataType, Field, FieldId, Schema};
 
-/// A short text that changes whenever [`fields`] would.
+const MAX_SNAPSHOT_AGE_KEY: &str = "history.expire.max-snapshot-age-ms";
+
+/// A fingerprint of a schema and the name mapping. It changes whenever the result of [`fields`]
+/// would. Mirrors store it, so its form must never change.
 pub fn shape(metadata: &TableMetadata, schema_id: i32) -> String {
     let mapping = metadata.properties.get(name_mapping::PROPERTY).map_or("", String::as_str);
     format!("{schema_id}-{:x}", twox_hash::XxHash3_64::oneshot(mapping.as_bytes()))
 }
 
-/// The schema that a [`shape`] is of.
-pub fn schema_id(shape: &str) -> Option<i32> {
-    shape.rsplit_once('-')?.0.parse().ok()
+/// The id of the schema from which a fingerprint was made.
+pub fn schema_id(fingerprint: &str) -> Option<i32> {
+    let (schema_id, _) = fingerprint.rsplit_once('-')?;
+    schema_id.parse().ok()
 }
 
-pub fn mapping(metadata: &TableMetadata) -> Result<Option<Vec<name_mapping::Mapped>>, String> {
-    let json = metadata.properties.get(name_mapping::PROPERTY);
-    json.map(|json| serde_json::from_str(json))
-        .transpose()
-        .map_err(|e| format!("its name mapping: {e}"))
+/// The table's name mapping, if it has one.
+pub fn mapping(metadata: &TableMetadata) -> Result<Option<Vec<MappedField>>, String> {
+    let Some(json) = metadata.properties.get(name_mapping::PROPERTY) else { return Ok(None) };
+    let mapping = serde_json::from_str(json);
+    mapping.map(Some).map_err(|cause| format!("its name mapping is malformed: {cause}"))
 }
 
-/// The columns of one schema, and nothing else about the table.
+/// The columns of one schema with their names in data files, and nothing else about the table.
 pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Schema, String> {
-    let iceberg_schema = metadata.schema(schema_id).ok_or("a schema is missing")?;
-    let mut schema =
-        Schema::new(schema::parse(&iceberg_schema.fields, 1)?, ColumnResolution::IdThenPosition);
+    let Some(iceberg_schema) = metadata.schema(schema_id) else {
+        return Err(format!("it lacks the schema {schema_id}"));
+    };
+    let columns = to_model(&iceberg_schema.fields)?;
+    let mut schema = Schema::new(columns, ColumnResolution::IdThenPosition);
     if let Some(id) = schema.repeated_id() {
         return Err(format!("two columns have the id {id}"));
     }
@@ -39,65 +48,98 @@ pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Schema, String
     Ok(schema)
 }
 
-/// `live_specs` are those of the manifests that hold data files.
+/// The whole schema of one version. `live_specs` are the specs of its data manifests.
 pub fn schema<'a>(
     metadata: &'a TableMetadata,
     schema_id: i32,
     mut live_specs: Vec<&'a PartitionSpec>,
 ) -> Result<Schema, String> {
-    let mut schema = fields(metadata, schema_id)?;
     if live_specs.is_empty() {
         live_specs.extend(metadata.spec(metadata.default_spec_id));
     }
     live_specs.sort_by_key(|spec| spec.spec_id);
     live_specs.dedup_by_key(|spec| spec.spec_id);
-    let mut partition_by = Vec::new();
-    for id in live_specs.first().into_iter().flat_map(|spec| spec.identity_columns()) {
-        let is_in_all =
-            live_specs.iter().all(|spec| spec.identity_columns().any(|other| other == id));
-        let column = schema.columns().find(|column| column.id == id && is_in_all);
-        partition_by
-            .extend(column.map(|c| c.name.clone()).filter(|name| !partition_by.contains(name)));
-    }
-    let mut fields = live_specs.iter().flat_map(|spec| &spec.fields);
-    if fields.any(|field| !["identity", "void"].contains(&field.transform.as_str())) {
-        schema.omitted.push("partition transforms".into());
-    }
-    if metadata.default_sort_order_id != 0 {
-        schema.omitted.push("sort order".into());
-    }
-    schema.partition_by = partition_by;
-    let retention = metadata.properties.get("history.expire.max-snapshot-age-ms");
+
+    let mut schema = fields(metadata, schema_id)?;
+    schema.partition_by = common_partition_columns(&schema, &live_specs);
+    schema.omitted = omitted_features(metadata, &live_specs);
+    let retention = metadata.properties.get(MAX_SNAPSHOT_AGE_KEY);
     schema.retention_ms = retention.and_then(|ms| ms.parse().ok()).filter(|ms| *ms >= 0);
     schema.last_id = FieldId(metadata.last_column_id);
     schema.files_may_differ = schema.resolution == ColumnResolution::IdThenName
-        || schema.has(is_doubtful)
+        || schema.has(may_be_stored_differently)
         || has_evolved(metadata);
     Ok(schema)
 }
 
-/// Whether files differ in how they hold a field: a default stands in for it in some, a variant is
-/// shredded in some, and a name that Avro would reject is escaped by some writers.
-fn is_doubtful(field: &Field) -> bool {
-    let is_plain = field.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+/// The names of the top-level columns by whose identity every one of `specs` partitions.
+fn common_partition_columns(schema: &Schema, specs: &[&PartitionSpec]) -> Vec<String> {
+    let Some(first) = specs.first() else { return Vec::new() };
+    let mut names = Vec::new();
+    for id in first.identity_columns() {
+        let is_in_all = specs.iter().all(|spec| spec.identity_columns().any(|other| other == id));
+        if is_in_all
+            && let Some(column) = schema.columns().find(|column| column.id == id)
+            && !names.contains(&column.name)
+        {
+            names.push(column.name.clone());
+        }
+    }
+    names
+}
+
+fn omitted_features(metadata: &TableMetadata, specs: &[&PartitionSpec]) -> Vec<String> {
+    let mut omitted = Vec::new();
+    let mut partition_fields = specs.iter().flat_map(|spec| &spec.fields);
+    if partition_fields.any(|field| field.transform != IDENTITY && field.transform != VOID) {
+        omitted.push("partition transforms".into());
+    }
+    if metadata.default_sort_order_id != UNSORTED_ORDER_ID {
+        omitted.push("sort order".into());
+    }
+    omitted
+}
+
+/// Some files may lack a field that has a default, or shred a variant. And some writers escape a
+/// name that Avro would reject.
+fn may_be_stored_differently(field: &Field) -> bool {
+    let is_avro_name = field.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !field.name.starts_with(|c: char| c.is_ascii_digit());
-    field.default.is_some() || field.data_type == DataType::Variant || !is_plain
+    field.default.is_some() || field.data_type == DataType::Variant || !is_avro_name
+}
+
+/// What one schema says about a field.
+#[derive(Clone, PartialEq)]
+struct Declaration {
+    path: String,
+    data_type: DataType,
+    child_count: usize,
 }
 
 /// Whether any column was ever renamed, promoted or given the name of an earlier one, or any
-/// struct has gained or lost a field.
+/// struct has gained or lost a field. A malformed schema may hide any of these, so it counts too.
 fn has_evolved(metadata: &TableMetadata) -> bool {
-    let mut by_id: HashMap<FieldId, (String, DataType, usize)> = HashMap::new();
-    let mut by_name: HashMap<String, FieldId> = HashMap::new();
-    metadata.schemas.len() > 1
-        && metadata.schemas.iter().any(|old| {
-            let Ok(fields) = schema::parse(&old.fields, 1) else { return true };
-            let mut differs = false;
-            Schema::new(fields, ColumnResolution::Id).walk(|field, path| {
-                let now = (Field::dotted(path), field.data_type.clone(), field.children.len());
-                differs |= *by_name.entry(now.0.to_lowercase()).or_insert(field.id) != field.id;
-                differs |= *by_id.entry(field.id).or_insert_with(|| now.clone()) != now;
-            });
-            differs
-        })
+    if metadata.schemas.len() <= 1 {
+        return false;
+    }
+    let mut first_declarations: HashMap<FieldId, Declaration> = HashMap::new();
+    let mut first_ids: HashMap<String, FieldId> = HashMap::new();
+    for iceberg_schema in &metadata.schemas {
+        let Ok(columns) = to_model(&iceberg_schema.fields) else { return true };
+        let mut differs = false;
+        Schema::new(columns, ColumnResolution::Id).walk(|field, path| {
+            let declaration = Declaration {
+                path: Field::dotted(path),
+                data_type: field.data_type.clone(),
+                child_count: field.children.len(),
+            };
+            let first_id = first_ids.entry(declaration.path.to_lowercase()).or_insert(field.id);
+            let first = first_declarations.entry(field.id).or_insert_with(|| declaration.clone());
+            differs |= *first_id != field.id || *first != declaration;
+        });
+        if differs {
+            return true;
+        }
+    }
+    false
 }

@@ -1,0 +1,3 @@
+mod loopback;
+mod publish;
+mod updates;

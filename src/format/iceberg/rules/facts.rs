@@ -1,0 +1,47 @@
+//! The findings that follow from facts about the paths and values of data files.
+
+use super::table;
+use crate::check::{Findings, ProposedMirror};
+use crate::model::{ColumnResolution, Fact, Location};
+
+pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    for (fact, file) in &proposed.evidence.facts {
+        check_fact(proposed, *fact, file, found);
+    }
+}
+
+fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found: &mut Findings) {
+    let mut raise =
+        |rule, id, predicate| found.column_by_id(rule, proposed.schema, id, predicate, file);
+    match fact {
+        Fact::Int96OutOfRange(id) => {
+            raise(&table::FAR_INT96, id, "has INT96 values outside 1677-2262");
+        }
+        Fact::LargeUnsigned(id) => raise(&table::LARGE_UNSIGNED, id, "has values of 2^31 or more"),
+        Fact::EmptyPartitionValue(id) => {
+            if proposed.schema.resolution == ColumnResolution::Name {
+                raise(&table::EMPTY_PARTITION_VALUE, id, "has an empty partition value");
+            }
+        }
+        Fact::NullCollectionOfStructs(id) => {
+            raise(&table::NULL_STRUCTS, id, "holds structs, and is null in some row");
+        }
+        Fact::NullStructWithRequiredField(id) => {
+            raise(&table::NULL_OVER_REQUIRED, id, "is null in some row, and has a required field");
+        }
+        Fact::DoublePartitionValue(id) => {
+            raise(&table::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");
+        }
+        Fact::PathHasHash | Fact::PathHasQuestionMark => {
+            found.file(&table::PATH_CHARACTER, file, "has ? or # in its path");
+            if !file.is_local() {
+                found.file(&table::REMOTE_PATH_CHARACTER, file, "has ? or # in its key");
+            }
+        }
+        Fact::ArrowViews => found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types"),
+        Fact::LegacyCalendar(_)
+        | Fact::OutsideMirror
+        | Fact::OtherBucket
+        | Fact::UnwritablePartitionValue(_) => {}
+    }
+}

@@ -1,0 +1,182 @@
+//! The findings that the schemas in data files' footers show.
+
+use super::table;
+use crate::check::rules::INCOMPATIBLE_FILE_TYPE;
+use crate::check::{Findings, ProposedMirror, Rule, describe_mismatch, is_readable_as};
+use crate::format::iceberg::encoding::IcebergEncoding;
+use crate::model::{
+    ColumnMatch, ColumnResolution, DataType, Field, FileColumn, Location, ParquetType, Quirk,
+    TimeUnit,
+};
+
+pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    for footer_group in &proposed.evidence.footer_groups {
+        let has_ids = footer_group.file_schema.has_ids();
+        let mut footer = FooterCheck { proposed, file: &footer_group.example_file, found };
+        footer_group.file_schema.match_columns(proposed.schema, |matched| {
+            // Readers take a partition column from the manifest, whatever the file has for it.
+            if proposed.encoding.partition_by.contains(&matched.field.id) {
+                return;
+            }
+            if has_ids {
+                footer.check_field_ids(&matched);
+            }
+            if let Some(column) = matched.column {
+                footer.check_column(&matched, column);
+            } else if matched.field.quirks.contains(&Quirk::SparkDefault) {
+                let predicate = "has a default for the files that lack it";
+                footer.raise(&table::SPARK_DEFAULT, matched.path, predicate);
+            }
+        });
+    }
+}
+
+/// Checks the columns of one footer.
+struct FooterCheck<'a> {
+    proposed: &'a ProposedMirror<'a>,
+    file: &'a Location,
+    found: &'a mut Findings,
+}
+
+impl FooterCheck<'_> {
+    fn raise(&mut self, rule: &Rule, path: &[&Field], predicate: &str) {
+        self.found.column_in_files(rule, path, predicate, &[self.file]);
+    }
+
+    fn is_v3(&self) -> bool {
+        self.proposed.options.format_version >= Some(3)
+    }
+
+    /// Applies to a file with field ids, which Iceberg's readers prefer to any name.
+    fn check_field_ids(&mut self, matched: &ColumnMatch<'_, '_>) {
+        let ColumnMatch { field, path, column, .. } = *matched;
+        if self.id_leads_elsewhere(matched) {
+            let predicate = format!("has the id {}, which the file does not give it", field.id);
+            self.raise(&table::FIELD_ID_MISMATCH, path, &predicate);
+        }
+        let Some(column) = column else { return };
+        if field.data_type.is_collection() && column.children.iter().any(|child| child.id.is_none())
+        {
+            self.raise_missing_child_ids(field, path);
+        }
+        let is_in_nested_collections =
+            path.windows(2).any(|pair| pair.iter().all(|outer| outer.data_type.is_collection()));
+        if matched.is_struct_field() && is_in_nested_collections && column.name != field.name {
+            let predicate = format!("is named {} in a file", column.name);
+            self.raise(&table::NESTED_FIELD_RENAMED, path, &predicate);
+        }
+    }
+
+    /// Whether the field's id leads to a different column from the one that the source's readers use.
+    fn id_leads_elsewhere(&self, matched: &ColumnMatch<'_, '_>) -> bool {
+        let ColumnMatch { field, column, siblings, .. } = *matched;
+        if !matched.is_struct_field() {
+            return column.and_then(|column| column.id).is_some_and(|id| id != field.id);
+        }
+        if self.proposed.schema.resolution != ColumnResolution::Name {
+            return false;
+        }
+        let by_id = siblings.iter().find(|sibling| sibling.id == Some(field.id));
+        by_id.map(|column| column.leaf) != column.map(|column| column.leaf)
+    }
+
+    /// For a list or map whose element, key or value has no id, in a file that has other ids.
+    /// Readers then ignore the name mapping. How they fail depends on the top-level column's type.
+    fn raise_missing_child_ids(&mut self, collection: &Field, path: &[&Field]) {
+        let top_level = &path[..1];
+        let predicate = "has a field id, but not on its elements, keys or values";
+        if top_level[0].data_type == DataType::List {
+            self.raise(&table::LIST_WITHOUT_IDS, top_level, predicate);
+        } else {
+            self.raise(&table::COLLECTION_WITHOUT_IDS, top_level, predicate);
+        }
+        let holds_primitives = collection.children.iter().all(|child| !child.data_type.is_nested());
+        let outer_structs = path.iter().filter(|outer| outer.data_type == DataType::Struct).count();
+        if holds_primitives && outer_structs < 2 {
+            self.raise(&table::PRIMITIVES_WITHOUT_IDS, top_level, predicate);
+        }
+    }
+
+    /// Checks how the file stores a field.
+    fn check_column(&mut self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) {
+        let ColumnMatch { field, path, .. } = *matched;
+        let is_nanos = matches!(
+            column.parquet_type,
+            ParquetType::Int96 | ParquetType::Timestamp(TimeUnit::Nanos)
+        );
+        if is_nanos && field.data_type.is_timestamp() && self.is_v3() {
+            self.raise(&table::NANOSECONDS_IN_V3, path, "is stored as INT96 or nanoseconds");
+        }
+        let is_top_level = path.len() == 1;
+        if is_top_level && column.id.is_none() && has_legacy_list_and_map(column) {
+            let predicate = "holds a map and a list in the legacy layout";
+            self.raise(&table::LEGACY_LIST_WITH_MAP, path, predicate);
+        }
+        self.check_parquet_type(matched, column);
+    }
+
+    /// Raises at most one finding: the first that applies.
+    fn check_parquet_type(&mut self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) {
+        let ColumnMatch { field, path, .. } = *matched;
+        let data_type = &field.data_type;
+        let mismatch = || describe_mismatch(column, data_type);
+        match (&column.parquet_type, data_type) {
+            (ParquetType::Struct, DataType::Variant) => {
+                self.raise(&table::UNMARKED_VARIANT, path, "is stored as a plain struct");
+            }
+            (ParquetType::List { .. }, DataType::List)
+                if column.children.iter().any(is_two_level_list) =>
+            {
+                let predicate = "holds lists in the two-level layout";
+                self.raise(&table::NESTED_TWO_LEVEL_LIST, path, predicate);
+            }
+            // Only version 3 allows a date to be promoted to a timestamp.
+            (ParquetType::Date, DataType::TimestampNtz) => {
+                let rule = if self.is_v3() { &table::DATE_AS_TIMESTAMP } else { &table::NEEDS_V3 };
+                self.raise(rule, path, &mismatch());
+            }
+            _ if !is_readable_as(column, data_type) => {
+                self.raise(&INCOMPATIBLE_FILE_TYPE, path, &mismatch());
+            }
+            (ParquetType::Timestamp(TimeUnit::Millis), _) => {
+                self.raise(&table::MILLISECONDS, path, "is stored as milliseconds");
+            }
+            (ParquetType::Timestamp(TimeUnit::Nanos), _) if data_type.is_timestamp() => {
+                self.raise(&table::NANOSECONDS, path, "is stored as nanoseconds");
+            }
+            (
+                ParquetType::Decimal { precision: stored, .. },
+                DataType::Decimal { precision, .. },
+            ) => {
+                let is_filterable = path.iter().all(|outer| !outer.data_type.is_collection());
+                if *stored < i32::from(*precision) && is_filterable {
+                    self.raise(&table::NARROW_DECIMAL, path, &mismatch());
+                }
+            }
+            (ParquetType::Unsigned { .. }, _) => {
+                self.raise(&table::UNSIGNED, path, "is stored unsigned");
+            }
+            (ParquetType::Map { group }, _) if column.unusual_map_group().is_some() => {
+                let encoding = IcebergEncoding::of(self.proposed.encoding);
+                if encoding.map_groups.get(&field.id) != Some(group) {
+                    let predicate = format!("has a repeated group named {group}");
+                    self.raise(&table::MAP_GROUP_NAME, path, &predicate);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn has_legacy_list_and_map(column: &FileColumn) -> bool {
+    column.has(&FileColumn::is_legacy_list)
+        && column.has(&|inner| matches!(inner.parquet_type, ParquetType::Map { .. }))
+}
+
+/// In the two-level layout, the repeated level is itself the element.
+fn is_two_level_list(column: &FileColumn) -> bool {
+    match (&column.parquet_type, &column.children[..]) {
+        (ParquetType::List { group }, [element]) => *group == element.name,
+        _ => false,
+    }
+}
