@@ -123,8 +123,8 @@ fn changes_are_not_kept(name: &TableName) -> Error {
     ))
 }
 
-/// An entry that is ahead of the mirror follows either a later commit of it, or a copy of the mirror
-/// that has been deleted. Only in the first case does its manifest list exist.
+/// An entry that is ahead of the mirror follows either a later commit of it, or a copy of the
+/// mirror that has been deleted. Only in the first case does its manifest list exist.
 fn check_not_another_copy(
     name: &TableName,
     mirror: &TableMetadata,

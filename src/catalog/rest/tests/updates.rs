@@ -83,7 +83,12 @@ fn a_commit_asserts_its_base_and_sends_only_what_changed() {
             {"action": "set-location", "location": "file:///n"},
             {"action": "set-properties", "updates": {"changed": "2"}},
             {"action": "add-snapshot", "snapshot": snapshot(2)},
-            {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": 102},
+            {
+                "action": "set-snapshot-ref",
+                "ref-name": "main",
+                "type": "branch",
+                "snapshot-id": 102,
+            },
             {"action": "remove-snapshots", "snapshot-ids": [101]},
         ],
     });
@@ -101,7 +106,9 @@ fn gaps_in_ids_are_filled_by_placeholders_that_are_removed_again() {
 
     let column = json!({"id": 1, "name": "lakemirror_gap_1", "required": false, "type": "int"});
     let gap_schema = json!({"type": "struct", "schema-id": 1, "fields": [column]});
-    let gap_field = json!({"name": "lakemirror_gap_1", "transform": "void", "source-id": 1, "field-id": 999_999});
+    let gap_field = json!({
+        "name": "lakemirror_gap_1", "transform": "void", "source-id": 1, "field-id": 999_999,
+    });
     let expected = json!([
         {"action": "add-schema", "schema": gap_schema, "last-column-id": 1},
         {"action": "add-schema", "schema": schema(2, "b"), "last-column-id": 1},

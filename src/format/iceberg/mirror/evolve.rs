@@ -127,7 +127,7 @@ impl TableMetadata {
         self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
     }
 
-    /// Sets the name mapping, and the properties that keep engines from harming or misreading it.
+    /// Sets the name mapping, and the properties that make the mirror safe for engines to use.
     pub(super) fn set_properties(&mut self, schema: &Schema, encoding: &Encoding) {
         let mapping = json!(name_mapping::from_model(schema, encoding)).to_string();
         let mut set = |key: &str, value: &str| self.properties.insert(key.into(), value.into());

@@ -67,7 +67,7 @@ impl FooterCheck<'_> {
         }
     }
 
-    /// Whether the field's id leads to a different column from the one that the source's readers use.
+    /// Whether the field's id leads to a column that the source's readers would not use for it.
     fn id_leads_elsewhere(&self, matched: &ColumnMatch<'_, '_>) -> bool {
         let ColumnMatch { field, column, siblings, .. } = *matched;
         if !matched.is_struct_field() {

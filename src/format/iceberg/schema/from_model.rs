@@ -15,7 +15,7 @@ enum Nullability {
 /// The columns that readers see.
 pub fn from_model(schema: &Schema) -> Vec<NestedField> {
     let column = |column: &Field| {
-        // PyIceberg fails on a required column that a file lacks, even if the manifest has its value.
+        // PyIceberg fails on a required column that a file lacks, even if the manifest has a value.
         if schema.partition_by.contains(&column.name) {
             nested_field(column, Nullability::AlwaysOptional)
         } else {
