@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +35,7 @@ impl Metadata {
 /// Where a deletion vector is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Descriptor {
+pub struct DeletionVectorDescriptor {
     pub storage_type: String,
     pub path_or_inline_dv: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,16 +53,16 @@ pub struct Add<'a> {
     pub path: Cow<'a, str>,
     pub size: u64,
     pub modification_time: Option<i64>,
-    #[serde(default, deserialize_with = "pairs")]
+    #[serde(default, deserialize_with = "partition_values")]
     pub partition_values: Option<PartitionValues<'a>>,
     #[serde(borrow)]
     pub stats: Option<Cow<'a, str>>,
-    pub deletion_vector: Option<Descriptor>,
+    pub deletion_vector: Option<DeletionVectorDescriptor>,
 }
 
 pub type PartitionValues<'a> = Vec<(Cow<'a, str>, Option<Cow<'a, str>>)>;
 
-fn pairs<'de, 'a, D: serde::Deserializer<'de>>(
+fn partition_values<'de, 'a, D: Deserializer<'de>>(
     json: D,
 ) -> Result<Option<PartitionValues<'a>>, D::Error> {
     Ok(Option::<BTreeMap<_, _>>::deserialize(json)?.map(Vec::from_iter))
@@ -75,7 +75,7 @@ pub struct FileAction<'a> {
     #[serde(borrow)]
     pub path: Cow<'a, str>,
     pub data_change: Option<bool>,
-    pub deletion_vector: Option<Descriptor>,
+    pub deletion_vector: Option<DeletionVectorDescriptor>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -83,7 +83,7 @@ pub struct Sidecar {
     pub path: String,
 }
 
-/// One line of a commit, without the bulk of an `add`.
+/// One line of a commit. Of an `add`, only what identifies the file is read.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Action<'a> {

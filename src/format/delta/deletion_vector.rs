@@ -1,18 +1,21 @@
 //! Finds and reads the deletion vector that a descriptor names.
 
-use crate::model::Location;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use super::actions::Descriptor;
-use super::files::locate;
+use super::actions::DeletionVectorDescriptor;
+use super::paths::locate;
 use crate::error::{Error, InFile, Result};
-use crate::model::Resolver;
-use crate::model::deletion_vector;
+use crate::model::{Location, Resolver, deletion_vector};
 use crate::storage::Storage;
 
+// The values of a descriptor's `storageType`.
+const INLINE: &str = "i";
+const ABSOLUTE_PATH: &str = "p";
+pub const RELATIVE_PATH: &str = "u";
+
 /// The length of a UUID in Z85.
-const ENCODED_UUID: usize = 20;
+const ENCODED_UUID_LENGTH: usize = 20;
 
 /// The path, from the table's root, of the vector file with this prefix and id.
 pub fn relative_path(prefix: &str, id: Uuid) -> String {
@@ -20,23 +23,26 @@ pub fn relative_path(prefix: &str, id: Uuid) -> String {
     format!("{prefix}{slash}deletion_vector_{id}.bin")
 }
 
-impl Descriptor {
-    /// The file that holds the vector, unless it is inline. `log` holds the descriptor.
-    pub fn location(&self, paths: &Resolver, log: &Location) -> Result<Option<Location>> {
+impl DeletionVectorDescriptor {
+    /// The file that holds the vector, unless it is inline. `log_file` holds the descriptor.
+    pub fn location(&self, paths: &Resolver, log_file: &Location) -> Result<Option<Location>> {
         let text = &self.path_or_inline_dv;
         match self.storage_type.as_str() {
-            "i" => Ok(None),
-            "p" => locate(paths, text, log).map(Some),
-            "u" => {
-                let parts = text.split_at_checked(text.len().saturating_sub(ENCODED_UUID));
+            INLINE => Ok(None),
+            ABSOLUTE_PATH => locate(paths, text, log_file).map(Some),
+            RELATIVE_PATH => {
+                let parts = text.split_at_checked(text.len().saturating_sub(ENCODED_UUID_LENGTH));
                 let (prefix, id) = parts.unwrap_or_default();
                 let id = z85::decode(id).ok().and_then(|bytes| Uuid::from_slice(&bytes).ok());
-                let id = id.ok_or("a deletion vector's file has no valid name").in_file(log)?;
+                let id = id
+                    .ok_or("a deletion vector's path does not end in a UUID")
+                    .in_file(log_file)?;
                 Ok(Some(paths.locate(&relative_path(prefix, id))))
             }
-            other => {
-                Err(Error::corrupt(log, format!("{other:?} is no deletion vector storage type")))
-            }
+            other => Err(Error::corrupt(
+                log_file,
+                format!("a deletion vector has the unknown storage type {other:?}"),
+            )),
         }
     }
 
@@ -44,12 +50,12 @@ impl Descriptor {
         &self,
         storage: &Storage,
         paths: &Resolver,
-        log: &Location,
+        log_file: &Location,
     ) -> Result<RoaringTreemap> {
-        let Some(file) = self.location(paths, log)? else {
-            let bytes = z85::decode(&self.path_or_inline_dv).in_file(log)?;
+        let Some(file) = self.location(paths, log_file)? else {
+            let bytes = z85::decode(&self.path_or_inline_dv).in_file(log_file)?;
             let body = bytes.get(..self.size_in_bytes as usize).unwrap_or(&bytes);
-            return deletion_vector::decode_bitmap(body, self.cardinality).in_file(log);
+            return deletion_vector::decode_bitmap(body, self.cardinality).in_file(log_file);
         };
         let start = u64::from(self.offset.unwrap_or(0));
         let end = start + u64::from(self.size_in_bytes) + deletion_vector::FRAME_OVERHEAD;

@@ -1,20 +1,24 @@
 //! Walks JSON text without building anything. Statistics are most of a log's bytes, and going
-//! through `serde_json` takes twice as long. Every method gives `None` for text that is not JSON.
+//! through `serde_json` takes twice as long.
+//!
+//! It reads valid JSON correctly, but it is not a validator. It gives `None` for an object that is
+//! cut short or lacks its punctuation. It does not check the values that it steps over, so it takes
+//! `tru` and `[}`, and it never looks at the text after the object.
 
 use std::borrow::Cow;
 
 pub struct JsonCursor<'a> {
     text: &'a str,
-    at: usize,
+    position: usize,
 }
 
 impl<'a> JsonCursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { text, position: 0 }
     }
 
     fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.at..]
+        &self.text.as_bytes()[self.position..]
     }
 
     /// The next byte that is not white space.
@@ -22,7 +26,7 @@ impl<'a> JsonCursor<'a> {
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.rest().first()? {
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                b' ' | b'\n' | b'\r' | b'\t' => self.position += 1,
                 byte => return Some(byte),
             }
         }
@@ -31,14 +35,16 @@ impl<'a> JsonCursor<'a> {
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
+        self.position += usize::from(found);
         found
     }
 
-    /// Calls `member` at each key of an object, which must read the key and its value.
+    /// Calls `member` at each key of an object. It must read the key and its value.
     #[inline]
     pub fn object(&mut self, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.eat(b'{').then_some(())?;
+        if !self.eat(b'{') {
+            return None;
+        }
         if self.eat(b'}') {
             return Some(());
         }
@@ -54,7 +60,9 @@ impl<'a> JsonCursor<'a> {
     #[inline]
     pub fn eat_key(&mut self, spelled: &str) -> bool {
         let found = self.rest().starts_with(spelled.as_bytes());
-        self.at += if found { spelled.len() } else { 0 };
+        if found {
+            self.position += spelled.len();
+        }
         found
     }
 
@@ -66,30 +74,32 @@ impl<'a> JsonCursor<'a> {
     /// The text of the next value, whatever it is.
     #[inline(always)]
     pub fn value(&mut self) -> Option<&'a str> {
-        let (first, start) = (self.peek()?, self.at);
+        let first = self.peek()?;
+        let start = self.position;
         match first {
             b'"' => self.skip_string()?,
             b'{' | b'[' => self.skip_nested()?,
             _ => {
                 let is_end = |byte: &u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
-                self.at += self.rest().iter().position(is_end).filter(|length| *length > 0)?;
+                self.position +=
+                    self.rest().iter().position(is_end).filter(|length| *length > 0)?;
             }
         }
-        self.text.get(start..self.at)
+        self.text.get(start..self.position)
     }
 
     #[inline]
     fn skip_string(&mut self) -> Option<()> {
-        self.at += 1;
+        self.position += 1;
         loop {
-            self.at += memchr::memchr2(b'"', b'\\', self.rest())?;
+            self.position += memchr::memchr2(b'"', b'\\', self.rest())?;
             match self.rest() {
-                [b'\\', _, ..] => self.at += 2,
+                [b'\\', _, ..] => self.position += 2,
                 [b'"', ..] => break,
                 _ => return None,
             }
         }
-        self.at += 1;
+        self.position += 1;
         Some(())
     }
 
@@ -105,7 +115,7 @@ impl<'a> JsonCursor<'a> {
                 b'}' | b']' => depth -= 1,
                 _ => {}
             }
-            self.at += 1;
+            self.position += 1;
             if depth == 0 {
                 return Some(());
             }
@@ -117,10 +127,10 @@ impl<'a> JsonCursor<'a> {
 #[inline]
 pub fn unquote(value: &str) -> Option<Cow<'_, str>> {
     let inner = value.strip_prefix('"')?.strip_suffix('"')?;
-    match memchr::memchr(b'\\', inner.as_bytes()).is_some() {
-        true => serde_json::from_str::<String>(value).ok().map(Cow::Owned),
-        false => Some(Cow::Borrowed(inner)),
+    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        return Some(Cow::Borrowed(inner));
     }
+    serde_json::from_str::<String>(value).ok().map(Cow::Owned)
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
 //! The names in `_delta_log`, and which of them make up a version.
 
-use crate::model::Location;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Optional, Result};
+use crate::model::Location;
 use crate::storage::Storage;
+
+/// File names begin with the version, padded with zeros to this length.
+const VERSION_DIGITS: usize = 20;
 
 pub fn directory(root: &Location) -> Location {
     root.join("_delta_log")
@@ -25,8 +28,8 @@ pub fn last_checkpoint_file(root: &Location) -> Location {
 /// The version that `_last_checkpoint` names, if it names any.
 pub fn last_checkpoint(storage: &Storage, root: &Location) -> Result<Option<u64>> {
     let pointer = storage.get(&last_checkpoint_file(root)).optional()?.unwrap_or_default();
-    Ok(serde_json::from_slice::<serde_json::Value>(&pointer).unwrap_or_default()["version"]
-        .as_u64())
+    let pointer: serde_json::Value = serde_json::from_slice(&pointer).unwrap_or_default();
+    Ok(pointer["version"].as_u64())
 }
 
 pub fn checksum_file(root: &Location, version: u64) -> Location {
@@ -36,7 +39,8 @@ pub fn checksum_file(root: &Location, version: u64) -> Location {
 /// The log's files from some version on.
 #[derive(Debug, Clone, Default)]
 pub struct Listing {
-    root: Location,
+    /// The table's directory.
+    pub root: Location,
     pub commits: BTreeSet<u64>,
     /// The files of one complete checkpoint for each version that has any.
     pub checkpoints: BTreeMap<u64, Vec<Location>>,
@@ -49,17 +53,51 @@ pub struct Segment {
     pub commits: Vec<u64>,
 }
 
+enum LogFile {
+    Commit,
+    Checksum,
+    /// A whole checkpoint, or one of its parts.
+    Checkpoint {
+        parts: usize,
+    },
+}
+
+/// The version and kind of a file in the log. `None` for a file that we do not read.
+fn parse_name(name: &str) -> Option<(u64, LogFile)> {
+    let (digits, rest) = name.split_once('.')?;
+    if digits.len() != VERSION_DIGITS {
+        return None;
+    }
+    // Delta's versions are signed, which also keeps `version + 1` from overflowing.
+    let version = u64::try_from(digits.parse::<i64>().ok()?).ok()?;
+    let kind = match rest {
+        "json" => LogFile::Commit,
+        "crc" => LogFile::Checksum,
+        _ => match rest.split('.').collect::<Vec<_>>()[..] {
+            ["checkpoint", "parquet"] | ["checkpoint", _, "parquet" | "json"] => {
+                LogFile::Checkpoint { parts: 1 }
+            }
+            ["checkpoint", _, parts, "parquet"] => {
+                LogFile::Checkpoint { parts: parts.parse().ok()? }
+            }
+            _ => return None,
+        },
+    };
+    Some((version, kind))
+}
+
 impl Listing {
     pub fn read(storage: &Storage, root: &Location, from: u64) -> Result<Self> {
         let after = if from == 0 { String::new() } else { format!("{from:020}") };
         let list = || Ok(Self::of(root, storage.list(&directory(root), &after)?));
         let listing = list()?;
         // A directory that is read while it grows can show a commit without the one before it.
-        let ends = listing.commits.first().zip(listing.commits.last());
-        match ends.is_some_and(|(first, last)| last - first >= listing.commits.len() as u64) {
-            true => list(),
-            false => Ok(listing),
-        }
+        if listing.has_gap() { list() } else { Ok(listing) }
+    }
+
+    fn has_gap(&self) -> bool {
+        let ends = self.commits.first().zip(self.commits.last());
+        ends.is_some_and(|(first, last)| last - first >= self.commits.len() as u64)
     }
 
     fn of(root: &Location, mut names: Vec<String>) -> Self {
@@ -67,23 +105,17 @@ impl Listing {
         let mut listing = Self { root: root.clone(), ..Self::default() };
         let mut parts: BTreeMap<(u64, usize), Vec<Location>> = BTreeMap::new();
         for name in &names {
-            let Some((version, rest)) = name.split_once('.') else { continue };
-            let Some(version) = version.parse::<i64>().ok().filter(|_| version.len() == 20) else {
-                continue;
-            };
-            let Ok(version) = u64::try_from(version) else { continue };
-            let count = match rest {
-                "json" => listing.commits.insert(version).then_some(0),
-                "crc" => listing.checksums.insert(version).then_some(0),
-                _ => match rest.split('.').collect::<Vec<_>>()[..] {
-                    ["checkpoint", "parquet"] | ["checkpoint", _, "parquet" | "json"] => Some(1),
-                    ["checkpoint", _, count, "parquet"] => count.parse().ok(),
-                    _ => None,
-                },
-            };
-            if let Some(count @ 1..) = count {
-                let file = directory(root).join(name);
-                parts.entry((version, count)).or_default().push(file);
+            match parse_name(name) {
+                Some((version, LogFile::Commit)) => {
+                    listing.commits.insert(version);
+                }
+                Some((version, LogFile::Checksum)) => {
+                    listing.checksums.insert(version);
+                }
+                Some((version, LogFile::Checkpoint { parts: count })) => {
+                    parts.entry((version, count)).or_default().push(directory(root).join(name));
+                }
+                None => {}
             }
         }
         for ((version, count), mut files) in parts {
@@ -100,11 +132,17 @@ impl Listing {
         self.commits.last().max(self.checkpoints.keys().next_back()).copied()
     }
 
-    /// The first of the unbroken run of commits that ends at `version`; `version + 1` if it has no
-    /// commit itself.
+    /// Where the unbroken run of commits that ends at `version` begins. If `version` has no commit
+    /// itself, the run is empty and begins at `version + 1`.
     pub fn run_start(&self, version: u64) -> u64 {
-        let run = self.commits.range(..=version).rev().zip((0..=version).rev());
-        run.take_while(|(have, want)| *have == want).last().map_or(version + 1, |(_, first)| first)
+        let mut start = version + 1;
+        for commit in self.commits.range(..=version).rev() {
+            if commit + 1 != start {
+                break;
+            }
+            start = *commit;
+        }
+        start
     }
 
     /// The oldest version, not below `floor`, from which every one up to `head` can be replayed.
@@ -122,13 +160,14 @@ impl Listing {
     pub fn segment(&self, version: u64) -> Result<Segment> {
         let checkpoint = self.checkpoints.range(..=version).next_back();
         let first = checkpoint.map_or(0, |(version, _)| version + 1);
-        match self.run_start(version) {
-            start if start > first => Err(self.missing(start - 1)),
-            _ => Ok(Segment {
-                checkpoint: checkpoint.map(|(_, files)| files.clone()).unwrap_or_default(),
-                commits: (first..=version).collect(),
-            }),
+        let start = self.run_start(version);
+        if start > first {
+            return Err(self.missing(start - 1));
         }
+        Ok(Segment {
+            checkpoint: checkpoint.map(|(_, files)| files.clone()).unwrap_or_default(),
+            commits: (first..=version).collect(),
+        })
     }
 
     fn missing(&self, version: u64) -> Error {

@@ -4,16 +4,16 @@
 //! `log` finds those files, `commit` and `checkpoint` decode them, and `snapshot` replays them.
 
 mod actions;
-mod arrow_json;
 mod checkpoint;
+mod checkpoint_json;
 mod commit;
 mod deletion_vector;
 mod encoding;
-mod files;
 mod json_cursor;
 mod log;
 mod mirror;
 mod partition;
+mod paths;
 mod protocol;
 mod rules;
 mod schema;
@@ -21,6 +21,8 @@ mod snapshot;
 mod source;
 mod stats;
 mod table_format;
+#[cfg(test)]
+mod testing;
 
-pub use mirror::DeltaMirror;
+pub use mirror::{DeltaMirror, DeltaType, MirrorMetadata, StructField};
 pub use table_format::Delta;

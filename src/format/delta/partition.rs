@@ -1,16 +1,20 @@
 //! Partition values, which the log holds as text.
 
-use crate::model::Location;
 use chrono::{DateTime, TimeZone};
 use chrono_tz::Tz;
 
 use super::rules::table as rules;
 use crate::error::{Error, Result};
 use crate::model::text::{self, MICROS_PER_DAY, ParsedTimestamp};
-use crate::model::{DataType, Field, Value};
+use crate::model::{DataType, Field, Location, Value};
 
-/// Parses the value that `log` gives a file for `field`. `zone` is the writer's.
-pub fn parse(field: &Field, text: &str, zone: Option<Tz>, log: &Location) -> Result<Option<Value>> {
+/// Parses a file's value for the partition column `field`. `zone` is the writer's time zone.
+pub fn parse(
+    field: &Field,
+    text: &str,
+    zone: Option<Tz>,
+    log_file: &Location,
+) -> Result<Option<Value>> {
     let timestamp = || {
         let midnight = || {
             Some(ParsedTimestamp { wall: text::parse_date(text)? * MICROS_PER_DAY, offset: None })
@@ -38,9 +42,13 @@ pub fn parse(field: &Field, text: &str, zone: Option<Tz>, log: &Location) -> Res
         },
         _ => None,
     };
-    let invalid =
-        || format!("{text:?} is no {} for the partition column {}", field.data_type, field.name);
-    value.map(Some).ok_or_else(|| Error::corrupt(log, invalid()))
+    let invalid = || {
+        format!(
+            "{text:?} is not a valid {} for the partition column {}",
+            field.data_type, field.name
+        )
+    };
+    value.map(Some).ok_or_else(|| Error::corrupt(log_file, invalid()))
 }
 
 /// A value's text, if it has one that every reader parses.
@@ -72,7 +80,8 @@ fn instant(field: &Field, text: &str, wall: i64, zone: Option<Tz>) -> Result<Val
     let local = DateTime::from_timestamp_micros(wall).map(|time| time.naive_utc());
     // When the clocks go back, Spark too reads the text as the earlier of its two instants.
     let instant = local.and_then(|local| zone.from_local_datetime(&local).earliest());
-    let instant = instant.ok_or_else(|| refuse(&format!("never happened in {zone}")))?;
+    let instant =
+        instant.ok_or_else(|| refuse(&format!("is a time that the clocks skipped in {zone}")))?;
     Ok(Value::Int(instant.timestamp_micros()))
 }
 

@@ -6,12 +6,12 @@ use crate::error::Result;
 use crate::model::Location;
 
 /// The writer feature that no writer knows, which makes a Delta mirror read-only.
-pub const GUARD: &str = "lakemirrorReadOnly";
+pub const READ_ONLY_FEATURE: &str = "lakemirrorReadOnly";
 
-/// Features that are translated, that bind only writers, or that are refused by the column that
-/// uses them. A writer feature is not harmless for being one: some move the table's head out of
-/// the log. So anything else is refused.
-const KNOWN: &[&str] = &[
+/// The features that a source may have. Each is translated, or binds only writers, or is refused by
+/// the column that uses it. Unknown writer features are refused too, because some of them keep the
+/// newest commits outside the log.
+const SUPPORTED_FEATURES: &[&str] = &[
     "allowColumnDefaults",
     "appendOnly",
     "changeDataFeed",
@@ -50,6 +50,12 @@ const KNOWN: &[&str] = &[
 ];
 
 impl Protocol {
+    /// The reader version that implies column mapping.
+    const COLUMN_MAPPING_READER_VERSION: i64 = 2;
+    /// The versions at which a protocol lists its table features.
+    pub const FEATURES_READER_VERSION: i64 = 3;
+    pub const FEATURES_WRITER_VERSION: i64 = 7;
+
     fn features(&self) -> impl Iterator<Item = &str> {
         self.reader_features.iter().chain(&self.writer_features).flatten().map(String::as_str)
     }
@@ -60,23 +66,32 @@ impl Protocol {
 
     /// Without this, the `delta.columnMapping.mode` property means nothing.
     pub fn allows_column_mapping(&self) -> bool {
-        self.min_reader_version == 2 || self.has("columnMapping")
+        self.min_reader_version == Self::COLUMN_MAPPING_READER_VERSION || self.has("columnMapping")
     }
 
     /// Refuses a table that we might read wrongly.
     pub fn check(&self, root: &Location) -> Result<()> {
-        if self.has(GUARD) {
+        if self.has(READ_ONLY_FEATURE) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
         let Self { min_reader_version: reader, min_writer_version: writer, .. } = self;
-        let mut unknown: Vec<_> = self.features().filter(|name| !KNOWN.contains(name)).collect();
+        let unsupported = |what: String| {
+            Err(rules::UNSUPPORTED_FEATURE.finding(format!("the table uses {what}")).into())
+        };
+        if !(1..=Self::FEATURES_READER_VERSION).contains(reader)
+            || !(1..=Self::FEATURES_WRITER_VERSION).contains(writer)
+        {
+            return unsupported(format!(
+                "Delta reader version {reader} and writer version {writer}"
+            ));
+        }
+        let mut unknown: Vec<_> =
+            self.features().filter(|name| !SUPPORTED_FEATURES.contains(name)).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
         unknown.sort_unstable();
         unknown.dedup();
-        let what = match (reader, writer) {
-            (1..=3, 1..=7) if unknown.is_empty() => return Ok(()),
-            (1..=3, 1..=7) => format!("the Delta table feature {}", unknown.join(", ")),
-            _ => format!("Delta reader version {reader} and writer version {writer}"),
-        };
-        Err(rules::UNSUPPORTED_FEATURE.finding(format!("the table uses {what}")).into())
+        unsupported(format!("the Delta table feature {}", unknown.join(", ")))
     }
 }

@@ -1,16 +1,19 @@
-//! A `metaData` action as a [`Schema`].
+//! Parses the [`Schema`] in a `metaData` action.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::actions::{Metadata, Protocol};
 use crate::model::{ColumnResolution, DataType, Field, FieldId, Quirk, Schema};
 
-pub const ID: &str = "delta.columnMapping.id";
-pub const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
-pub const MAPPING_MODE: &str = "delta.columnMapping.mode";
-pub const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
+const COLUMN_ID: &str = "delta.columnMapping.id";
+const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+const MAPPING_MODE: &str = "delta.columnMapping.mode";
+const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
+const NESTED_IDS: &str = "delta.columnMapping.nested.ids";
 
-/// The types whose name is all there is to them.
+/// The types that have no parameters. Where several names share a type, mirrors write the first.
 pub const SIMPLE_TYPES: &[(&str, DataType)] = &[
     ("boolean", DataType::Boolean),
     ("integer", DataType::Int),
@@ -30,28 +33,29 @@ pub const SIMPLE_TYPES: &[(&str, DataType)] = &[
 
 pub fn parse(metadata: &Metadata, protocol: &Protocol) -> Result<Schema, String> {
     let mode = metadata.property(MAPPING_MODE).filter(|_| protocol.allows_column_mapping());
-    let (mapped, resolution) = match mode.map(str::to_lowercase).as_deref() {
+    let (has_column_mapping, resolution) = match mode.map(str::to_lowercase).as_deref() {
         None | Some("none") => (false, ColumnResolution::Name),
         Some("name") => (true, ColumnResolution::Name),
         Some("id") => (true, ColumnResolution::Id),
-        Some(other) => return Err(format!("{MAPPING_MODE} is {other:?}")),
+        Some(other) => return Err(format!("{MAPPING_MODE} has the unknown value {other:?}")),
     };
     let schema_json = metadata.schema_string.as_deref().unwrap_or(r#"{"fields": []}"#);
-    let schema_json =
-        serde_json::from_str(schema_json).map_err(|e| format!("its schemaString: {e}"))?;
-    let mut parser = Parser { mapped, files_may_differ: false };
+    let schema_json = serde_json::from_str(schema_json)
+        .map_err(|cause| format!("its schemaString is not JSON: {cause}"))?;
+    let mut parser = FieldParser { has_column_mapping, files_may_differ: false };
     let mut schema = Schema::new(parser.fields(&schema_json, 1)?, resolution);
     if let Some(id) = schema.repeated_id() {
         return Err(format!("two columns have the id {id}"));
     }
     for name in metadata.partition_columns.iter().flatten() {
-        let column = schema.columns().find(|f| f.name.to_lowercase() == name.to_lowercase());
+        let column =
+            schema.columns().find(|column| column.name.to_lowercase() == name.to_lowercase());
         let column = column.filter(|column| !column.data_type.is_nested());
         let column = column.ok_or_else(|| format!("{name} cannot be a partition column"))?;
         schema.partition_by.push(column.name.clone());
     }
     schema.files_may_differ = parser.files_may_differ;
-    if mapped {
+    if has_column_mapping {
         schema.last_id =
             FieldId(metadata.property(MAX_COLUMN_ID).and_then(|id| id.parse().ok()).unwrap_or(0));
         schema.files_may_differ |= may_hold_dropped_columns(&schema);
@@ -60,26 +64,28 @@ pub fn parse(metadata: &Metadata, protocol: &Protocol) -> Result<Schema, String>
         schema.omitted.push("clustering".into());
     }
     schema.retention_ms =
-        metadata.property("delta.deletedFileRetentionDuration").and_then(|text| {
-            let time = humantime::parse_duration(
-                text.to_lowercase().trim().trim_start_matches("interval").trim(),
-            );
-            time.ok()?.as_millis().try_into().ok()
-        });
+        metadata.property("delta.deletedFileRetentionDuration").and_then(parse_interval_ms);
     add_helper_columns(&mut schema, metadata);
     Ok(schema)
 }
 
-/// Whether a column was dropped that some reader would have to find in the name mapping: one in
-/// a file from before column mapping, or in a file whose lists and maps lack ids.
+/// Parses a duration such as `interval 7 days`.
+fn parse_interval_ms(text: &str) -> Option<i64> {
+    let text = text.to_lowercase();
+    let duration = humantime::parse_duration(text.trim().trim_start_matches("interval").trim());
+    duration.ok()?.as_millis().try_into().ok()
+}
+
+/// Whether files may hold a dropped column that readers have to find in the name mapping. They do
+/// that in files from before column mapping, and in files whose lists and maps lack ids.
 fn may_hold_dropped_columns(schema: &Schema) -> bool {
-    let mut ids = 0;
-    schema.walk(|field, _| ids += i32::from(field.id.is_assigned()));
-    let by_name = |field: &Field| match field.id {
+    let mut live_ids = 0;
+    schema.walk(|field, _| live_ids += i32::from(field.id.is_assigned()));
+    let is_found_by_name = |field: &Field| match field.id {
         FieldId::UNASSIGNED => true,
         _ => field.physical_names.first().is_some_and(|name| !name.starts_with("col-")),
     };
-    ids < schema.last_id.0 && schema.has(by_name)
+    live_ids < schema.last_id.0 && schema.has(is_found_by_name)
 }
 
 /// Adds the columns that Spark leaves in data files for its own use.
@@ -96,17 +102,26 @@ fn add_helper_columns(schema: &mut Schema, metadata: &Metadata) {
     }
 }
 
-struct Parser {
-    mapped: bool,
+/// Where a type is inside its nearest struct field. That field's metadata gives the ids of list
+/// elements, map keys and map values by this path.
+#[derive(Clone, Copy)]
+struct NestedPath<'a> {
+    field_metadata: &'a Value,
+    /// The dotted path from the field's physical name down to the type.
+    path: &'a str,
+}
+
+struct FieldParser {
+    has_column_mapping: bool,
     files_may_differ: bool,
 }
 
-impl Parser {
-    fn fields(&mut self, of: &Value, depth: usize) -> Result<Vec<Field>, String> {
-        let fields = of["fields"].as_array().ok_or("a struct in its schema has no fields")?;
+impl FieldParser {
+    fn fields(&mut self, json: &Value, depth: usize) -> Result<Vec<Field>, String> {
+        let fields = json["fields"].as_array().ok_or("a struct in its schema has no fields")?;
         let fields: Vec<_> =
-            fields.iter().map(|f| self.field(f, depth)).collect::<Result<_, _>>()?;
-        let mut names = std::collections::HashSet::new();
+            fields.iter().map(|field| self.field(field, depth)).collect::<Result<_, _>>()?;
+        let mut names = HashSet::new();
         match fields.iter().find(|field| !names.insert(field.physical_name())) {
             Some(twice) => Err(format!("two columns are named {}", twice.physical_name())),
             None => Ok(fields),
@@ -115,55 +130,70 @@ impl Parser {
 
     fn field(&mut self, json: &Value, depth: usize) -> Result<Field, String> {
         let name = json["name"].as_str().ok_or("a column in its schema has no name")?;
-        let notes = &json["metadata"];
-        let (id, stored) = match (id(&notes[ID]), notes[PHYSICAL_NAME].as_str()) {
-            _ if !self.mapped => (FieldId::UNASSIGNED, name),
-            (Some(id), Some(physical)) => (id, physical),
-            _ => return Err(format!("column {name} lacks its column mapping id or physical name")),
-        };
-        let mut field = self.typed(name, &json["type"], (notes, stored), depth)?;
+        let metadata = &json["metadata"];
+        let (id, physical_name) =
+            match (parse_id(&metadata[COLUMN_ID]), metadata[PHYSICAL_NAME].as_str()) {
+                _ if !self.has_column_mapping => (FieldId::UNASSIGNED, name),
+                (Some(id), Some(physical)) => (id, physical),
+                _ => {
+                    return Err(format!(
+                        "column {name} lacks its column mapping id or physical name"
+                    ));
+                }
+            };
+        let nested = NestedPath { field_metadata: metadata, path: physical_name };
+        let mut field = self.field_of_type(name, &json["type"], nested, depth)?;
         field.id = id;
-        field.physical_names = vec![stored.to_owned()];
+        field.physical_names = vec![physical_name.to_owned()];
         field.required = json["nullable"] == false;
-        field.doc = notes["comment"].as_str().map(str::to_owned);
-        if notes["__CHAR_VARCHAR_TYPE_STRING"].as_str().is_some_and(|t| t.starts_with("char(")) {
+        field.doc = metadata["comment"].as_str().map(str::to_owned);
+        if metadata["__CHAR_VARCHAR_TYPE_STRING"]
+            .as_str()
+            .is_some_and(|sql| sql.starts_with("char("))
+        {
             field.quirks.push(Quirk::Padded);
         }
-        if notes["EXISTS_DEFAULT"].as_str().is_some_and(|sql| !sql.eq_ignore_ascii_case("null")) {
+        if metadata["EXISTS_DEFAULT"].as_str().is_some_and(|sql| !sql.eq_ignore_ascii_case("null"))
+        {
             field.quirks.push(Quirk::SparkDefault);
             self.files_may_differ = true;
         }
-        self.files_may_differ |= !notes["delta.typeChanges"].is_null();
-        let mut collations = notes["__COLLATIONS"].as_object().into_iter().flat_map(|c| c.values());
-        if let Some(collation) = collations.find(|name| *name != "spark.UTF8_BINARY") {
+        self.files_may_differ |= !metadata["delta.typeChanges"].is_null();
+        if let Some(collations) = metadata["__COLLATIONS"].as_object()
+            && let Some(collation) = collations.values().find(|name| *name != "spark.UTF8_BINARY")
+        {
             field.data_type = DataType::Other(format!("string collated by {collation}"));
             field.children.clear();
         }
         Ok(field)
     }
 
-    /// `place` is the metadata of the nearest struct field, and the dotted path from its physical
-    /// name down to this type, by which that metadata gives the ids of elements, keys and values.
-    fn typed(
+    /// A field with only its name, its type and its children.
+    fn field_of_type(
         &mut self,
         name: &str,
         json: &Value,
-        place: (&Value, &str),
+        nested: NestedPath<'_>,
         depth: usize,
     ) -> Result<Field, String> {
         if depth > Schema::MAX_DEPTH {
             return Ok(Field::new(name, DataType::too_deep()));
         }
         let mut inner = |name: &str, key: &str, nullable: &Value| {
-            let path = format!("{}.{name}", place.1);
-            let mut child = self.typed(name, &json[key], (place.0, &path), depth + 1)?;
-            let given = id(&place.0["delta.columnMapping.nested.ids"][&path]);
-            child.id = given.filter(|_| self.mapped).unwrap_or(FieldId::UNASSIGNED);
+            let path = format!("{}.{name}", nested.path);
+            let mut child = self.field_of_type(
+                name,
+                &json[key],
+                NestedPath { path: &path, ..nested },
+                depth + 1,
+            )?;
+            let given = parse_id(&nested.field_metadata[NESTED_IDS][&path]);
+            child.id = given.filter(|_| self.has_column_mapping).unwrap_or(FieldId::UNASSIGNED);
             child.required = *nullable == false;
             Ok::<_, String>(child)
         };
         let (data_type, children) = match (json.as_str(), json["type"].as_str()) {
-            (Some(primitive), _) => (data_type(primitive), Vec::new()),
+            (Some(primitive), _) => (primitive_type(primitive), Vec::new()),
             (_, Some("struct")) => (DataType::Struct, self.fields(json, depth + 1)?),
             (_, Some("array")) => {
                 (DataType::List, vec![inner("element", "elementType", &json["containsNull"])?])
@@ -172,25 +202,28 @@ impl Parser {
                 let key = inner("key", "keyType", &Value::Bool(false))?;
                 (DataType::Map, vec![key, inner("value", "valueType", &json["valueContainsNull"])?])
             }
-            (_, Some("udt")) => return self.typed(name, &json["sqlType"], place, depth + 1),
+            (_, Some("udt")) => {
+                return self.field_of_type(name, &json["sqlType"], nested, depth + 1);
+            }
             _ => return Err(format!("column {name} has no type")),
         };
         Ok(Field { children, ..Field::new(name, data_type) })
     }
 }
 
-fn id(json: &Value) -> Option<FieldId> {
+fn parse_id(json: &Value) -> Option<FieldId> {
     i32::try_from(json.as_i64()?).ok().filter(|id| *id > 0).map(FieldId)
 }
 
-fn data_type(name: &str) -> DataType {
-    let simple = SIMPLE_TYPES
-        .iter()
-        .find(|(known, _)| *known == name)
-        .map(|(_, data_type)| data_type.clone());
-    simple.or_else(|| DataType::parse_decimal(name)).unwrap_or_else(|| match name {
-        "decimal" => DataType::Decimal { precision: 10, scale: 0 },
-        _ if name.starts_with("varchar(") || name.starts_with("char(") => DataType::String,
-        _ => DataType::Other(name.to_owned()),
-    })
+fn primitive_type(name: &str) -> DataType {
+    if let Some((_, data_type)) = SIMPLE_TYPES.iter().find(|(known, _)| *known == name) {
+        return data_type.clone();
+    }
+    if name == "decimal" {
+        return DataType::Decimal { precision: 10, scale: 0 };
+    }
+    if name.starts_with("varchar(") || name.starts_with("char(") {
+        return DataType::String;
+    }
+    DataType::parse_decimal(name).unwrap_or_else(|| DataType::Other(name.to_owned()))
 }

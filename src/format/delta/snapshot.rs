@@ -1,28 +1,27 @@
 //! Replays the log to one version, streaming its live files.
 //!
-//! The commits since the checkpoint are first read for their keys alone, which tells the newest
-//! word on each file. After that every `add` can be judged by itself, so all are read in parallel.
+//! The commits since the checkpoint are first read for their keys alone, which gives the newest
+//! action on each file. After that every `add` can be judged by itself, so all are read in parallel.
 
-use crate::model::Location;
 use std::sync::atomic::AtomicUsize;
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 
 use super::actions::{Add, Metadata, Protocol};
-use super::checkpoint::Detail;
-use super::commit::{FileKey, JsonFile, PathMatching};
-use super::files::locate;
+use super::checkpoint::AddFields;
+use super::commit::JsonFile;
 use super::log::{self, Listing};
+use super::paths::{FileKey, PathMatching, locate};
 use super::{checkpoint, commit};
 use crate::error::{Error, Optional, Result};
-use crate::model::Resolver;
+use crate::model::{Location, Resolver};
 use crate::parallel::{self, Stream};
 use crate::parquet_file::ParquetFile;
 use crate::storage::Storage;
 
 /// How many bytes of small commits are kept between the two readings.
-const KEPT: usize = 32 << 20;
+const COMMIT_CACHE_BYTES: usize = 32 << 20;
 
 /// Receives live `add`s with their locations, and the log file that they are from.
 pub type AddSink<'s> = dyn Fn(Vec<(Location, Add<'_>)>, &Location) -> Result<()> + Sync + 's;
@@ -55,12 +54,14 @@ impl Snapshot {
         version: u64,
         matching: PathMatching,
     ) -> Result<Self> {
-        let (segment, root) = (log.segment(version)?, &paths.root);
-        let (width, room) = (Storage::width(root), AtomicUsize::new(KEPT));
+        let segment = log.segment(version)?;
+        let root = &paths.root;
+        let width = Storage::width(root);
+        let cache_budget = AtomicUsize::new(COMMIT_CACHE_BYTES);
         let (json, parquet): (Vec<_>, Vec<_>) =
             segment.checkpoint.iter().cloned().partition(|file| file.ends_with(".json"));
         let commits = segment.commits.iter().map(|version| log::commit_file(root, *version));
-        let read = |file| JsonFile::read(storage, paths, matching, file, &room);
+        let read = |file| JsonFile::read(storage, paths, matching, file, &cache_budget);
         let json = parallel::map(json.into_iter().chain(commits), width, read)?;
         if let Some(first) =
             json.first().filter(|first| segment.checkpoint.contains(&first.location))
@@ -72,14 +73,16 @@ impl Snapshot {
         let summaries = parallel::map(&parquet, width, checkpoint::summary)?;
 
         let parts = parquet.iter().map(|file| &file.location).zip(&summaries);
-        let all: Vec<_> = parts.chain(json.iter().map(|f| (&f.location, &f.summary))).collect();
+        let all: Vec<_> =
+            parts.chain(json.iter().map(|file| (&file.location, &file.summary))).collect();
         let lacks = |action: &str| {
             let first = all.first().map_or(root, |(file, _)| file);
             Error::corrupt(first, format!("neither it nor a later commit has a {action} action"))
         };
         let protocol = all.iter().rev().find_map(|(_, summary)| summary.protocol.clone());
         let protocol = protocol.ok_or_else(|| lacks("protocol"))?;
-        let metadata = all.iter().rev().find_map(|(file, s)| Some((s.metadata.clone()?, *file)));
+        let metadata =
+            all.iter().rev().find_map(|(file, summary)| Some((summary.metadata.clone()?, *file)));
         let (metadata, metadata_file) = metadata.ok_or_else(|| lacks("metaData"))?;
         let metadata_file = metadata_file.clone();
 
@@ -105,21 +108,32 @@ pub fn head_metadata(storage: &Storage, root: &Location) -> Result<Metadata> {
 fn check_size(storage: &Storage, root: &Location, checkpoint: &JsonFile) -> Result<()> {
     let pointer = storage.get(&log::last_checkpoint_file(root)).optional()?.unwrap_or_default();
     let pointer: serde_json::Value = serde_json::from_slice(&pointer).unwrap_or_default();
-    let (about, size) = (&pointer["v2Checkpoint"], checkpoint.size);
-    let is_this = about["path"].as_str().is_some_and(|path| checkpoint.location.ends_with(path));
-    match about["sizeInBytes"].as_u64().filter(|stated| is_this && *stated > size) {
-        Some(stated) => Err(Error::corrupt(
-            &checkpoint.location,
-            format!("it has {size} of its {stated} bytes"),
-        )),
-        None => Ok(()),
+    let described = &pointer["v2Checkpoint"];
+    if described["path"].as_str().is_some_and(|path| checkpoint.location.ends_with(path))
+        && let Some(stated) = described["sizeInBytes"].as_u64()
+        && stated > checkpoint.size
+    {
+        let problem = format!("it has only {} of its {stated} bytes", checkpoint.size);
+        return Err(Error::corrupt(&checkpoint.location, problem));
     }
+    Ok(())
 }
 
-enum Piece {
-    Rows(RecordBatch),
-    /// With the commit's place in [`Replay::json`].
-    Text(Bytes, usize),
+/// A part of a log file that one thread decodes.
+enum Batch {
+    Checkpoint(RecordBatch),
+    /// `commit` is an index into [`Replay::json`].
+    Json {
+        text: Bytes,
+        commit: usize,
+    },
+}
+
+/// The newest action on a file, with its commit's index in [`Replay::json`].
+#[derive(Clone, Copy, PartialEq)]
+enum NewestAction {
+    Add { commit: usize },
+    Remove,
 }
 
 impl Replay {
@@ -133,61 +147,88 @@ impl Replay {
         &self.json
     }
 
+    /// Gives the live `add`s to `sink` in batches, from several threads and in no order.
     pub fn scan(
         &self,
         storage: &Storage,
         paths: &Resolver,
-        detail: Detail,
+        fields: AddFields,
         sink: &AddSink<'_>,
     ) -> Result<()> {
-        // For each file that a commit mentions, the commit whose `add` stands, if any does. The
-        // order within a commit means nothing, so there an `add` outlasts a `remove`.
-        let mut standing = foldhash::HashMap::<FileKey, Option<usize>>::default();
-        for (at, file) in self.json.iter().enumerate() {
-            for file_action in &file.summary.file_actions {
-                let word = standing.entry(file_action.key).or_default();
-                if file_action.removed.is_none() || *word != Some(at) {
-                    *word = file_action.removed.is_none().then_some(at);
-                }
-            }
-        }
-
-        let mut streams: Vec<Stream<'_, (Piece, &Location)>> = Vec::new();
-        for file in &self.parquet {
-            for batches in checkpoint::batches(file, detail) {
-                streams.push(Box::new(batches.map(|b| Ok((Piece::Rows(b?), &file.location)))));
-            }
-        }
-        for (at, file) in self.json.iter().enumerate().filter(|(_, file)| file.has_adds()) {
-            let chunks = file.chunks(storage);
-            streams.push(Box::new(chunks.map(move |c| Ok((Piece::Text(c?, at), &file.location)))));
-        }
+        let newest = self.newest_actions();
         let width = match (&self.parquet[..], &self.json[..]) {
             ([], [only]) => only.width(),
             _ => Storage::stream_width(&paths.root),
         };
-        parallel::drain(streams, width, |(piece, file)| {
-            let (adds, place) = match &piece {
-                Piece::Rows(batch) => (checkpoint::adds(batch, file)?, None),
-                Piece::Text(chunk, at) => (commit::adds(chunk, file)?, Some(*at)),
+        parallel::drain(self.batches(storage, fields), width, |(batch, file)| {
+            let (adds, commit) = match &batch {
+                Batch::Checkpoint(rows) => (checkpoint::adds(rows, file)?, None),
+                Batch::Json { text, commit } => (commit::adds(text, file)?, Some(*commit)),
+            };
+            let key = |add: &Add<'_>, location: &Location| {
+                self.matching.key(&add.path, location, add.deletion_vector.as_ref())
             };
             let mut live = Vec::with_capacity(adds.len());
             for add in adds {
                 let location = locate(paths, &add.path, file)?;
-                let key = || self.matching.key(&add.path, &location, add.deletion_vector.as_ref());
-                let word = if standing.is_empty() { None } else { standing.get(&key()) };
-                if word.is_none_or(|word| word.is_some() && *word == place) {
+                // Hashing the path is wasted if no commit follows the checkpoint.
+                let action =
+                    if newest.is_empty() { None } else { newest.get(&key(&add, &location)) };
+                let is_live = match action {
+                    None => true,
+                    Some(NewestAction::Add { commit: adder }) => commit == Some(*adder),
+                    Some(NewestAction::Remove) => false,
+                };
+                if is_live {
                     live.push((location, add));
                 }
             }
-            if place.is_some() {
-                // A commit that says the same `add` twice adds one file.
+            if commit.is_some() {
+                // A commit that has the same `add` twice adds one file.
                 let mut seen = foldhash::HashSet::default();
-                live.retain(|(at, add)| {
-                    seen.insert(self.matching.key(&add.path, at, add.deletion_vector.as_ref()))
-                });
+                live.retain(|(location, add)| seen.insert(key(add, location)));
             }
             sink(live, file)
         })
+    }
+
+    /// The newest action on each file that a commit mentions. The order within a commit means
+    /// nothing, so there an `add` wins over a `remove`.
+    fn newest_actions(&self) -> foldhash::HashMap<FileKey, NewestAction> {
+        let mut actions = foldhash::HashMap::default();
+        for (commit, file) in self.json.iter().enumerate() {
+            let added_here = NewestAction::Add { commit };
+            for action in &file.summary.file_actions {
+                let newest = actions.entry(action.key).or_insert(NewestAction::Remove);
+                if action.removed.is_none() {
+                    *newest = added_here;
+                } else if *newest != added_here {
+                    *newest = NewestAction::Remove;
+                }
+            }
+        }
+        actions
+    }
+
+    /// The batches that may hold `add`s, each with the location of its file.
+    fn batches<'a>(
+        &'a self,
+        storage: &'a Storage,
+        fields: AddFields,
+    ) -> Vec<Stream<'a, (Batch, &'a Location)>> {
+        let mut streams: Vec<Stream<'a, _>> = Vec::new();
+        for file in &self.parquet {
+            for row_group in checkpoint::batches(file, fields) {
+                let batches = row_group.map(|rows| Ok((Batch::Checkpoint(rows?), &file.location)));
+                streams.push(Box::new(batches));
+            }
+        }
+        for (commit, file) in self.json.iter().enumerate().filter(|(_, file)| file.has_adds()) {
+            let chunks = file.chunks(storage);
+            let batches =
+                chunks.map(move |text| Ok((Batch::Json { text: text?, commit }, &file.location)));
+            streams.push(Box::new(batches));
+        }
+        streams
     }
 }

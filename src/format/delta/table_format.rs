@@ -74,7 +74,7 @@ impl MirrorFormat for Delta {
         if takeover.occupancy == Occupancy::Vacant {
             return Ok(None);
         }
-        Ok(Some(Box::new(DeltaMirror::taking_over(takeover.mirror_storage, takeover.mirror_root)?)))
+        Ok(Some(Box::new(DeltaMirror::take_over(takeover.mirror_storage, takeover.mirror_root)?)))
     }
 
     fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {

@@ -1,146 +1,184 @@
-//! Checks a mirror's log for what our own reading forgives, and other readers do not.
+//! Checks a mirror's log for faults that our own reader tolerates, and other readers do not.
 
-use crate::format::delta::encoding::DeltaEncoding;
-use crate::model::Location;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 
 use foldhash::quality::FixedState;
 use serde_json::Value;
 
-use super::lines::signature;
-use super::{DeltaMirror, describe};
+use super::DeltaMirror;
+use super::file_actions::signature;
+use super::table_actions::{DELETION_VECTORS, READER_FEATURES, reader_features};
 use crate::error::{InFile, Optional, Result};
 use crate::format::Inconsistency;
 use crate::format::delta::actions::Protocol;
-use crate::format::delta::checkpoint::Detail;
-use crate::format::delta::commit::PathMatching;
+use crate::format::delta::checkpoint::AddFields;
+use crate::format::delta::commit::JsonFile;
+use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log::{self, Listing};
-use crate::format::delta::protocol::GUARD;
+use crate::format::delta::paths::PathMatching;
+use crate::format::delta::protocol::READ_ONLY_FEATURE;
 use crate::format::delta::schema;
-use crate::format::delta::snapshot::{Replay, Snapshot};
-use crate::model::Resolver;
-use crate::model::{FileId, FileMap};
-use crate::parallel::{lock, take};
-use crate::storage::Storage;
+use crate::format::delta::snapshot::Snapshot;
+use crate::model::{FileId, FileMap, Location};
+use crate::parallel::{into_inner, lock};
 
 pub fn audit(mirror: &DeltaMirror) -> Result<Vec<Inconsistency>> {
     let DeltaMirror { storage, paths, head, .. } = mirror;
     let version = head.version.unwrap_or(0);
     let root = &paths.root;
     let log = Listing::read(storage, root, 0)?;
-    let Snapshot { protocol, metadata, metadata_file, mut replay } =
-        Snapshot::load_matching(storage, paths, &log, version, PathMatching::ByText)?;
-    let live = LiveFiles::of(&replay, storage, paths)?;
-    let schema = schema::parse(&metadata, &protocol).in_file(&metadata_file)?;
-    let needed = describe::protocol(&schema, &DeltaEncoding::default(), live.have_vectors, None);
-    let mut flaws =
-        Vec::from_iter(protocol_flaw(&protocol, &needed).map(|how| (log::directory(root), how)));
+    let mut table = ReplayedTable::read(mirror, &log, version)?;
+    let mut found = table.inconsistencies(root)?;
 
-    let schema_json = serde_json::from_str(metadata.schema_string.as_deref().unwrap_or_default());
-    if has_narrow_integer(&schema_json.unwrap_or_default()) {
-        flaws
-            .push((metadata_file, "has a byte or short column, which no Iceberg table has".into()));
-    }
-    flaws.extend(
-        live.doubled
-            .iter()
-            .map(|file| (log::directory(root), format!("lists {file} under two spellings"))),
-    );
-    // Most readers start at the newest checkpoint, and one that follows changes reads the commits.
-    let mut longer = log.clone();
-    let skipped = log.checkpoints.range(..=version).next_back().map(|(version, _)| version);
-    if let Some(checkpoint) = skipped.and_then(|version| longer.checkpoints.remove(version))
-        && longer.segment(version).is_ok()
-        && let Some(other) =
-            Snapshot::load_matching(storage, paths, &longer, version, PathMatching::ByText)
-                .optional()?
-        && let Some(logged) = LiveFiles::of(&other.replay, storage, paths).optional()?
-    {
-        if logged != live
-            || other.protocol != protocol
-            || other.metadata.schema_string != metadata.schema_string
+    // Most readers start at the newest checkpoint, but one that follows changes reads the commits.
+    let mut without_checkpoint = log.clone();
+    if let Some((checkpoint_version, parts)) = log.checkpoints.range(..=version).next_back() {
+        without_checkpoint.checkpoints.remove(checkpoint_version);
+        if without_checkpoint.segment(version).is_ok()
+            && let Some(from_commits) =
+                ReplayedTable::read(mirror, &without_checkpoint, version).optional()?
         {
-            let how = "has other files, or another protocol or schema, than the commits up to it";
-            flaws.extend(checkpoint.into_iter().take(1).map(|file| (file, how.into())));
+            if !from_commits.agrees_with(&table)
+                && let Some(file) = parts.first()
+            {
+                let problem =
+                    "has other files, or another protocol or schema, than the commits up to it";
+                found.push(inconsistency(file, problem));
+            }
+            table = from_commits;
         }
-        replay = other.replay;
     }
-    let first = mirror.state.as_ref().map_or(0, |(_, delta_state)| delta_state.first_version());
-    let first = log::commit_file(root, first);
-    for commit in replay.commits().iter().filter(|commit| commit.location >= first) {
-        let mut keys = foldhash::HashSet::default();
-        let twice =
-            commit.summary.file_actions.iter().filter(|file_action| !keys.insert(file_action.key));
-        let how =
-            |file: Option<&str>| format!("has two actions for {}", file.unwrap_or("one file"));
-        flaws.extend(twice.take(1).map(|m| (commit.location.clone(), how(m.removed.as_deref()))));
+
+    let first_own = mirror.state.as_ref().map_or(0, |state| state.delta.first_version());
+    let first_own = log::commit_file(root, first_own);
+    for commit in table.snapshot.replay.commits() {
+        if commit.location >= first_own {
+            found.extend(repeated_action(commit));
+        }
     }
-    let pointer = log::last_checkpoint_file(root);
-    if log::last_checkpoint(storage, root)?
-        .is_some_and(|named| named <= version && !log.checkpoints.contains_key(&named))
+    if let Some(named) = log::last_checkpoint(storage, root)?
+        && named <= version
+        && !log.checkpoints.contains_key(&named)
     {
-        flaws.push((pointer, "names a checkpoint that does not exist".into()));
+        let pointer = log::last_checkpoint_file(root);
+        found.push(inconsistency(&pointer, "names a checkpoint that does not exist"));
     }
-    Ok(flaws.into_iter().map(|(file, problem)| Inconsistency { file, problem }).collect())
+    Ok(found)
+}
+
+fn inconsistency(file: &Location, problem: impl Into<String>) -> Inconsistency {
+    Inconsistency { file: file.clone(), problem: problem.into() }
+}
+
+/// One version as other readers replay it, matching paths by their text.
+struct ReplayedTable {
+    snapshot: Snapshot,
+    files: LiveFiles,
 }
 
 #[derive(Default, PartialEq)]
 struct LiveFiles {
-    /// Of their paths, sizes, partition values and deletion vectors, in any order.
+    /// A hash of their paths, sizes, partition values and deletion vectors, in any order.
     digest: u64,
     have_vectors: bool,
     /// The first file, by name, that is live under two spellings of its path.
-    doubled: Option<Location>,
+    listed_twice: Option<Location>,
 }
 
-impl LiveFiles {
-    fn of(replay: &Replay, storage: &Storage, paths: &Resolver) -> Result<Self> {
-        let all = Mutex::new((Self::default(), FileMap::default()));
-        replay.scan(storage, paths, Detail::Keys, &|adds, _| {
-            let (all, spellings) = &mut *lock(&all);
-            for (file, add) in adds {
-                let key = PathMatching::ByText.key(&add.path, &file, add.deletion_vector.as_ref());
-                // Another engine's checkpoint may leave a null out.
+impl ReplayedTable {
+    fn read(mirror: &DeltaMirror, log: &Listing, version: u64) -> Result<Self> {
+        let DeltaMirror { storage, paths, .. } = mirror;
+        let snapshot = Snapshot::load_matching(storage, paths, log, version, PathMatching::ByText)?;
+        let files = Mutex::new(LiveFiles::default());
+        let spellings = Mutex::new(FileMap::default());
+        snapshot.replay.scan(storage, paths, AddFields::WithoutStats, &|adds, _| {
+            let mut files = lock(&files);
+            let mut spellings = lock(&spellings);
+            for (location, add) in adds {
+                let vector = add.deletion_vector.as_ref();
+                let key = PathMatching::ByText.key(&add.path, &location, vector);
+                // Another engine's checkpoint may leave a null partition value out.
                 let values = add.partition_values.into_iter().flatten();
-                let rest = signature(add.size, values.filter(|(_, value)| value.is_some()));
-                all.digest = all.digest.wrapping_add(FixedState::default().hash_one((key, rest)));
-                all.have_vectors |= add.deletion_vector.is_some();
+                let signature = signature(add.size, values.filter(|(_, value)| value.is_some()));
+                let hash = FixedState::default().hash_one((key, signature));
+                files.digest = files.digest.wrapping_add(hash);
+                files.have_vectors |= vector.is_some();
 
-                if spellings
-                    .insert(FileId::of(&file), key.path)
-                    .is_some_and(|other| other != key.path)
+                let earlier = spellings.insert(FileId::of(&location), key.path);
+                if earlier.is_some_and(|spelling| spelling != key.path)
+                    && files.listed_twice.as_ref().is_none_or(|first| location < *first)
                 {
-                    all.doubled = all.doubled.take().into_iter().chain([file]).min();
+                    files.listed_twice = Some(location);
                 }
             }
             Ok(())
         })?;
-        Ok(take(&all).0)
+        Ok(Self { snapshot, files: into_inner(files) })
+    }
+
+    fn agrees_with(&self, other: &Self) -> bool {
+        self.files == other.files
+            && self.snapshot.protocol == other.snapshot.protocol
+            && self.snapshot.metadata.schema_string == other.snapshot.metadata.schema_string
+    }
+
+    fn inconsistencies(&self, root: &Location) -> Result<Vec<Inconsistency>> {
+        let Snapshot { protocol, metadata, metadata_file, .. } = &self.snapshot;
+        let log_directory = log::directory(root);
+        let mut found = Vec::new();
+
+        let schema = schema::parse(metadata, protocol).in_file(metadata_file)?;
+        let mut needed = reader_features(&schema, &DeltaEncoding::default());
+        if self.files.have_vectors {
+            needed.insert(DELETION_VECTORS);
+        }
+        if let Some(problem) = protocol_problem(protocol, &needed) {
+            found.push(inconsistency(&log_directory, problem));
+        }
+        let schema_string = metadata.schema_string.as_deref().unwrap_or_default();
+        if has_narrow_integer(&serde_json::from_str(schema_string).unwrap_or_default()) {
+            let problem = "has a byte or short column, which no Iceberg table has";
+            found.push(inconsistency(metadata_file, problem));
+        }
+        if let Some(file) = &self.files.listed_twice {
+            found.push(inconsistency(&log_directory, format!("lists {file} under two spellings")));
+        }
+        Ok(found)
     }
 }
 
-fn protocol_flaw(protocol: &Protocol, needed: &Protocol) -> Option<String> {
-    let declared = protocol.reader_features.as_deref().unwrap_or_default();
-    let mut lacking = needed.reader_features.iter().flatten().map(String::as_str);
-    let lacking = lacking.find(|name| !declared.iter().any(|have| have == name));
-    let unknown = declared.iter().find(|name| !describe::READER_FEATURES.contains(&name.as_str()));
-    let version = if protocol.reader_features.is_some() { 3 } else { 1 };
-    match (lacking.or((!protocol.has(GUARD)).then_some(GUARD)), unknown) {
-        (Some(name), _) => Some(format!("lacks the feature {name}")),
-        (_, Some(name)) => Some(format!("has the feature {name}, which no mirror needs")),
-        _ => (protocol.min_reader_version != version).then(|| {
-            format!("has the reader version {}, not {version}", protocol.min_reader_version)
-        }),
-    }
+fn repeated_action(commit: &JsonFile) -> Option<Inconsistency> {
+    let mut seen = foldhash::HashSet::default();
+    let repeated = commit.summary.file_actions.iter().find(|action| !seen.insert(action.key))?;
+    let file = repeated.removed.as_deref().unwrap_or("one file");
+    Some(inconsistency(&commit.location, format!("has two actions for {file}")))
 }
 
-/// We read these as `integer`, so a comparison of types does not see them.
-fn has_narrow_integer(kind: &Value) -> bool {
-    let inner = ["type", "fields", "elementType", "keyType", "valueType"];
-    match kind {
+fn protocol_problem(protocol: &Protocol, needed: &BTreeSet<&str>) -> Option<String> {
+    let declared: Vec<_> = protocol.reader_features.iter().flatten().map(String::as_str).collect();
+    if let Some(name) = needed.iter().find(|name| !declared.contains(name)) {
+        return Some(format!("lacks the feature {name}"));
+    }
+    if !protocol.has(READ_ONLY_FEATURE) {
+        return Some(format!("lacks the feature {READ_ONLY_FEATURE}"));
+    }
+    if let Some(name) = declared.iter().find(|name| !READER_FEATURES.contains(name)) {
+        return Some(format!("has the feature {name}, which no mirror needs"));
+    }
+    let has_features = protocol.reader_features.is_some();
+    let expected = if has_features { Protocol::FEATURES_READER_VERSION } else { 1 };
+    let actual = protocol.min_reader_version;
+    (actual != expected).then(|| format!("has the reader version {actual}, not {expected}"))
+}
+
+/// We read `byte` and `short` as `integer`, so a comparison of parsed types would miss them.
+fn has_narrow_integer(schema_json: &Value) -> bool {
+    const NESTED: [&str; 5] = ["type", "fields", "elementType", "keyType", "valueType"];
+    match schema_json {
         Value::Array(fields) => fields.iter().any(has_narrow_integer),
-        Value::Object(_) => inner.iter().any(|key| has_narrow_integer(&kind[key])),
+        Value::Object(_) => NESTED.iter().any(|key| has_narrow_integer(&schema_json[key])),
         name => name == "byte" || name == "short",
     }
 }

@@ -1,339 +1,299 @@
 //! Writes one commit.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use roaring::RoaringTreemap;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::checkpoint::{Checkpoint, WORTHWHILE_FILES};
-use super::lines::{Lines, logged_path, signature};
-use super::{DeltaMirror, DeltaState, Staged, describe};
+use super::DeltaMirror;
+use super::base_files::{BaseFile, BaseFiles};
+use super::checkpoint::{CheckpointWriter, LARGE_COMMIT_FILES};
+use super::file_actions::{DataChange, FileActionWriter};
+use super::staged::StagedCommit;
+use super::state::{DeltaState, FirstCommit, VersionState};
+use super::table_actions::{self, DELETION_VECTORS, DomainMetadata, MirrorMetadata, TableAction};
+use super::vectors::VectorFile;
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::format::delta::actions::Descriptor;
-use crate::format::delta::checkpoint::Detail;
-use crate::format::delta::commit::PathMatching;
-use crate::format::delta::deletion_vector::relative_path;
 use crate::format::delta::encoding::DeltaEncoding;
-use crate::format::delta::log::{self, Listing};
-use crate::format::delta::snapshot::Snapshot;
+use crate::format::delta::log;
+use crate::format::delta::paths::logged_path;
 use crate::format::{Draft, DraftRequest, Mirror};
-use crate::model::{DataFile, FileId, FileMap, State, deletion_vector};
-use crate::parallel::{self, lock, take};
+use crate::model::{DataFile, FileId, State};
+use crate::parallel::{self, lock};
 use crate::storage::{Spool, Storage, Uploads};
 
-/// Where deletion vectors go. Iceberg's orphan removal spares directories that begin with `_`.
-pub const VECTOR_PREFIX: &str = "_dv";
-
-/// A touched file as the mirror's log has it. A `remove` must repeat both exactly.
-struct Held {
-    path: String,
-    vector: Option<Box<Descriptor>>,
-    signature: u64,
-    /// Whether the source says that its path now stands for another file.
-    is_rewritten: bool,
-    /// Whether the draft has been given the file again.
-    stays: AtomicBool,
-}
+/// A generous guess at the length of an `add`, so that a batch's buffer seldom grows.
+const ADD_BYTES: usize = 2048;
 
 pub struct CommitDraft<'a> {
     mirror: &'a mut DeltaMirror,
     request: DraftRequest<'a>,
     version: u64,
     timestamp_ms: i64,
-    lines: Lines<'a>,
-    /// `add`s that another writer has spelled in its own way. A restart removes them all.
-    foreign_adds: Vec<Held>,
-    held: FileMap<Held>,
-    /// How many files the mirror holds.
-    held_files: u64,
-    /// Whether the held `add`s no longer mean what they did, so that each is written again.
-    readds_all: bool,
-    added: AtomicU64,
+    writer: FileActionWriter<'a>,
+    base: BaseFiles,
+    /// Whether the existing `add`s no longer mean what they did, so that each is written again.
+    rewrites_all_adds: bool,
+    new_files: AtomicU64,
     has_vectors: AtomicBool,
     /// A commit that adds every live file can have its checkpoint without being read again.
-    checkpoint: Option<Checkpoint>,
-    commit: Mutex<Spool>,
+    checkpoint: Option<CheckpointWriter>,
+    commit_file: Mutex<Spool>,
     vectors: Uploads,
+}
+
+/// How a file that the draft is given relates to the mirror's entry for it.
+#[derive(Clone, Copy)]
+enum Comparison<'a> {
+    New,
+    SameDeletes(&'a BaseFile),
+    OtherDeletes(&'a BaseFile),
 }
 
 impl<'a> CommitDraft<'a> {
     pub fn begin(mirror: &'a mut DeltaMirror, request: DraftRequest<'a>) -> Result<Self> {
         let version = mirror.head.version.map_or(0, |head| head + 1);
-        let earliest = match (mirror.foreign_head(), &mirror.state) {
-            // Another writer's commit has its file's time, which ours must follow.
-            (Some(_), _) => now_ms() + 1,
-            (None, None) if version > 0 => now_ms() + 1,
-            (None, held) => {
-                held.as_ref().map_or(0, |(_, delta_state)| delta_state.timestamp_ms + 1)
-            }
-        };
-        let timestamp_ms = request.info.timestamp_ms.min(now_ms()).max(earliest);
-        let mut commit = Spool::new(&mirror.storage, log::commit_file(&mirror.paths.root, version));
-        let mut parameters = json!({"position": request.info.position.version});
-        if let Some((held, _)) = mirror.state.as_ref().filter(|_| request.info.after_gap) {
-            parameters["gapAfter"] = held.position.version.as_str().into();
-        }
-        let info = json!({"commitInfo": {
-            "inCommitTimestamp": timestamp_ms,
-            "timestamp": timestamp_ms,
-            "operation": if request.restart && version > 0 { "RESTART MIRROR" } else { "MIRROR" },
-            "operationParameters": parameters,
-            "engineInfo": concat!("lakemirror/", env!("CARGO_PKG_VERSION")),
-        }});
-        commit.append(format!("{info}\n").as_bytes())?;
-        let (held, foreign_adds, held_files) = held(mirror, &request)?;
-        mirror.has_replayed |= !held.is_empty() || !foreign_adds.is_empty();
-        let readds_all = request.restart
-            || mirror.state.as_ref().is_some_and(|(held, _)| is_recoded(held, &request));
-        let adds_all = request.changes.is_none() && (readds_all || held.is_empty());
+        let earliest_ms = earliest_timestamp_ms(mirror);
+        let timestamp_ms = request.info.timestamp_ms.min(now_ms()).max(earliest_ms);
+        let root = &mirror.paths.root;
+        let mut commit_file = Spool::new(&mirror.storage, log::commit_file(root, version));
+        append_action(&mut commit_file, &commit_info(mirror, &request, timestamp_ms))?;
+
+        let base = BaseFiles::read(mirror, &request)?;
+        mirror.has_replayed |= !base.is_empty();
+        let rewrites_all_adds =
+            request.restart || mirror.state().is_some_and(|state| changes_keys(state, &request));
+        let adds_every_file =
+            request.changes.is_none() && (rewrites_all_adds || base.affected.is_empty());
         let checkpoint =
-            adds_all.then(|| Checkpoint::begin(&mirror.storage, &mirror.paths.root, version));
+            adds_every_file.then(|| CheckpointWriter::begin(&mirror.storage, root, version));
+        let encoding = DeltaEncoding::of(request.encoding);
         Ok(Self {
             version,
             timestamp_ms,
-            lines: Lines::new(request.schema, &DeltaEncoding::of(request.encoding), timestamp_ms),
-            foreign_adds,
-            held,
-            held_files,
-            readds_all,
-            added: 0.into(),
+            writer: FileActionWriter::new(request.schema, &encoding, timestamp_ms),
+            base,
+            rewrites_all_adds,
+            new_files: 0.into(),
             has_vectors: false.into(),
             checkpoint: checkpoint.transpose()?,
-            commit: commit.into(),
+            commit_file: commit_file.into(),
             vectors: Uploads::new(&mirror.storage),
             mirror,
             request,
         })
     }
 
-    fn changes_rows(&self) -> bool {
-        !self.request.changes.is_some_and(|changes| changes.only_moves_rows)
+    fn data_change(&self) -> DataChange {
+        let only_moves_rows = self.request.changes.is_some_and(|changes| changes.only_moves_rows);
+        if only_moves_rows { DataChange::No } else { DataChange::Yes }
     }
 
-    /// Whether the held `add` of a file's path describes another file.
-    fn is_rewritten(&self, file: &DataFile, held: &Held) -> bool {
-        held.is_rewritten || held.signature != self.lines.signature(file)
-    }
-
-    /// Completes a file's deleted rows, and says whether they are the ones that the mirror holds.
-    fn settle(&self, file: &mut DataFile, held: &Held) -> Result<bool> {
-        let Some(vector) = &held.vector else { return Ok(file.deleted.rows.is_empty()) };
-        if self.request.restart
-            || !(file.deleted.is_incremental || file.deleted.rows.len() == vector.cardinality)
-        {
-            return Ok(false);
-        }
-        let DeltaMirror { storage, paths, .. } = &*self.mirror;
-        let before = vector
-            .read(storage, paths, &log::directory(&paths.root))
-            .map_err(Error::for_mirror_file)?;
-        if file.deleted.is_incremental {
-            file.deleted.rows |= &before;
-        }
-        Ok(file.deleted.rows == before)
-    }
-}
-
-/// Reads the touched files from the mirror's own log, and counts all. An append touches none.
-fn held(
-    mirror: &DeltaMirror,
-    request: &DraftRequest<'_>,
-) -> Result<(FileMap<Held>, Vec<Held>, u64)> {
-    let DeltaMirror { storage, paths, head, .. } = mirror;
-    let needs_log = request.changes.is_none_or(|changes| !changes.files.is_empty());
-    let Some(version) = head.version.filter(|_| needs_log) else {
-        return Ok((FileMap::default(), Vec::new(), mirror.state().map_or(0, |state| state.files)));
-    };
-    let log = Listing::read(storage, &paths.root, head.checkpoint.unwrap_or(0))?;
-    // A restart may follow another writer, who can have spelled a path otherwise, or in two ways.
-    let matching = if request.restart { PathMatching::ByText } else { PathMatching::ByLocation };
-    let foreign_adds = Mutex::new(Vec::new());
-    let (held, count) = (Mutex::new(FileMap::default()), AtomicU64::new(0));
-    Snapshot::load_matching(storage, paths, &log, version, matching)?.replay.scan(
-        storage,
-        paths,
-        Detail::Keys,
-        &|adds, _| {
-            count.fetch_add(adds.len() as u64, Relaxed);
-            let mut found = Vec::new();
-            for (location, add) in adds {
-                let key = FileId::of(&location);
-                let change = request.changes.and_then(|changes| changes.files.get(&key));
-                if request.changes.is_some() && change.is_none() {
-                    continue;
-                }
-                let (path, vector) = (add.path.into_owned(), add.deletion_vector.map(Box::new));
-                let signature = signature(add.size, add.partition_values.into_iter().flatten());
-                let is_rewritten = change.is_some_and(|change| change.is_rewritten);
-                let entry = Held { path, vector, signature, is_rewritten, stays: false.into() };
-                if request.restart && entry.path != logged_path(&paths.root, &location) {
-                    lock(&foreign_adds).push(entry);
-                } else {
-                    found.push((key, entry));
-                }
+    /// Compares a file with the mirror's entry. If its deletes are incremental, this also adds the
+    /// mirror's deleted rows to them.
+    fn merge_deletes(&self, file: &mut DataFile) -> Result<Comparison<'_>> {
+        let Some(base) = self.base.affected.get(&file.id) else { return Ok(Comparison::New) };
+        let deleted = &mut file.deleted;
+        let is_same = match &base.vector {
+            None => deleted.rows.is_empty(),
+            Some(_) if self.request.restart => false,
+            Some(vector) if !deleted.is_incremental && deleted.rows.len() != vector.cardinality => {
+                false
             }
-            lock(&held).extend(found);
-            Ok(())
-        },
-    )?;
-    Ok((take(&held), take(&foreign_adds), count.into_inner()))
-}
+            Some(vector) => {
+                let DeltaMirror { storage, paths, .. } = &*self.mirror;
+                let mirrored = vector
+                    .read(storage, paths, &log::directory(&paths.root))
+                    .map_err(Error::for_mirror_file)?;
+                if deleted.is_incremental {
+                    deleted.rows |= &mirrored;
+                }
+                deleted.rows == mirrored
+            }
+        };
+        Ok(if is_same { Comparison::SameDeletes(base) } else { Comparison::OtherDeletes(base) })
+    }
 
-/// Whether partition values or statistics are keyed otherwise than in the held `add`s.
-fn is_recoded(held: &State, request: &DraftRequest<'_>) -> bool {
-    let (old, new) = (DeltaEncoding::of(&held.encoding), DeltaEncoding::of(request.encoding));
-    let mut names = std::collections::HashMap::new();
-    held.schema.walk(|field, _| names.extend([(field.id, old.physical_name(field))]));
-    let mut is_renamed = false;
-    request.schema.walk(|field, _| {
-        is_renamed |= names.get(&field.id).is_some_and(|name| *name != new.physical_name(field));
-    });
-    is_renamed || held.encoding.partition_by != request.encoding.partition_by
-}
-
-/// The vectors of one batch of files, in one file.
-struct VectorFile {
-    id: Uuid,
-    bytes: Vec<u8>,
-}
-
-impl VectorFile {
-    const VERSION: u8 = 1;
-
-    fn push(&mut self, rows: &RoaringTreemap) -> Descriptor {
-        let (offset, frame) = (self.bytes.len() as u32, deletion_vector::encode_frame(rows));
-        self.bytes.extend(&frame);
-        Descriptor {
-            storage_type: "u".into(),
-            path_or_inline_dv: format!("{VECTOR_PREFIX}{}", z85::encode(self.id)),
-            offset: Some(offset),
-            size_in_bytes: (frame.len() as u64 - deletion_vector::FRAME_OVERHEAD) as u32,
-            cardinality: rows.len(),
+    /// If a file whose deletes are unchanged needs a new `add`, the `dataChange` of that `add`.
+    fn repeated_add(&self, file: &DataFile, base: &BaseFile) -> Option<DataChange> {
+        if self.request.restart {
+            return Some(DataChange::Yes);
         }
+        if self.rewrites_all_adds {
+            return Some(DataChange::No);
+        }
+        let is_another_file = base.is_rewritten || base.signature != self.writer.signature(file);
+        is_another_file.then_some(DataChange::Yes)
+    }
+
+    fn write_remove(&self, out: &mut Vec<u8>, base: &BaseFile) {
+        self.writer.remove(out, &base.path, base.vector.as_deref(), self.data_change());
+    }
+
+    fn next_delta_state(&self, state: &State) -> DeltaState {
+        let Self { version, timestamp_ms, .. } = *self;
+        let base = self.mirror.state.as_ref().map(|base| &base.delta);
+        let encoding = DeltaEncoding::of(&state.encoding);
+        let mut features = table_actions::reader_features(&state.schema, &encoding);
+        if self.has_vectors.load(Relaxed) {
+            features.insert(DELETION_VECTORS);
+        }
+        let protocol = table_actions::protocol(features, base.map(|base| &base.protocol));
+        let nonce = Uuid::new_v4().simple().to_string();
+        let Some(base) = base else {
+            let inherited_id = self.mirror.inherited_id.clone();
+            return DeltaState {
+                table_id: inherited_id.unwrap_or_else(|| Uuid::new_v4().to_string()),
+                created_ms: timestamp_ms,
+                version,
+                timestamp_ms,
+                last_full_commit: version,
+                nonce,
+                protocol,
+                taken_over: (version > 0).then_some(FirstCommit { version, timestamp_ms }),
+            };
+        };
+        let adds_every_file = self.checkpoint.is_some();
+        let last_full_commit = if adds_every_file { version } else { base.last_full_commit };
+        DeltaState { version, timestamp_ms, last_full_commit, nonce, protocol, ..base.clone() }
     }
 }
 
 impl Draft for CommitDraft<'_> {
     fn deleted_rows(&self, file: FileId) -> Option<u64> {
-        self.held.get(&file).map(|held| held.vector.as_ref().map_or(0, |vector| vector.cardinality))
+        let base = self.base.affected.get(&file)?;
+        Some(base.vector.as_ref().map_or(0, |vector| vector.cardinality))
     }
 
     fn add(&self, mut files: Vec<DataFile>) -> Result<()> {
         let root = &self.mirror.paths.root;
-        let find = |file: &DataFile| (!self.held.is_empty()).then(|| self.held.get(&file.id))?;
-        let width = if self.held.is_empty() { 1 } else { Storage::width(root) };
-        let settled = parallel::map(&mut files, width, |file| {
-            find(file).map(|held| Ok((held, self.settle(file, held)?))).transpose()
-        })?;
-        let mut vectors = VectorFile { id: Uuid::new_v4(), bytes: vec![VectorFile::VERSION] };
-        let mut out = Vec::with_capacity(files.len() * 2048);
+        let comparisons = if self.base.affected.is_empty() {
+            vec![Comparison::New; files.len()]
+        } else {
+            parallel::map(&mut files, Storage::width(root), |file| self.merge_deletes(file))?
+        };
+        let mut vectors = VectorFile::new();
+        let mut out = Vec::with_capacity(files.len() * ADD_BYTES);
         let mut adds = Vec::with_capacity(files.len());
-        for (file, settled) in files.iter().zip(settled) {
-            match settled {
-                Some((held, _)) => held.stays.store(true, Relaxed),
-                None => drop(self.added.fetch_add(1, Relaxed)),
-            }
-            match settled {
-                Some((held, true)) if self.readds_all || self.is_rewritten(file, held) => {
-                    let changes_rows = self.request.restart || !self.readds_all;
-                    let (path, vector) = (held.path.clone(), held.vector.as_deref().cloned());
-                    adds.push(self.lines.add(&mut out, path, file, vector, changes_rows));
+        for (file, comparison) in files.iter().zip(comparisons) {
+            match comparison {
+                Comparison::New => {
+                    self.new_files.fetch_add(1, Relaxed);
                 }
-                Some((_, true)) => {}
-                _ => {
-                    if let Some((held, _)) = settled {
-                        self.lines.remove(
-                            &mut out,
-                            &held.path,
-                            held.vector.as_deref(),
-                            self.changes_rows(),
-                        );
+                Comparison::OtherDeletes(base) => {
+                    base.is_still_live.store(true, Relaxed);
+                    self.write_remove(&mut out, base);
+                }
+                Comparison::SameDeletes(base) => {
+                    base.is_still_live.store(true, Relaxed);
+                    if let Some(data_change) = self.repeated_add(file, base) {
+                        let path = base.path.clone();
+                        let vector = base.vector.as_deref().cloned();
+                        adds.push(self.writer.add(&mut out, path, file, vector, data_change));
                     }
-                    let path = logged_path(root, &file.location);
-                    let vector =
-                        (!file.deleted.rows.is_empty()).then(|| vectors.push(&file.deleted.rows));
-                    adds.push(self.lines.add(&mut out, path, file, vector, self.changes_rows()));
+                    continue;
                 }
             }
+            let path = logged_path(root, &file.location);
+            let vector = (!file.deleted.rows.is_empty()).then(|| vectors.push(&file.deleted.rows));
+            adds.push(self.writer.add(&mut out, path, file, vector, self.data_change()));
         }
-        if vectors.bytes.len() > 1 {
+        if !vectors.is_empty() {
             self.has_vectors.store(true, Relaxed);
-            let location = root.join(relative_path(VECTOR_PREFIX, vectors.id));
-            self.vectors.put(&location, vectors.bytes.into())?;
+            vectors.upload(root, &self.vectors)?;
         }
-        lock(&self.commit).append(&out)?;
-        self.checkpoint.iter().for_each(|checkpoint| checkpoint.add(&adds));
+        lock(&self.commit_file).append(&out)?;
+        if let Some(checkpoint) = &self.checkpoint {
+            checkpoint.add(&adds);
+        }
         Ok(())
     }
 
     fn finish(&mut self) -> Result<u64> {
-        let (mut out, mut gone) = (Vec::new(), 0);
-        for held in
-            self.held.values().filter(|held| !held.stays.load(Relaxed)).chain(&self.foreign_adds)
-        {
-            out.clear();
-            self.lines.remove(&mut out, &held.path, held.vector.as_deref(), self.changes_rows());
-            lock(&self.commit).append(&out)?;
-            gone += 1;
+        let mut line = Vec::new();
+        let mut removed = 0;
+        for base in self.base.no_longer_live() {
+            line.clear();
+            self.write_remove(&mut line, base);
+            lock(&self.commit_file).append(&line)?;
+            removed += 1;
         }
-        Ok((self.held_files + self.added.load(Relaxed)).saturating_sub(gone))
+        Ok((self.base.live_count + self.new_files.load(Relaxed)).saturating_sub(removed))
     }
 
-    fn stage(self: Box<Self>, mut state: State) -> Result<()> {
-        let Self {
-            mirror,
-            request,
-            version,
-            timestamp_ms,
-            commit,
-            vectors,
-            has_vectors,
-            checkpoint,
-            ..
-        } = *self;
-        let mut commit = parallel::into_inner(commit);
-        let held = mirror.state.as_ref();
-        let held_protocol = held.map(|(_, delta_state)| &delta_state.protocol);
-        let new_id = || mirror.inherited_id.clone().unwrap_or_else(|| Uuid::new_v4().to_string());
-        let delta_state = DeltaState {
-            taken_over: held
-                .map_or((version > 0).then_some((version, timestamp_ms)), |(_, delta_state)| {
-                    delta_state.taken_over
-                }),
-            id: held.map_or_else(new_id, |(_, delta_state)| delta_state.id.clone()),
-            created_ms: held.map_or(timestamp_ms, |(_, delta_state)| delta_state.created_ms),
-            version,
-            timestamp_ms,
-            last_whole: held
-                .filter(|_| checkpoint.is_none())
-                .map_or(version, |(_, delta_state)| delta_state.last_whole),
-            protocol: describe::protocol(
-                &state.schema,
-                &DeltaEncoding::of(&state.encoding),
-                has_vectors.into_inner(),
-                held_protocol,
-            ),
-            nonce: Uuid::new_v4().simple().to_string(),
-        };
-        state.format_state = json!(delta_state);
-        let metadata = describe::metadata(&state, &delta_state);
-        let held_metadata = held.map(|(state, delta_state)| describe::metadata(state, delta_state));
-        let actions = [
-            (request.restart || held_protocol != Some(&delta_state.protocol))
-                .then(|| json!({"protocol": delta_state.protocol})),
-            (request.restart || held_metadata.as_ref() != Some(&metadata))
-                .then(|| json!({"metaData": metadata})),
-            Some(json!({"domainMetadata": describe::domain(&state)})),
-        ];
-        for action in actions.into_iter().flatten() {
-            commit.append(format!("{action}\n").as_bytes())?;
+    fn stage(self: Box<Self>, mut common: State) -> Result<()> {
+        let delta = self.next_delta_state(&common);
+        common.format_state = json!(delta);
+        let state = VersionState { common, delta };
+
+        let Self { mirror, request, commit_file, vectors, checkpoint, .. } = *self;
+        let mut file = parallel::into_inner(commit_file);
+        // A restart repeats the protocol and metadata, which another writer may have changed.
+        let base = mirror.state.as_ref().filter(|_| !request.restart);
+        if base.is_none_or(|base| base.delta.protocol != state.delta.protocol) {
+            append_action(&mut file, &TableAction::Protocol(&state.delta.protocol))?;
         }
-        let checkpoint = checkpoint.filter(|_| state.files >= WORTHWHILE_FILES);
-        mirror.staged = Some(Staged { commit, vectors, checkpoint });
-        mirror.state = Some((state, delta_state));
+        let metadata = MirrorMetadata::of(&state);
+        if base.is_none_or(|base| MirrorMetadata::of(base) != metadata) {
+            append_action(&mut file, &TableAction::MetaData(&metadata))?;
+        }
+        append_action(&mut file, &TableAction::DomainMetadata(DomainMetadata::of(&state.common)))?;
+
+        let checkpoint = checkpoint.filter(|_| state.common.files >= LARGE_COMMIT_FILES);
+        mirror.staged = Some(StagedCommit { file, vectors, checkpoint });
+        mirror.state = Some(state);
         Ok(())
     }
+}
+
+fn append_action(commit: &mut Spool, action: &impl Serialize) -> Result<()> {
+    let mut line =
+        serde_json::to_vec(action).map_err(|cause| Error::Internal(cause.to_string()))?;
+    line.push(b'\n');
+    commit.append(&line)
+}
+
+/// In-commit timestamps must increase from each commit to the next.
+fn earliest_timestamp_ms(mirror: &DeltaMirror) -> i64 {
+    match &mirror.state {
+        Some(state) if mirror.foreign_head().is_none() => state.delta.timestamp_ms + 1,
+        None if mirror.head.version.is_none() => 0,
+        // Another writer made the head, and its timestamp is the time of its file.
+        _ => now_ms() + 1,
+    }
+}
+
+fn commit_info(mirror: &DeltaMirror, request: &DraftRequest<'_>, timestamp_ms: i64) -> Value {
+    let mut parameters = json!({"position": request.info.position.version});
+    if request.info.after_gap
+        && let Some(base) = mirror.state()
+    {
+        parameters["gapAfter"] = base.position.version.as_str().into();
+    }
+    let is_restart = request.restart && mirror.head.version.is_some();
+    json!({"commitInfo": {
+        "inCommitTimestamp": timestamp_ms,
+        "timestamp": timestamp_ms,
+        "operation": if is_restart { "RESTART MIRROR" } else { "MIRROR" },
+        "operationParameters": parameters,
+        "engineInfo": concat!("lakemirror/", env!("CARGO_PKG_VERSION")),
+    }})
+}
+
+/// Whether partition values or statistics now have other keys than in the existing `add`s.
+fn changes_keys(base: &State, request: &DraftRequest<'_>) -> bool {
+    let old = DeltaEncoding::of(&base.encoding);
+    let new = DeltaEncoding::of(request.encoding);
+    let mut old_names = HashMap::new();
+    base.schema.walk(|field, _| {
+        old_names.insert(field.id, old.physical_name(field));
+    });
+    let has_new_physical_name = request.schema.has(|field| {
+        old_names.get(&field.id).is_some_and(|name| *name != new.physical_name(field))
+    });
+    has_new_physical_name || old.partition_by != new.partition_by
 }

@@ -1,86 +1,94 @@
-//! The mirror's newest commit, and the state in it.
+//! Finds the mirror's newest commit, and the state in it.
 
-use crate::format::delta::encoding::DeltaEncoding;
-use crate::format::stored_state;
-use crate::model::Location;
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{DOMAIN, DeltaState};
-use crate::check::rules;
+use super::state::{DOMAIN, DeltaState, VersionState};
+use crate::check::rules::TARGET_OCCUPIED;
 use crate::error::{InFile, Optional, Result};
+use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log::{self, Listing};
-use crate::format::delta::protocol::GUARD;
+use crate::format::delta::protocol::READ_ONLY_FEATURE;
 use crate::format::delta::snapshot::Snapshot;
-use crate::model::Resolver;
-use crate::model::State;
+use crate::format::stored_state;
+use crate::model::{Location, Resolver};
 use crate::storage::Storage;
 
+/// How much of a commit's end is read at first. The state of most tables fits in it.
+const TAIL_BYTES: u64 = 64 << 10;
+
 #[derive(Default)]
-pub struct Head {
+pub struct LogHead {
     /// `None` if the mirror does not exist yet.
     pub version: Option<u64>,
-    /// The one that `_last_checkpoint` names.
+    /// The version of the checkpoint that `_last_checkpoint` names, if that checkpoint exists.
     pub checkpoint: Option<u64>,
 }
 
-impl Head {
-    pub fn find(
-        storage: &Storage,
-        paths: &Resolver,
-    ) -> Result<(Self, Option<(State, DeltaState)>)> {
-        let root = &paths.root;
-        let checkpoint = log::last_checkpoint(storage, root)?;
+impl LogHead {
+    pub fn find(storage: &Storage, root: &Location) -> Result<Self> {
+        let mut checkpoint = log::last_checkpoint(storage, root)?;
         let mut log = Listing::read(storage, root, checkpoint.unwrap_or(0))?;
-        let checkpoint = match checkpoint {
-            Some(version) if !log.checkpoints.contains_key(&version) => {
-                log = Listing::read(storage, root, 0)?;
-                None
-            }
-            named => named,
-        };
-        let head = Self { version: log.head(), checkpoint };
-        let Some(version) = head.version else { return Ok((head, None)) };
-        // Readers cannot read a log with a hole in it, so neither may a sync call it up to date.
-        log.segment(version)?;
-        if let Some(state) = state(storage, root, version).optional()?.flatten() {
-            return Ok((head, Some(state)));
+        if checkpoint.is_some_and(|version| !log.checkpoints.contains_key(&version)) {
+            checkpoint = None;
+            log = Listing::read(storage, root, 0)?;
         }
-        let log = Listing::read(storage, root, 0)?;
-        if Snapshot::load(storage, paths, &log, version)?.protocol.has(GUARD) {
-            for earlier in log.commits.range(..version).rev() {
-                if let Some(state) = state(storage, root, *earlier)? {
-                    return Ok((head, Some(state)));
-                }
-            }
+        let version = log.head();
+        if let Some(version) = version {
+            // Readers fail on a log that lacks a commit, so a sync must not call it up to date.
+            log.segment(version)?;
         }
-        let message = format!("{} belongs to another Delta table", log::directory(root));
-        Err(rules::TARGET_OCCUPIED.finding(message).into())
+        Ok(Self { version, checkpoint })
     }
 }
 
+/// The state in our newest commit, which another writer's commits may follow. Refuses a table that
+/// is not a mirror.
+pub fn newest_state(storage: &Storage, paths: &Resolver, head: u64) -> Result<VersionState> {
+    let root = &paths.root;
+    if let Some(state) = read_state(storage, root, head).optional()?.flatten() {
+        return Ok(state);
+    }
+    let log = Listing::read(storage, root, 0)?;
+    if Snapshot::load(storage, paths, &log, head)?.protocol.has(READ_ONLY_FEATURE) {
+        for earlier in log.commits.range(..head).rev() {
+            if let Some(state) = read_state(storage, root, *earlier)? {
+                return Ok(state);
+            }
+        }
+    }
+    let message = format!("{} belongs to another Delta table", log::directory(root));
+    Err(TARGET_OCCUPIED.finding(message).into())
+}
+
 /// The state on the last line of a commit, if we wrote that commit.
-pub fn state(
+pub fn read_state(
     storage: &Storage,
     root: &Location,
     version: u64,
-) -> Result<Option<(State, DeltaState)>> {
-    let (file, mut length) = (log::commit_file(root, version), 64 << 10);
-    let line = loop {
-        let end = storage.get_end(&file, length)?;
-        match memchr::memrchr(b'\n', end.bytes.trim_ascii_end()) {
-            Some(at) => break end.bytes.slice(at..),
-            None if length >= end.size => break end.bytes,
+) -> Result<Option<VersionState>> {
+    let file = log::commit_file(root, version);
+    let line: Value = serde_json::from_slice(&last_line(storage, &file)?).unwrap_or_default();
+    let action = &line["domainMetadata"];
+    if action["domain"] != DOMAIN {
+        return Ok(None);
+    }
+    let Some(json) = action["configuration"].as_str() else { return Ok(None) };
+    let common = stored_state::decode(json, &file)?;
+    common.encoding.parse_choices::<DeltaEncoding>().in_file(&file)?;
+    let delta = DeltaState::deserialize(&common.format_state).in_file(&file)?;
+    Ok((delta.version == version).then_some(VersionState { common, delta }))
+}
+
+fn last_line(storage: &Storage, file: &Location) -> Result<Bytes> {
+    let mut length = TAIL_BYTES;
+    loop {
+        let tail = storage.get_end(file, length)?;
+        match memchr::memrchr(b'\n', tail.bytes.trim_ascii_end()) {
+            Some(line_break) => return Ok(tail.bytes.slice(line_break..)),
+            None if length >= tail.size => return Ok(tail.bytes),
             None => length *= 8,
         }
-    };
-    let action: Value = serde_json::from_slice(&line).unwrap_or_default();
-    let action = &action["domainMetadata"];
-    let Some(json) = action["configuration"].as_str().filter(|_| action["domain"] == DOMAIN) else {
-        return Ok(None);
-    };
-    let state = stored_state::decode(json, &file)?;
-    state.encoding.parse_choices::<DeltaEncoding>().in_file(&file)?;
-    let delta_state = DeltaState::deserialize(&state.format_state).in_file(&file)?;
-    Ok((delta_state.version == version).then_some((state, delta_state)))
+    }
 }

@@ -5,24 +5,25 @@ use std::sync::Arc;
 use arrow_array::builder::{Int64Builder, MapBuilder, MapFieldNames, StringBuilder};
 use arrow_array::{ArrayRef, BooleanArray, StructArray, new_null_array};
 use arrow_schema::{ArrowError, DataType, Fields};
-use serde_json::{Value, json};
 
-use super::json_arrow;
-use crate::format::delta::actions::Add;
+use super::schema::struct_array;
+use crate::format::delta::actions::{Add, DeletionVectorDescriptor};
 
 /// About what a row takes beside its path and statistics.
 const ROW_BYTES: usize = 128;
 
-pub struct Adds {
+pub struct AddColumns {
     paths: StringBuilder,
     partitions: MapBuilder<StringBuilder, StringBuilder>,
     sizes: Int64Builder,
     times: Int64Builder,
     stats: StringBuilder,
-    vectors: Vec<Value>,
+    /// Ends at the last row that has a vector, so that it is empty in most tables.
+    vectors: Vec<Option<DeletionVectorDescriptor>>,
+    rows: usize,
 }
 
-impl Default for Adds {
+impl Default for AddColumns {
     fn default() -> Self {
         let names =
             MapFieldNames { entry: "key_value".into(), key: "key".into(), value: "value".into() };
@@ -33,11 +34,12 @@ impl Default for Adds {
             times: Int64Builder::new(),
             stats: StringBuilder::new(),
             vectors: Vec::new(),
+            rows: 0,
         }
     }
 }
 
-impl Adds {
+impl AddColumns {
     pub fn push(&mut self, add: &Add<'_>) -> Result<(), ArrowError> {
         self.paths.append_value(&add.path);
         for (name, value) in add.partition_values.iter().flatten() {
@@ -47,42 +49,59 @@ impl Adds {
         self.sizes.append_value(add.size.try_into().unwrap_or(i64::MAX));
         self.times.append_option(add.modification_time);
         self.stats.append_option(add.stats.as_ref());
-        self.vectors.push(json!(add.deletion_vector));
+        if let Some(vector) = &add.deletion_vector {
+            self.vectors.resize(self.rows, None);
+            self.vectors.push(Some(vector.clone()));
+        }
+        self.rows += 1;
         self.partitions.append(true)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    /// About how much memory the rows take.
     pub fn bytes(&self) -> usize {
         let text = self.paths.values_slice().len() + self.stats.values_slice().len();
-        text + self.vectors.len() * ROW_BYTES
+        text + self.rows * ROW_BYTES
     }
 
     /// A column for each of `actions`.
     pub fn into_columns(mut self, actions: &Fields) -> Result<Vec<ArrayRef>, ArrowError> {
-        let rows = self.vectors.len();
+        let rows = self.rows;
         let columns = actions.iter().map(|action| match action.data_type() {
-            DataType::Struct(members) if action.name() == "add" => self.column(members),
-            kind => Ok(new_null_array(kind, rows)),
+            DataType::Struct(fields) if action.name() == "add" => self.add_column(fields),
+            data_type => Ok(new_null_array(data_type, rows)),
         });
         columns.collect()
     }
 
-    fn column(&mut self, members: &Fields) -> Result<ArrayRef, ArrowError> {
-        let rows = self.vectors.len();
-        let columns = members.iter().map(|member| -> Result<ArrayRef, ArrowError> {
-            Ok(match member.name().as_str() {
+    fn add_column(&mut self, fields: &Fields) -> Result<ArrayRef, ArrowError> {
+        let rows = self.rows;
+        let columns = fields.iter().map(|field| -> Result<ArrayRef, ArrowError> {
+            Ok(match field.name().as_str() {
                 "path" => Arc::new(self.paths.finish()),
                 "partitionValues" => Arc::new(self.partitions.finish()),
                 "size" => Arc::new(self.sizes.finish()),
                 "modificationTime" => Arc::new(self.times.finish()),
                 "dataChange" => Arc::new(BooleanArray::from(vec![false; rows])),
                 "stats" => Arc::new(self.stats.finish()),
-                "deletionVector" => {
-                    json_arrow::array(member.data_type(), &Vec::from_iter(&self.vectors))?
-                }
-                _ => new_null_array(member.data_type(), rows),
+                "deletionVector" => self.vector_column(field.data_type())?,
+                _ => new_null_array(field.data_type(), rows),
             })
         });
         let columns = columns.collect::<Result<_, _>>()?;
-        Ok(Arc::new(StructArray::try_new(members.clone(), columns, None)?))
+        Ok(Arc::new(StructArray::try_new(fields.clone(), columns, None)?))
+    }
+
+    fn vector_column(&mut self, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+        match data_type {
+            DataType::Struct(fields) if !self.vectors.is_empty() => {
+                self.vectors.resize(self.rows, None);
+                Ok(Arc::new(struct_array(fields, &self.vectors)?))
+            }
+            _ => Ok(new_null_array(data_type, self.rows)),
+        }
     }
 }

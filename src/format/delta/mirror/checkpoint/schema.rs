@@ -1,20 +1,37 @@
 //! A checkpoint's columns.
 
-use arrow_schema::{DataType, Field, Fields};
+use arrow_array::StructArray;
+use arrow_array::cast::AsArray;
+use arrow_json::ReaderBuilder;
+use arrow_schema::{ArrowError, DataType, Field, Fields};
+use serde::Serialize;
 
+/// The array of structs with these fields that holds `rows`. A row may serialize as null.
+pub fn struct_array(fields: &Fields, rows: &[impl Serialize]) -> Result<StructArray, ArrowError> {
+    let field = Field::new_struct("row", fields.clone(), true);
+    let mut decoder =
+        ReaderBuilder::new_with_field(field).with_batch_size(rows.len()).build_decoder()?;
+    decoder.serialize(rows)?;
+    Ok(match decoder.flush()? {
+        Some(batch) => batch.column(0).as_struct().clone(),
+        None => StructArray::new_null(fields.clone(), 0),
+    })
+}
+
+/// One column for each kind of action.
 pub fn actions() -> Fields {
     use DataType::{Boolean, Int32, Int64, Utf8};
-    let record = |members: Vec<(&str, DataType)>| -> Fields {
-        members.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect()
+    let nullable_fields = |members: Vec<(&str, DataType)>| -> Fields {
+        members.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect()
     };
-    let action = |members| DataType::Struct(record(members));
+    let struct_of = |members| DataType::Struct(nullable_fields(members));
     let list = || DataType::List(Field::new("element", Utf8, true).into());
     let map = || {
         let (key, value) = (Field::new("key", Utf8, false), Field::new("value", Utf8, true));
         Field::new_map("", "key_value", key, value, false, true).data_type().clone()
     };
     let vector = || {
-        action(vec![
+        struct_of(vec![
             ("storageType", Utf8),
             ("pathOrInlineDv", Utf8),
             ("offset", Int32),
@@ -42,7 +59,7 @@ pub fn actions() -> Fields {
         ("id", Utf8),
         ("name", Utf8),
         ("description", Utf8),
-        ("format", action(vec![("provider", Utf8), ("options", map())])),
+        ("format", struct_of(vec![("provider", Utf8), ("options", map())])),
         ("schemaString", Utf8),
         ("partitionColumns", list()),
         ("configuration", map()),
@@ -54,15 +71,15 @@ pub fn actions() -> Fields {
         ("readerFeatures", list()),
         ("writerFeatures", list()),
     ];
-    record(vec![
-        ("txn", action(vec![("appId", Utf8), ("version", Int64), ("lastUpdated", Int64)])),
-        ("add", action(add)),
-        ("remove", action(remove)),
-        ("metaData", action(metadata)),
-        ("protocol", action(protocol)),
+    nullable_fields(vec![
+        ("txn", struct_of(vec![("appId", Utf8), ("version", Int64), ("lastUpdated", Int64)])),
+        ("add", struct_of(add)),
+        ("remove", struct_of(remove)),
+        ("metaData", struct_of(metadata)),
+        ("protocol", struct_of(protocol)),
         (
             "domainMetadata",
-            action(vec![("domain", Utf8), ("configuration", Utf8), ("removed", Boolean)]),
+            struct_of(vec![("domain", Utf8), ("configuration", Utf8), ("removed", Boolean)]),
         ),
     ])
 }

@@ -1,22 +1,22 @@
 //! Writes `add` and `remove` actions.
 
-use crate::format::delta::encoding::DeltaEncoding;
-use crate::model::Location;
 use std::borrow::Cow;
 use std::io::Write;
 
-use super::stats::{StatsWriter, json};
-use crate::format::delta::actions::{Add, Descriptor};
+use super::stats::{StatsWriter, write_json};
+use crate::format::delta::actions::{Add, DeletionVectorDescriptor};
+use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::partition;
-use crate::model::location;
 use crate::model::{DataFile, Field, Schema};
 
-/// A file's path as the log has it: a URI, relative to the mirror's `root` where it can be.
-pub fn logged_path(root: &Location, file: &Location) -> String {
-    file.relative_to(root).map_or_else(|| file.to_uri(), |path| location::escape(&path))
+/// An action's `dataChange`: whether it changes the table's rows, or only rearranges them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DataChange {
+    Yes,
+    No,
 }
 
-/// Tells an `add` from one that has the same path and another size or other partition values.
+/// A hash of a file's size and partition values. It tells apart two `add`s with the same path.
 pub fn signature(
     size: u64,
     values: impl Iterator<Item = (impl AsRef<str>, Option<impl AsRef<str>>)>,
@@ -27,13 +27,14 @@ pub fn signature(
     })
 }
 
-pub struct Lines<'a> {
+pub struct FileActionWriter<'a> {
     timestamp_ms: i64,
+    /// The partition columns, with their physical names.
     partition: Vec<(String, &'a Field)>,
     stats: StatsWriter,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> FileActionWriter<'a> {
     pub fn new(schema: &'a Schema, encoding: &DeltaEncoding, timestamp_ms: i64) -> Self {
         let partition = encoding
             .partition_columns(schema)
@@ -53,21 +54,23 @@ impl<'a> Lines<'a> {
         signature(file.size, self.partition_values(file))
     }
 
+    /// Appends the line of a `remove`.
     pub fn remove(
         &self,
         out: &mut Vec<u8>,
         path: &str,
-        vector: Option<&Descriptor>,
-        changes_rows: bool,
+        vector: Option<&DeletionVectorDescriptor>,
+        data_change: DataChange,
     ) {
+        let changes_rows = data_change == DataChange::Yes;
         out.extend(b"{\"remove\":{\"path\":");
-        json(out, path);
+        write_json(out, path);
         let _ = write!(
             out,
             ",\"deletionTimestamp\":{},\"dataChange\":{changes_rows}",
             self.timestamp_ms
         );
-        finish(out, vector);
+        end_action(out, vector);
     }
 
     /// Appends the line of a file's `add`, and returns that action.
@@ -76,21 +79,26 @@ impl<'a> Lines<'a> {
         out: &mut Vec<u8>,
         path: String,
         file: &DataFile,
-        vector: Option<Descriptor>,
-        changes_rows: bool,
+        vector: Option<DeletionVectorDescriptor>,
+        data_change: DataChange,
     ) -> Add<'_> {
         let values = self.partition_values(file);
         let values: Vec<_> =
             values.map(|(name, text)| (name.into(), text.map(Cow::from))).collect();
-        let (size, time, stats) = (file.size, self.timestamp_ms, self.stats.text(file, out));
+        let size = file.size;
+        let time = self.timestamp_ms;
+        let changes_rows = data_change == DataChange::Yes;
+        let stats = self.stats.text(file, out);
         out.extend(b"{\"add\":{\"path\":");
-        json(out, &path);
+        write_json(out, &path);
         out.extend(b",\"partitionValues\":{");
-        for (at, (name, value)) in values.iter().enumerate() {
-            out.extend((at > 0).then_some(b','));
-            json(out, name);
+        for (index, (name, value)) in values.iter().enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            write_json(out, name);
             out.push(b':');
-            json(out, value);
+            write_json(out, value);
         }
         let _ = write!(
             out,
@@ -98,9 +106,9 @@ impl<'a> Lines<'a> {
         );
         if let Some(stats) = &stats {
             out.extend(b",\"stats\":");
-            nested(out, stats);
+            write_as_string(out, stats);
         }
-        finish(out, vector.as_ref());
+        end_action(out, vector.as_ref());
         Add {
             path: path.into(),
             size,
@@ -115,30 +123,31 @@ impl<'a> Lines<'a> {
 /// How many bytes each byte of compact JSON takes inside a JSON string.
 const ESCAPED_WIDTH: [u8; 256] = {
     let mut widths = [1; 256];
-    (widths[b'"' as usize], widths[b'\\' as usize]) = (2, 2);
+    widths[b'"' as usize] = 2;
+    widths[b'\\' as usize] = 2;
     widths
 };
 
 /// Appends compact JSON as a JSON string. One byte in ten is a quotation mark, so a loop without
 /// branches is several times faster than a general encoder.
-fn nested(out: &mut Vec<u8>, json: &str) {
+fn write_as_string(out: &mut Vec<u8>, json: &str) {
     let mut last = out.len();
     out.push(b'"');
     // Each byte that is stepped over stays a backslash.
     out.resize(out.len() + 2 * json.len(), b'\\');
-    let room = out.as_mut_slice();
+    let buffer = out.as_mut_slice();
     for byte in json.bytes() {
         last += usize::from(ESCAPED_WIDTH[usize::from(byte)]);
-        room[last] = byte;
+        buffer[last] = byte;
     }
     out.truncate(last + 1);
     out.push(b'"');
 }
 
-fn finish(out: &mut Vec<u8>, vector: Option<&Descriptor>) {
+fn end_action(out: &mut Vec<u8>, vector: Option<&DeletionVectorDescriptor>) {
     if let Some(vector) = vector {
         out.extend(b",\"deletionVector\":");
-        json(out, vector);
+        write_json(out, vector);
     }
     out.extend(b"}}\n");
 }
@@ -148,17 +157,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{ColumnResolution, ColumnStats, DataType, FieldId, Value};
+    use crate::model::{ColumnResolution, ColumnStats, DataType, FieldId, Location, Value};
 
     #[test]
     fn statistics_are_safe_and_survive_two_levels_of_json() {
-        let kinds = [
+        let types = [
             ("t", DataType::Timestamp),
             ("s\"", DataType::String),
             ("nan", DataType::Double),
             ("f", DataType::Float),
         ];
-        let fields = (1..).zip(kinds).map(|(id, (name, data_type))| Field {
+        let fields = (1..).zip(types).map(|(id, (name, data_type))| Field {
             id: FieldId(id),
             ..Field::new(name, data_type)
         });
@@ -177,16 +186,14 @@ mod tests {
             stats(2, Value::Text("a\\\n".into()), Value::Text("é".into()), None),
             stats(3, Value::Float(1.0), Value::Float(2.0), None),
         ];
-        let (file, mut line) = (
-            DataFile { rows: Some(3), stats, ..DataFile::new(Location::default(), 0) },
-            Vec::new(),
-        );
-        Lines::new(&schema, &DeltaEncoding::default(), 0).add(
+        let file = DataFile { rows: Some(3), stats, ..DataFile::new(Location::default(), 0) };
+        let mut line = Vec::new();
+        FileActionWriter::new(&schema, &DeltaEncoding::default(), 0).add(
             &mut line,
             "p".into(),
             &file,
             None,
-            true,
+            DataChange::Yes,
         );
         let line: serde_json::Value = serde_json::from_slice(&line).unwrap();
         let stats: serde_json::Value =
@@ -196,23 +203,5 @@ mod tests {
             json!({"t": "1969-12-31T23:59:59.999Z", "s\"": "a\\\n", "f": f64::from(0.1f32)})
         );
         assert_eq!(stats["maxValues"], json!({"t": "1970-01-01T00:00:00.001Z", "s\"": "é"}));
-    }
-
-    #[test]
-    fn paths_are_uris() {
-        assert_eq!(
-            logged_path(
-                &Location::from_normal_form("s3://b/t"),
-                &Location::from_normal_form("s3://b/t/x=a%20b c:#?+/f")
-            ),
-            "x=a%2520b%20c%3A%23%3F%2B/f"
-        );
-        assert_eq!(
-            logged_path(
-                &Location::from_normal_form("s3://b/t"),
-                &Location::from_normal_form("s3://b/t2/é")
-            ),
-            "s3://b/t2/%C3%A9"
-        );
     }
 }

@@ -1,4 +1,6 @@
-//! A checkpoint's values as the JSON that a commit would hold, so that one parser serves both.
+//! Turns a checkpoint's values into the JSON that a commit would hold, so that one parser serves
+//! both. `arrow-json` cannot do this, because Delta has its own spellings for NaN, decimals and
+//! timestamps.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -8,26 +10,29 @@ use serde_json::Value;
 
 use crate::model::text;
 
-/// One value. A null field is left out of its struct, and a type that no action or statistic
-/// needs is null. Decimals are strings.
-pub fn json(array: &dyn Array, row: usize) -> Value {
+/// The value in one row. A null field is left out of its struct, and a decimal becomes a string.
+/// A type that no action or statistic needs becomes null.
+pub fn to_json(array: &dyn Array, row: usize) -> Value {
     if array.is_null(row) {
         return Value::Null;
     }
     match array.data_type() {
         DataType::Struct(fields) => {
-            let values = array.as_struct().columns().iter().map(|column| json(column, row));
+            let values = array.as_struct().columns().iter().map(|column| to_json(column, row));
             let pairs = fields.iter().zip(values).filter(|(_, value)| !value.is_null());
             pairs.map(|(field, value)| (field.name().clone(), value)).collect()
         }
         DataType::List(_) => {
             let items = array.as_list::<i32>().value(row);
-            (0..items.len()).map(|item| json(&items, item)).collect()
+            (0..items.len()).map(|item| to_json(&items, item)).collect()
         }
         DataType::Map(..) => {
             let entries = array.as_map().value(row);
-            let key = |at| json(entries.column(0), at).as_str().unwrap_or_default().to_owned();
-            (0..entries.len()).map(|at| (key(at), json(entries.column(1), at))).collect()
+            let key =
+                |index| to_json(entries.column(0), index).as_str().unwrap_or_default().to_owned();
+            (0..entries.len())
+                .map(|index| (key(index), to_json(entries.column(1), index)))
+                .collect()
         }
         DataType::Utf8 => array.as_string::<i32>().value(row).into(),
         DataType::Boolean => array.as_boolean().value(row).into(),

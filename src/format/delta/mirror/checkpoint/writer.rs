@@ -1,0 +1,214 @@
+//! Writes one checkpoint file.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_array::ArrayRef;
+use arrow_schema::{Fields, Schema};
+use parquet::arrow::arrow_writer::{
+    ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves,
+};
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use serde_json::json;
+
+use super::adds::AddColumns;
+use super::schema;
+use crate::error::{Cause, Error, Result};
+use crate::format::delta::actions::Add;
+use crate::format::delta::checkpoint::AddFields;
+use crate::format::delta::log::{self, Listing};
+use crate::format::delta::mirror::state::VersionState;
+use crate::format::delta::mirror::table_actions::{DomainMetadata, MirrorMetadata, TableAction};
+use crate::format::delta::snapshot::Snapshot;
+use crate::model::{Location, Resolver};
+use crate::parallel::{self, lock, take};
+use crate::storage::{Spool, Storage};
+
+/// Small row groups let a reader work in little memory, and each of our threads encode its own.
+const ROW_GROUP_BYTES: usize = 8 << 20;
+
+/// A checkpoint that is being written, by any number of threads. Dropping it leaves nothing behind.
+pub struct CheckpointWriter {
+    location: Location,
+    actions: Fields,
+    /// The `add`s that are in no row group yet.
+    adds: Mutex<AddColumns>,
+    groups: ArrowRowGroupWriterFactory,
+    file: Mutex<SerializedFileWriter<Spool>>,
+    failure: OnceLock<ParquetError>,
+}
+
+impl CheckpointWriter {
+    pub fn begin(storage: &Storage, root: &Location, version: u64) -> Result<Self> {
+        let location = log::checkpoint_file(root, version);
+        let actions = schema::actions();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::Chunk);
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties.build())
+            .with_skip_arrow_metadata(true);
+        let spool = Spool::new(storage, location.clone());
+        let schema = Schema::new(actions.clone());
+        let (file, groups) = ArrowWriter::try_new_with_options(spool, Arc::new(schema), options)
+            .and_then(ArrowWriter::into_serialized_writer)
+            .map_err(|cause| write_error(&location, cause))?;
+        Ok(Self {
+            location,
+            actions,
+            adds: Mutex::default(),
+            groups,
+            file: file.into(),
+            failure: OnceLock::new(),
+        })
+    }
+
+    /// Begins a checkpoint, and gives it the live files of `version` by replaying the log.
+    /// `previous` is the version of the last checkpoint.
+    pub fn from_log(
+        storage: &Storage,
+        paths: &Resolver,
+        version: u64,
+        previous: Option<u64>,
+    ) -> Result<Self> {
+        let checkpoint = Self::begin(storage, &paths.root, version)?;
+        let log = Listing::read(storage, &paths.root, previous.unwrap_or(0))?;
+        let replay = Snapshot::load(storage, paths, &log, version)?.replay;
+        replay.scan(storage, paths, AddFields::All, &|adds, _| {
+            checkpoint.add(adds.iter().map(|(_, add)| add));
+            Ok(())
+        })?;
+        Ok(checkpoint)
+    }
+
+    /// A failure here must not stop a commit, so [`Self::publish`] reports it.
+    pub fn add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) {
+        if self.failure.get().is_none()
+            && let Err(cause) = self.try_add(adds)
+        {
+            self.failure.get_or_init(|| cause);
+        }
+    }
+
+    fn try_add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) -> Result<(), ParquetError> {
+        let mut waiting = lock(&self.adds);
+        for add in adds {
+            waiting.push(add)?;
+        }
+        if waiting.bytes() < ROW_GROUP_BYTES {
+            return Ok(());
+        }
+        let full = std::mem::take(&mut *waiting);
+        drop(waiting);
+        self.write_adds(full)
+    }
+
+    /// Creates the file, and then points `_last_checkpoint` at it. The commit that stores `state`
+    /// must be in the log.
+    pub fn publish(self, storage: &Storage, root: &Location, state: &VersionState) -> Result<()> {
+        let metadata = MirrorMetadata::of(state);
+        let table_actions = [
+            TableAction::Protocol(&state.delta.protocol),
+            TableAction::MetaData(&metadata),
+            TableAction::DomainMetadata(DomainMetadata::of(&state.common)),
+        ];
+        let location = self.location.clone();
+        let file = self.close(&table_actions).map_err(|cause| write_error(&location, cause))?;
+        // If another process has written it first, that one is as good.
+        file.put_if_absent()?;
+        let files = state.common.files;
+        let size = table_actions.len() as u64 + files;
+        let pointer = json!({"version": state.delta.version, "size": size, "numOfAddFiles": files});
+        storage.put(&log::last_checkpoint_file(root), pointer.to_string().into())
+    }
+
+    fn close(mut self, table_actions: &[TableAction<'_>]) -> Result<Spool, ParquetError> {
+        if let Some(cause) = self.failure.take() {
+            return Err(cause);
+        }
+        self.write_adds(take(&self.adds))?;
+        // These get a row group of their own, which readers can find by its statistics.
+        let rows = schema::struct_array(&self.actions, table_actions)?;
+        self.write_group(rows.columns().to_vec())?;
+        parallel::into_inner(self.file).into_inner()
+    }
+
+    fn write_adds(&self, adds: AddColumns) -> Result<(), ParquetError> {
+        if adds.is_empty() {
+            return Ok(());
+        }
+        self.write_group(adds.into_columns(&self.actions)?)
+    }
+
+    fn write_group(&self, columns: Vec<ArrayRef>) -> Result<(), ParquetError> {
+        // Only encryption depends on the group's number.
+        let mut writers = self.groups.create_column_writers(0)?.into_iter();
+        let mut chunks = Vec::new();
+        for (action, column) in self.actions.iter().zip(columns) {
+            for (leaf, mut writer) in compute_leaves(action, &column)?.iter().zip(&mut writers) {
+                writer.write(leaf)?;
+                chunks.push(writer.close()?);
+            }
+        }
+        let mut file = lock(&self.file);
+        let mut group = file.next_row_group()?;
+        for chunk in chunks {
+            chunk.append_to_row_group(&mut group)?;
+        }
+        group.close().map(drop)
+    }
+}
+
+fn write_error(file: &Location, cause: impl Into<Cause>) -> Error {
+    Error::storage(format!("cannot write {file}"), cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::delta::actions::DeletionVectorDescriptor;
+    use crate::format::delta::checkpoint::{adds, batches};
+    use crate::parquet_file::ParquetFile;
+
+    #[test]
+    fn threads_fill_many_row_groups_and_lose_no_row() {
+        let scratch = tempfile::tempdir().unwrap();
+        let storage = Storage::new(Default::default()).unwrap();
+        let root = Location::local(scratch.path());
+        storage.trust(&root);
+        let add = |size: u64| Add {
+            path: format!("file-{size}").into(),
+            size,
+            modification_time: Some(7),
+            partition_values: Some(vec![("p".into(), (size > 0).then(|| size.to_string().into()))]),
+            stats: Some(format!("{size:05}").repeat(2000).into()),
+            // Only the first row group has vectors, and only on a few of its rows.
+            deletion_vector: [3, 50].contains(&size).then(|| DeletionVectorDescriptor {
+                storage_type: "u".into(),
+                path_or_inline_dv: format!("vector-{size}"),
+                offset: (size == 3).then_some(1),
+                size_in_bytes: 34,
+                cardinality: size,
+            }),
+        };
+        let checkpoint = CheckpointWriter::begin(&storage, &root, 0).unwrap();
+        let sizes = Mutex::new(0..3000);
+        let next = || lock(&sizes).next();
+        parallel::on_own_threads(4, &|| {
+            std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)]))
+        });
+        checkpoint.write_adds(take(&checkpoint.adds)).unwrap();
+        parallel::into_inner(checkpoint.file).into_inner().unwrap().put_if_absent().unwrap();
+
+        let file = ParquetFile::open(&storage, &checkpoint.location).unwrap();
+        assert_eq!(file.metadata.num_row_groups(), 4);
+        let batches = batches(&file, AddFields::All).into_iter().flatten();
+        let batches: Vec<_> = batches.map(Result::unwrap).collect();
+        let mut read: Vec<_> = batches.iter().flat_map(|b| adds(b, &root).unwrap()).collect();
+        read.sort_by_key(|add| add.size);
+        assert!(format!("{read:?}") == format!("{:?}", Vec::from_iter((0..3000).map(add))));
+    }
+}

@@ -1,0 +1,49 @@
+//! Writes a mirror's deletion vector files.
+
+use roaring::RoaringTreemap;
+use uuid::Uuid;
+
+use crate::error::Result;
+use crate::format::delta::actions::DeletionVectorDescriptor;
+use crate::format::delta::deletion_vector::{RELATIVE_PATH, relative_path};
+use crate::model::{Location, deletion_vector};
+use crate::storage::Uploads;
+
+/// Where they go. Iceberg's orphan removal skips directories that begin with `_`.
+pub const VECTOR_DIRECTORY: &str = "_dv";
+
+/// The first byte of the file.
+const FORMAT_VERSION: u8 = 1;
+
+/// The deletion vectors of one batch of data files.
+pub struct VectorFile {
+    id: Uuid,
+    bytes: Vec<u8>,
+}
+
+impl VectorFile {
+    pub fn new() -> Self {
+        Self { id: Uuid::new_v4(), bytes: vec![FORMAT_VERSION] }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes == [FORMAT_VERSION]
+    }
+
+    pub fn push(&mut self, rows: &RoaringTreemap) -> DeletionVectorDescriptor {
+        let offset = self.bytes.len() as u32;
+        let frame = deletion_vector::encode_frame(rows);
+        self.bytes.extend(&frame);
+        DeletionVectorDescriptor {
+            storage_type: RELATIVE_PATH.into(),
+            path_or_inline_dv: format!("{VECTOR_DIRECTORY}{}", z85::encode(self.id)),
+            offset: Some(offset),
+            size_in_bytes: (frame.len() as u64 - deletion_vector::FRAME_OVERHEAD) as u32,
+            cardinality: rows.len(),
+        }
+    }
+
+    pub fn upload(self, root: &Location, uploads: &Uploads) -> Result<()> {
+        uploads.put(&root.join(relative_path(VECTOR_DIRECTORY, self.id)), self.bytes.into())
+    }
+}

@@ -1,0 +1,179 @@
+//! Finds what a proposed Delta mirror cannot express, and what its readers would misread.
+
+use std::collections::HashSet;
+
+use super::choose_encoding::follows_mapped_column;
+use super::file_names::NamesInFiles;
+use super::table;
+use crate::check::rules::{INCOMPATIBLE_FILE_TYPE, UNSUPPORTED_TYPE, VALUE_ONLY_IN_METADATA};
+use crate::check::{
+    Findings, ProposedMirror, Rule, describe_mismatch, has_dot_in_filterable_name, is_readable_as,
+};
+use crate::format::delta::encoding::{ColumnMappingMode, DeltaEncoding};
+use crate::model::{
+    ColumnMatch, DataType, Fact, Field, FileColumn, Location, ParquetType, TimeUnit,
+};
+
+pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    let encoding = DeltaEncoding::of(proposed.encoding);
+    check_fields(proposed, &encoding, found);
+    for group in &proposed.evidence.footer_groups {
+        group.file_schema.match_columns(proposed.schema, |matched| {
+            if !encoding.partition_by.contains(&matched.field.id) {
+                check_file_column(&matched, &group.example_file, found);
+            }
+        });
+    }
+    check_facts(proposed, &encoding, found);
+    if encoding.has_shredded_variants {
+        found.push(
+            table::SHREDDED_VARIANT.finding("data files hold shredded variants, or once did"),
+        );
+    }
+}
+
+pub fn check_for_snowflake(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    for group in &proposed.evidence.footer_groups {
+        group.file_schema.match_columns(proposed.schema, |matched| {
+            let is_int96 =
+                matched.column.is_some_and(|column| column.parquet_type == ParquetType::Int96);
+            if is_int96 && matched.field.data_type == DataType::TimestampNtz {
+                let predicate = "has no time zone, and is stored as INT96";
+                let files = [&group.example_file];
+                found.column_in_files(&table::SNOWFLAKE_INT96, matched.path, predicate, &files);
+            }
+        });
+    }
+    // This holds for every file. Naming one as an example would have every footer read.
+    let cause = "the source is an Iceberg table, whose writers put field ids in its files";
+    found.push(table::SNOWFLAKE_FIELD_IDS.finding(cause));
+}
+
+fn check_fields(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &mut Findings) {
+    let names_in_files = NamesInFiles::collect(proposed);
+    let mut seen = HashSet::new();
+    proposed.schema.walk(|field, path| {
+        check_declaration(field, path, found);
+        let parent = Field::parent(path).map(|parent| parent.id);
+        if !seen.insert((parent, field.name.to_lowercase())) {
+            let predicate = "differs from another column's name only in case";
+            found.column(&table::NAMES_DIFFER_IN_CASE, path, predicate);
+        }
+        if !encoding.partition_by.contains(&field.id) {
+            check_names_in_files(field, path, &names_in_files, encoding, found);
+        } else if follows_mapped_column(proposed.schema, encoding, field) {
+            let predicate =
+                "is a partition column that follows a column with another name in the files";
+            found.column(&table::PARTITION_AFTER_MAPPED, path, predicate);
+        }
+    });
+}
+
+fn check_declaration(field: &Field, path: &[&Field], found: &mut Findings) {
+    use DataType::{Fixed, Geography, Geometry, Time, TimestampNanos, TimestampNtzNanos, Uuid};
+    if has_dot_in_filterable_name(path) {
+        found.column(&table::DOT_IN_DELTA, path, "has a dot in its name");
+    }
+    let rule = match field.data_type {
+        Time | TimestampNanos | TimestampNtzNanos | Geometry(_) | Geography(_) => &UNSUPPORTED_TYPE,
+        Uuid | Fixed(_) => &table::AS_BINARY,
+        _ => return,
+    };
+    found.column(rule, path, &format!("has the type {}, which Delta lacks", field.data_type));
+}
+
+fn check_names_in_files(
+    field: &Field,
+    path: &[&Field],
+    names: &NamesInFiles<'_>,
+    encoding: &DeltaEncoding,
+    found: &mut Findings,
+) {
+    let physical_name = encoding.physical_name(field);
+    let Some(other) = names.of(field).iter().find(|used| used.name != physical_name) else {
+        return;
+    };
+    // The second file shows why the other name cannot be the physical name either. The finding is
+    // checked again when one of the two is removed.
+    let mut files = vec![other.example_file];
+    match names.of(field).iter().find(|used| used.name == physical_name) {
+        Some(used) => files.push(used.example_file),
+        None => files.extend(names.file_with_clash(field, other.name)),
+    }
+    let rule = match encoding.column_mapping {
+        Some(ColumnMappingMode::Id) => &table::COLUMN_NAME_DIFFERS,
+        _ => &table::AMBIGUOUS_COLUMN_NAME,
+    };
+    let predicate =
+        format!("cannot be found by one name in all live files: some call it {}", other.name);
+    found.column_in_files(rule, path, &predicate, &files);
+}
+
+fn check_file_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {
+    let data_type = &matched.field.data_type;
+    let mut raise =
+        |rule, predicate: &str| found.column_in_files(rule, matched.path, predicate, &[file]);
+    let Some(column) = matched.column else {
+        if let Some(default) = &matched.field.default {
+            let predicate = format!("takes its default {default} in files that lack it");
+            raise(&table::DEFAULT_IN_OLD_FILES, &predicate);
+        }
+        return;
+    };
+    if !is_readable_as(column, data_type) {
+        raise(&INCOMPATIBLE_FILE_TYPE, &describe_mismatch(column, data_type));
+        return;
+    }
+    match column.parquet_type {
+        ParquetType::Struct if *data_type == DataType::Struct => {
+            if let Some(rule) = broken_struct_rule(matched, column) {
+                raise(rule, "has other fields in a file than in the schema");
+            }
+        }
+        ParquetType::Float if *data_type == DataType::Double => {
+            raise(&table::FLOAT_AS_DOUBLE, &describe_mismatch(column, data_type));
+        }
+        ParquetType::Timestamp(TimeUnit::Nanos) if data_type.is_timestamp() => {
+            raise(&table::NANOSECONDS_IN_DELTA, "is stored as nanoseconds");
+        }
+        _ => {}
+    }
+}
+
+/// The rule that a struct breaks if its fields in a file are not those in the schema.
+fn broken_struct_rule(matched: &ColumnMatch<'_, '_>, column: &FileColumn) -> Option<&'static Rule> {
+    let is_in_file = |field: &&Field| {
+        column.children.iter().any(|child| match child.id {
+            Some(id) => id == field.id,
+            None => field.physical_names.contains(&child.name) || field.name == child.name,
+        })
+    };
+    let in_schema = matched.field.visible_children().count();
+    let in_file = column.children.len();
+    let in_both = matched.field.visible_children().filter(is_in_file).count();
+    let is_in_map = matched.path.iter().any(|parent| parent.data_type == DataType::Map);
+    if is_in_map && in_schema == in_file && in_both < in_schema {
+        Some(&table::MAP_STRUCT_SHIFTED)
+    } else if in_both == 0 || (is_in_map && in_schema != in_file) {
+        Some(&table::STRUCT_FIELDS_DIFFER)
+    } else {
+        None
+    }
+}
+
+fn check_facts(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &mut Findings) {
+    for (fact, file) in &proposed.evidence.facts {
+        match fact {
+            Fact::OutsideMirror => {
+                found.file(&table::ABSOLUTE_PATH, file, "lies outside the mirror's directory");
+            }
+            Fact::EmptyPartitionValue(id) | Fact::UnwritablePartitionValue(id)
+                if encoding.partition_by.contains(id) =>
+            {
+                let predicate = "has a partition value that Delta's log cannot hold, and some files lack the column";
+                found.column_by_id(&VALUE_ONLY_IN_METADATA, proposed.schema, *id, predicate, file);
+            }
+            _ => {}
+        }
+    }
+}

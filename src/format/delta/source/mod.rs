@@ -1,0 +1,202 @@
+//! A Delta table as a [`Source`].
+
+mod files;
+mod position;
+#[cfg(test)]
+mod tests;
+mod version;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use chrono_tz::Tz;
+
+use super::commit::{self, JsonFile};
+use super::log::{self, Listing};
+use super::snapshot::Snapshot;
+use crate::check::rules::SOURCE_REPLACED;
+use crate::error::{Error, Optional, Result};
+use crate::format::{ChangeProbe, NextCommit, Source, Version};
+use crate::model::{History, Location, MirrorOptions, Position, Resolver};
+use crate::storage::Storage;
+use position::DeltaPosition;
+use version::DeltaVersion;
+
+pub struct DeltaSource {
+    storage: Storage,
+    paths: Resolver,
+    /// The time zone of partition values that name none.
+    zone: Option<Tz>,
+    purpose: Purpose,
+    pending: Range<u64>,
+    /// Whether the first pending version directly follows the commit that the mirror was made from.
+    continues_base: bool,
+    /// The log from the mirror's version on, which is all that most syncs need.
+    log_tail: Listing,
+    whole_log: OnceLock<Listing>,
+}
+
+/// Why the table is read.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Mirroring,
+    /// It is one of our mirrors.
+    Verifying,
+}
+
+impl DeltaSource {
+    pub fn new(storage: &Storage, root: &Location, options: &MirrorOptions) -> Self {
+        Self {
+            storage: storage.clone(),
+            paths: Resolver::new(root, &options.relocations),
+            zone: options.timezone.as_ref().and_then(|zone| zone.parse().ok()),
+            purpose: Purpose::Mirroring,
+            pending: 0..0,
+            continues_base: false,
+            log_tail: Listing::default(),
+            whole_log: OnceLock::new(),
+        }
+    }
+
+    /// One of our mirrors, with `version` as its only pending version.
+    pub fn of_mirror(storage: &Storage, root: &Location, version: u64) -> Self {
+        let source = Self::new(storage, root, &MirrorOptions::default());
+        Self { pending: version..version + 1, purpose: Purpose::Verifying, ..source }
+    }
+
+    fn whole_log(&self) -> Result<&Listing> {
+        if let Some(log) = self.whole_log.get() {
+            return Ok(log);
+        }
+        let log = Listing::read(&self.storage, &self.paths.root, 0)?;
+        Ok(self.whole_log.get_or_init(|| log))
+    }
+
+    /// As much of the log as has been listed so far.
+    fn listed_log(&self) -> &Listing {
+        self.whole_log.get().unwrap_or(&self.log_tail)
+    }
+
+    fn head(&self) -> Result<u64> {
+        self.whole_log()?.head().ok_or_else(|| {
+            let root = &self.paths.root;
+            let log = log::directory(root);
+            Error::Precondition(format!(
+                "{root} is not a Delta table: {log} holds no commit or checkpoint"
+            ))
+        })
+    }
+
+    fn snapshot(&self, version: u64) -> Result<Snapshot> {
+        Snapshot::load(&self.storage, &self.paths, self.whole_log()?, version)
+    }
+
+    fn read_commit(&self, version: u64) -> Result<JsonFile> {
+        JsonFile::read_commit(&self.storage, &self.paths, version)
+    }
+
+    fn pending_after(&mut self, base: &Position) -> Result<Range<u64>> {
+        let root = self.paths.root.clone();
+        let Some(base) = DeltaPosition::parse(base) else {
+            return Err(replaced(format!(
+                "{root} is a Delta table, but the mirror was made from another format"
+            )));
+        };
+        self.log_tail = Listing::read(&self.storage, &root, base.version)?;
+        let Some(head) = self.log_tail.head() else {
+            let head = self.head()?;
+            return Err(replaced(format!(
+                "{root} ends at version {head}, but the mirror is at version {}",
+                base.version
+            )));
+        };
+        let next = base.version + 1;
+        self.continues_base = self.has_commit_of(&base)? && self.log_tail.run_start(head) <= next;
+        if self.continues_base {
+            return Ok(next..head + 1);
+        }
+        // The log has expired past the mirror's version, so only the id shows it is the same table.
+        let first = self.whole_log()?.oldest_readable(next, head)?;
+        let id = self.snapshot(first.min(head))?.metadata.id;
+        if id != base.table_id {
+            return Err(replaced(format!("{root} has the id {id}, not {}", base.table_id)));
+        }
+        Ok(first..head + 1)
+    }
+
+    /// Whether the log still has the commit that the mirror was made from. Refuses a log that has
+    /// another commit in its place.
+    fn has_commit_of(&self, base: &DeltaPosition) -> Result<bool> {
+        let file = log::commit_file(&self.paths.root, base.version);
+        let found = commit::fingerprint(&self.storage, &file).optional()?;
+        let (Some(found), Some(stored)) = (&found, &base.commit.fingerprint) else {
+            return Ok(false);
+        };
+        if found != stored {
+            // If the commit is corrupt, that is the better error.
+            self.read_commit(base.version)?;
+            return Err(replaced(format!(
+                "{file} is not the commit that the mirror was made from"
+            )));
+        }
+        Ok(true)
+    }
+}
+
+fn replaced(message: String) -> Error {
+    SOURCE_REPLACED.finding(message).into()
+}
+
+impl Source for DeltaSource {
+    fn find_pending(&mut self, base: Option<&Position>, history: History) -> Result<usize> {
+        self.continues_base = false;
+        self.pending = match base {
+            Some(base) => self.pending_after(base)?,
+            None => {
+                let head = self.head()?;
+                let first = match history {
+                    History::Latest => head,
+                    History::All => self.whole_log()?.oldest_readable(0, head)?,
+                };
+                first..head + 1
+            }
+        };
+        Ok(self.pending.end.saturating_sub(self.pending.start) as usize)
+    }
+
+    fn pending_version(
+        &self,
+        index: usize,
+        base: Option<&Position>,
+    ) -> Result<Box<dyn Version + '_>> {
+        let number = self.pending.start + index as u64;
+        let previous =
+            base.and_then(DeltaPosition::parse).filter(|base| base.version + 1 == number);
+        if let Some(previous) = &previous
+            && (index > 0 || self.continues_base)
+            && let Some(version) = DeltaVersion::from_commit(self, previous)?
+        {
+            return Ok(Box::new(version));
+        }
+        let mut version = DeltaVersion::from_log(self, number)?;
+        version.info.after_gap = base.is_some() && previous.is_none();
+        Ok(Box::new(version))
+    }
+
+    fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {
+        match position.version.parse() {
+            Ok(number) if self.whole_log().is_ok_and(|log| log.segment(number).is_ok()) => {
+                Ok(Box::new(DeltaVersion::from_log(self, number)?))
+            }
+            _ => Err(Error::version_expired(&self.paths.root, &position.version)),
+        }
+    }
+
+    fn change_probe(&self) -> Option<ChangeProbe> {
+        let head = self.listed_log().head()?;
+        Some(ChangeProbe {
+            head: log::commit_file(&self.paths.root, head),
+            next: NextCommit::File(log::commit_file(&self.paths.root, head + 1)),
+        })
+    }
+}
