@@ -1,7 +1,7 @@
 //! Replays the log to one version, streaming its live files.
 //!
 //! The commits since the checkpoint are first read for their keys alone, which gives the newest
-//! action on each file. After that every `add` can be judged by itself, so all are read in parallel.
+//! action on each file. Then every `add` can be judged by itself, so all are read in parallel.
 
 use std::sync::atomic::AtomicUsize;
 
@@ -104,7 +104,8 @@ pub fn head_metadata(storage: &Storage, root: &Location) -> Result<Metadata> {
     Ok(Snapshot::load(storage, &Resolver::without_relocations(root), &log, head)?.metadata)
 }
 
-/// A JSON checkpoint that has lost whole lines still parses, but `_last_checkpoint` may know its size.
+/// A JSON checkpoint that has lost whole lines still parses, but `_last_checkpoint` may state the
+/// size that it should have.
 fn check_size(storage: &Storage, root: &Location, checkpoint: &JsonFile) -> Result<()> {
     let pointer = storage.get(&log::last_checkpoint_file(root)).optional()?.unwrap_or_default();
     let pointer: serde_json::Value = serde_json::from_slice(&pointer).unwrap_or_default();

@@ -20,7 +20,7 @@ pub struct StagedCommit {
 
 impl StagedCommit {
     pub fn commit(self, mirror: &mut DeltaMirror) -> Result<Commit> {
-        // The mirror gets its state back only on success, so that nothing builds on a failed commit.
+        // The mirror gets its state back only on success, so nothing builds on a failed commit.
         let state = mirror.state.take();
         let state = state.ok_or_else(|| Error::Internal("a staged commit has no state".into()))?;
         self.vectors.finish()?;

@@ -122,7 +122,8 @@ fn find_column<'a>(
     stats.get(index)
 }
 
-/// Spark answers MIN and MAX of integers, floats and dates from bounds, so those are exact or absent.
+/// Spark answers MIN and MAX of integers, floats and dates from their bounds, so those bounds are
+/// exact or absent.
 #[inline]
 fn write_bound(
     out: &mut Vec<u8>,

@@ -6,7 +6,7 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 
 use super::schema::StructType;
-use super::state::{DOMAIN, FirstCommit, VersionState};
+use super::state::{DOMAIN, VersionState};
 use crate::format::delta::actions::Protocol;
 use crate::format::delta::encoding::{ColumnMappingMode, DeltaEncoding};
 use crate::format::delta::protocol::READ_ONLY_FEATURE;
@@ -112,7 +112,7 @@ impl MirrorMetadata {
         let encoding = DeltaEncoding::of(&state.common.encoding);
         let mut max_column_id = schema.last_id;
         schema.walk(|field, _| max_column_id = max_column_id.max(field.id));
-        let first: Option<FirstCommit> = state.delta.taken_over;
+        let first = state.delta.taken_over;
         Self {
             id: state.delta.table_id.clone(),
             format: FileFormat { provider: "parquet", options: BTreeMap::new() },

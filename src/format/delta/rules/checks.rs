@@ -170,7 +170,8 @@ fn check_facts(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &
             Fact::EmptyPartitionValue(id) | Fact::UnwritablePartitionValue(id)
                 if encoding.partition_by.contains(id) =>
             {
-                let predicate = "has a partition value that Delta's log cannot hold, and some files lack the column";
+                let predicate = "has a partition value that Delta's log cannot hold, \
+                                 and some files lack the column";
                 found.column_by_id(&VALUE_ONLY_IN_METADATA, proposed.schema, *id, predicate, file);
             }
             _ => {}

@@ -208,7 +208,7 @@ fn each_rule_has_a_table_that_breaks_only_it() {
         ),
         ("partition-after-mapped-column", partitioned().file([stored_long(1, "old")])),
         (
-            "value-only-in-metadata",
+            "partition-value-only-in-manifest",
             partitioned().file([stored_long(1, "a")]).fact(Fact::EmptyPartitionValue(FieldId(2))),
         ),
         (

@@ -26,7 +26,7 @@ use crate::model::{Location, Resolver};
 use crate::parallel::{self, lock, take};
 use crate::storage::{Spool, Storage};
 
-/// Small row groups let a reader work in little memory, and each of our threads encode its own.
+/// Small row groups let a reader work in little memory, and let our threads encode in parallel.
 const ROW_GROUP_BYTES: usize = 8 << 20;
 
 /// A checkpoint that is being written, by any number of threads. Dropping it leaves nothing behind.
