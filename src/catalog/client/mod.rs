@@ -1,6 +1,8 @@
 //! Authenticated requests to a catalog's server.
 
 mod auth;
+mod headers;
+mod oauth;
 mod sigv4;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,9 +16,6 @@ use crate::error::{Error, Result};
 use crate::http::{Http, Reply, plain_url};
 use crate::setting::Setting;
 use auth::Auth;
-
-/// Iceberg's status for an expired token.
-const AUTHENTICATION_TIMEOUT: u16 = 419;
 
 pub struct Client {
     /// Without a trailing slash.
@@ -35,7 +34,7 @@ pub fn escape(text: &str) -> String {
 }
 
 impl Client {
-    /// Checks the settings, and sends nothing yet.
+    /// Checks the settings. Nothing is sent yet.
     pub fn new(url: &str, settings: &[Setting]) -> Result<Self> {
         let url = plain_url(url, "a catalog's URL")?;
         let properties = Setting::resolve(settings)?;
@@ -59,8 +58,11 @@ impl Client {
             request.build().map_err(|cause| Error::service_caused_by(&self.url, cause))?;
         let send = || self.http.send(&request, |copy| self.auth.apply(&self.http, copy));
         let reply = send()?;
-        let token_was_rejected = matches!(reply.status.as_u16(), 401 | AUTHENTICATION_TIMEOUT);
-        if token_was_rejected && self.auth.renew() { send() } else { Ok(reply) }
+        if reply.is_unauthenticated() && self.auth.can_renew_token() {
+            self.auth.discard_token();
+            return send();
+        }
+        Ok(reply)
     }
 
     pub fn send(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Reply> {

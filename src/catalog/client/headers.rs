@@ -1,0 +1,44 @@
+//! The headers and the secrets among a catalog's properties.
+
+use reqwest::header::{HeaderName, HeaderValue};
+
+use crate::catalog::Properties;
+use crate::error::{Error, Result};
+
+/// A property whose key contains any of these has a secret value.
+const SECRET_KEY_PARTS: [&str; 5] = ["token", "credential", "password", "secret", "header."];
+
+/// A header whose value is kept out of debug output.
+pub fn sensitive_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
+    let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+    else {
+        return Err(Error::Usage(format!("the {name} header has characters that HTTP forbids")));
+    };
+    value.set_sensitive(true);
+    Ok((name, value))
+}
+
+/// The headers that the user has given as `header.NAME=VALUE`.
+pub fn extra_headers(properties: &Properties) -> Result<Vec<(HeaderName, HeaderValue)>> {
+    let mut headers = Vec::new();
+    for (key, value) in properties {
+        if let Some(name) = key.strip_prefix("header.") {
+            headers.push(sensitive_header(name, value)?);
+        }
+    }
+    Ok(headers)
+}
+
+/// The values that no message may quote. Of `ID:SECRET`, that includes the secret by itself.
+pub fn secrets(properties: &Properties) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for (key, value) in properties {
+        if SECRET_KEY_PARTS.iter().any(|part| key.contains(part)) {
+            secrets.push(value.clone());
+            if let Some((_, secret)) = value.split_once(':') {
+                secrets.push(secret.to_owned());
+            }
+        }
+    }
+    secrets
+}
