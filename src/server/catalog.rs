@@ -1,6 +1,7 @@
-//! The read-only routes of Iceberg's REST catalog. A name is only ever looked up in the roster.
+//! The read-only routes of Iceberg's REST catalog. A name in a request is only ever compared with
+//! the names of the watched tables, and never becomes a path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -11,225 +12,212 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::errors::Problem;
+use super::errors::ErrorResponse;
+use super::pagination::ListQuery;
 use crate::catalog::TableName;
 use crate::catalog::rest::public_properties;
-use crate::error::{InFile, Result};
+use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
-use crate::watch::Scheduler;
-use crate::watch::ServedHead;
+use crate::watch::{Scheduler, ServedHead};
 
 /// What joins the levels of a namespace in a URL.
-const SEPARATOR: char = '\u{1f}';
-const PAGE: usize = 1000;
+const LEVEL_SEPARATOR: char = '\u{1f}';
 
-type Answer<T = Json<Value>> = Result<T, Problem>;
+type Answer<T = Json<Value>> = Result<T, ErrorResponse>;
 type Shared = State<Arc<Scheduler>>;
-type Names<T> = Result<Path<T>, PathRejection>;
+type NamespacePath = Result<Path<String>, PathRejection>;
+type TablePath = Result<Path<(String, String)>, PathRejection>;
 
 pub fn routes(scheduler: Arc<Scheduler>) -> Router {
     Router::new()
         .route("/v1/config", get(config))
-        .route("/v1/namespaces", get(namespaces))
-        .route("/v1/namespaces/{namespace}", get(namespace).head(namespace_exists))
-        .route("/v1/namespaces/{namespace}/tables", get(tables))
-        .route("/v1/namespaces/{namespace}/tables/{table}", get(table).head(table_exists))
-        .route("/v1/namespaces/{namespace}/tables/{table}/metrics", post(report))
-        .route_layer(middleware::from_fn_with_state(scheduler.clone(), when_known))
-        .method_not_allowed_fallback(other)
-        .fallback(other)
+        .route("/v1/namespaces", get(list_namespaces))
+        .route("/v1/namespaces/{namespace}", get(load_namespace).head(namespace_exists))
+        .route("/v1/namespaces/{namespace}/tables", get(list_tables))
+        .route("/v1/namespaces/{namespace}/tables/{table}", get(load_table).head(table_exists))
+        .route("/v1/namespaces/{namespace}/tables/{table}/metrics", post(report_metrics))
+        .route_layer(middleware::from_fn_with_state(scheduler.clone(), withhold_incomplete))
+        .method_not_allowed_fallback(unsupported)
+        .fallback(unsupported)
         .with_state(scheduler)
 }
 
-/// Until every search has succeeded, no answer may say that a table is not there.
-async fn when_known(State(scheduler): Shared, request: Request, next: Next) -> Answer<Response> {
-    let is_known = scheduler.knows_all_tables();
-    let is_listing = matches!(
-        request.uri().path().split('/').collect::<Vec<_>>()[..],
-        [_, _, "namespaces"] | [_, _, _, _, "tables"]
-    );
+/// Until every search for tables has succeeded, a listing or a 404 could wrongly tell a client that
+/// a table is gone. Such answers become a 503.
+async fn withhold_incomplete(
+    State(scheduler): Shared,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let knows_all_tables = scheduler.knows_all_tables();
+    let is_listing = is_listing(request.uri().path());
     let response = next.run(request).await;
-    match is_known || !(is_listing || response.status() == StatusCode::NOT_FOUND) {
-        true => Ok(response),
-        false => Err(Problem::unavailable(
-            "Not all tables have been found yet. The server's log says why",
-        )),
+    if !knows_all_tables && (is_listing || response.status() == StatusCode::NOT_FOUND) {
+        let message = "Not all tables have been found yet. The server's log says why";
+        return Err(ErrorResponse::unavailable(message));
     }
+    Ok(response)
+}
+
+fn is_listing(path: &str) -> bool {
+    let segments: Vec<_> = path.split('/').collect();
+    matches!(segments[..], ["", "v1", "namespaces"] | ["", "v1", "namespaces", _, "tables"])
 }
 
 async fn config() -> Json<Value> {
-    let namespace = "/v1/{prefix}/namespaces/{namespace}";
     let endpoints = [
-        "GET /v1/{prefix}/namespaces".to_owned(),
-        format!("GET {namespace}"),
-        format!("HEAD {namespace}"),
-        format!("GET {namespace}/tables"),
-        format!("GET {namespace}/tables/{{table}}"),
-        format!("HEAD {namespace}/tables/{{table}}"),
-        format!("POST {namespace}/tables/{{table}}/metrics"),
+        "GET /v1/{prefix}/namespaces",
+        "GET /v1/{prefix}/namespaces/{namespace}",
+        "HEAD /v1/{prefix}/namespaces/{namespace}",
+        "GET /v1/{prefix}/namespaces/{namespace}/tables",
+        "GET /v1/{prefix}/namespaces/{namespace}/tables/{table}",
+        "HEAD /v1/{prefix}/namespaces/{namespace}/tables/{table}",
+        "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/metrics",
     ];
     Json(json!({"defaults": {}, "overrides": {}, "endpoints": endpoints}))
 }
 
-async fn other(method: Method) -> Problem {
-    match method {
-        Method::GET | Method::HEAD => Problem::new(
-            StatusCode::NOT_FOUND,
-            "NotFoundException",
-            "This catalog has no such route",
-        ),
-        _ => Problem::new(
-            StatusCode::FORBIDDEN,
-            "ForbiddenException",
-            "This catalog is read-only: its tables are mirrors",
-        ),
+async fn unsupported(method: Method) -> ErrorResponse {
+    if matches!(method, Method::GET | Method::HEAD) {
+        let message = "This catalog has no such route";
+        return ErrorResponse::new(StatusCode::NOT_FOUND, "NotFoundException", message);
     }
+    let message = "This catalog is read-only: its tables are mirrors";
+    ErrorResponse::new(StatusCode::FORBIDDEN, "ForbiddenException", message)
 }
 
-fn served(scheduler: &Scheduler) -> BTreeMap<TableName, ServedHead> {
-    scheduler
-        .tables()
-        .iter()
-        .filter_map(|job| Some((job.table.name.clone(), job.served_head()?)))
-        .collect()
+fn levels(namespace: &str) -> Vec<String> {
+    namespace.split(LEVEL_SEPARATOR).map(str::to_owned).collect()
 }
 
-/// The levels of a namespace that holds a table, directly or further down.
-fn known(scheduler: &Scheduler, text: &str) -> Answer<Vec<String>> {
-    let levels: Vec<_> = text.split(SEPARATOR).map(str::to_owned).collect();
-    match scheduler.tables().iter().any(|job| job.table.name.clone().namespace.starts_with(&levels))
-    {
-        true => Ok(levels),
-        false => Err(Problem::new(
-            StatusCode::NOT_FOUND,
-            "NoSuchNamespaceException",
-            format!("Namespace does not exist: {}", levels.join(".")),
-        )),
+/// The levels of a namespace. It exists if it holds a table, directly or further down.
+fn find_namespace(scheduler: &Scheduler, text: &str) -> Answer<Vec<String>> {
+    let levels = levels(text);
+    if scheduler.tables().iter().any(|watched| watched.table.name.namespace.starts_with(&levels)) {
+        return Ok(levels);
     }
+    let message = format!("Namespace does not exist: {}", levels.join("."));
+    Err(ErrorResponse::new(StatusCode::NOT_FOUND, "NoSuchNamespaceException", message))
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Listing {
-    parent: Option<String>,
-    page_token: Option<String>,
-    page_size: Option<std::num::NonZeroUsize>,
-}
-
-impl Listing {
-    /// One page of sorted names, and the token of the next. A client that sends no token wants all.
-    fn page(&self, names: BTreeSet<String>) -> Answer<(Vec<String>, Option<String>)> {
-        let Some(token) = &self.page_token else { return Ok((Vec::from_iter(names), None)) };
-        let after = BASE64_URL_SAFE_NO_PAD
-            .decode(token)
-            .map_err(|_| Problem::bad_request("The page token is not one of ours"))?;
-        let mut rest = names.into_iter().filter(|name| name.as_bytes() > &after[..]);
-        let page: Vec<_> = rest.by_ref().take(self.page_size.map_or(PAGE, usize::from)).collect();
-        let next = rest.next().and(page.last()).map(|last| BASE64_URL_SAFE_NO_PAD.encode(last));
-        Ok((page, next))
-    }
-}
-
-async fn namespaces(
+async fn list_namespaces(
     State(scheduler): Shared,
-    listing: Result<Query<Listing>, QueryRejection>,
+    query: Result<Query<ListQuery>, QueryRejection>,
 ) -> Answer {
-    let Query(listing) = listing?;
-    let parent = listing.parent.as_deref().filter(|parent| !parent.is_empty());
-    let parent = parent.map(|parent| known(&scheduler, parent)).transpose()?.unwrap_or_default();
-    let child = |name: TableName| name.namespace.strip_prefix(&parent[..])?.first().cloned();
-    let (page, next) = listing.page(
-        scheduler.tables().iter().filter_map(|job| child(job.table.name.clone())).collect(),
-    )?;
-    let page: Vec<_> = page.into_iter().map(|level| [&parent[..], &[level]].concat()).collect();
-    Ok(Json(json!({"namespaces": page, "next-page-token": next})))
-}
-
-async fn namespace(State(scheduler): Shared, name: Names<String>) -> Answer {
-    Ok(Json(json!({"namespace": known(&scheduler, &name?)?, "properties": {}})))
-}
-
-async fn namespace_exists(State(scheduler): Shared, name: Names<String>) -> Answer<StatusCode> {
-    known(&scheduler, &name?).map(|_| StatusCode::NO_CONTENT)
-}
-
-async fn tables(
-    State(scheduler): Shared,
-    name: Names<String>,
-    listing: Result<Query<Listing>, QueryRejection>,
-) -> Answer {
-    let namespace = known(&scheduler, &name?)?;
-    let inside = served(&scheduler).into_keys().filter(|name| name.namespace == namespace);
-    let (page, next) = listing?.page(inside.map(|name| name.table).collect())?;
-    let page: Vec<_> =
-        page.into_iter().map(|name| json!({"namespace": namespace, "name": name})).collect();
-    Ok(Json(json!({"identifiers": page, "next-page-token": next})))
-}
-
-fn find(scheduler: &Scheduler, names: Names<(String, String)>) -> Answer<ServedHead> {
-    let Path((namespace, table)) = names?;
-    let name =
-        TableName { namespace: namespace.split(SEPARATOR).map(str::to_owned).collect(), table };
-    let job = scheduler.tables().into_iter().find(|job| job.table.name.clone() == name);
-    match job.map(|job| (job.last_report().is_some(), job.served_head())) {
-        Some((_, Some(served))) => Ok(served),
-        Some((false, None)) => {
-            Err(Problem::unavailable(format!("The first sync of {name} is under way")))
+    let Query(query) = query?;
+    let parent = match query.parent.as_deref() {
+        None | Some("") => Vec::new(),
+        Some(parent) => find_namespace(&scheduler, parent)?,
+    };
+    let mut children = BTreeSet::new();
+    for watched in scheduler.tables() {
+        if let Some([child, ..]) = watched.table.name.namespace.strip_prefix(&parent[..]) {
+            children.insert(child.clone());
         }
-        _ => Err(Problem::new(
-            StatusCode::NOT_FOUND,
-            "NoSuchTableException",
-            format!("Table does not exist: {name}"),
-        )),
     }
+    let page = query.page(children)?;
+    let namespaces: Vec<_> =
+        page.names.into_iter().map(|child| [&parent[..], &[child]].concat()).collect();
+    Ok(Json(json!({"namespaces": namespaces, "next-page-token": page.next_token})))
 }
 
-async fn table_exists(
-    State(scheduler): Shared,
-    names: Names<(String, String)>,
-) -> Answer<StatusCode> {
-    find(&scheduler, names).map(|_| StatusCode::NO_CONTENT)
+async fn load_namespace(State(scheduler): Shared, path: NamespacePath) -> Answer {
+    Ok(Json(json!({"namespace": find_namespace(&scheduler, &path?)?, "properties": {}})))
 }
 
-async fn report(
+async fn namespace_exists(State(scheduler): Shared, path: NamespacePath) -> Answer<StatusCode> {
+    find_namespace(&scheduler, &path?)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn list_tables(
     State(scheduler): Shared,
-    names: Names<(String, String)>,
+    path: NamespacePath,
+    query: Result<Query<ListQuery>, QueryRejection>,
+) -> Answer {
+    let namespace = find_namespace(&scheduler, &path?)?;
+    let mut names = BTreeSet::new();
+    for watched in scheduler.tables() {
+        let name = &watched.table.name;
+        if name.namespace == namespace && watched.served_head().is_some() {
+            names.insert(name.table.clone());
+        }
+    }
+    let page = query?.page(names)?;
+    let identifiers: Vec<_> =
+        page.names.iter().map(|name| json!({"namespace": namespace, "name": name})).collect();
+    Ok(Json(json!({"identifiers": identifiers, "next-page-token": page.next_token})))
+}
+
+fn find_table(scheduler: &Scheduler, path: TablePath) -> Answer<ServedHead> {
+    let Path((namespace, table)) = path?;
+    let name = TableName { namespace: levels(&namespace), table };
+    if let Some(watched) = scheduler.tables().iter().find(|watched| watched.table.name == name) {
+        // Read before the head, so that a first sync that ends in between does not cause a 404.
+        let first_sync_has_ended = watched.last_report().is_some();
+        if let Some(head) = watched.served_head() {
+            return Ok(head);
+        }
+        if !first_sync_has_ended {
+            let message = format!("The first sync of {name} is under way");
+            return Err(ErrorResponse::unavailable(message));
+        }
+    }
+    Err(ErrorResponse::no_such_table(format!("Table does not exist: {name}")))
+}
+
+async fn table_exists(State(scheduler): Shared, path: TablePath) -> Answer<StatusCode> {
+    find_table(&scheduler, path)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Accepts an engine's scan report, and drops it.
+async fn report_metrics(
+    State(scheduler): Shared,
+    path: TablePath,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer<StatusCode> {
     body?;
-    find(&scheduler, names).map(|_| StatusCode::NO_CONTENT)
+    find_table(&scheduler, path)?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
-async fn table(
+async fn load_table(
     State(scheduler): Shared,
-    names: Names<(String, String)>,
+    path: TablePath,
     headers: HeaderMap,
 ) -> Answer<Response> {
-    let served = find(&scheduler, names)?;
-    let tag = format!("\"{}\"", served.file.revision);
-    let held = headers.get_all(header::IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
-    if held
-        .flat_map(|tags| tags.split(','))
-        .any(|held| [&tag, "*"].contains(&held.trim().trim_start_matches("W/")))
-    {
-        return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, tag)]).into_response());
+    let head = find_table(&scheduler, path)?;
+    let etag = format!("\"{}\"", head.file.revision);
+    if client_has(&headers, &etag) {
+        return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, etag)]).into_response());
     }
-    match tokio::task::spawn_blocking(move || load(&served)).await {
-        Ok(Ok(body)) => Ok(([(header::ETAG, tag)], Json(body)).into_response()),
-        failure => {
-            tracing::error!("cannot serve a table: {:?}", failure.map(|loaded| loaded.err()));
-            Err(Problem::unavailable(
-                "The table's metadata cannot be read. The server's log says why",
-            ))
+    let loaded = tokio::task::spawn_blocking(move || read_table(&head)).await;
+    match loaded.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string()))) {
+        Ok(body) => Ok(([(header::ETAG, etag)], Json(body)).into_response()),
+        Err(error) => {
+            tracing::error!("cannot serve a table: {error}");
+            let message = "The table's metadata cannot be read. The server's log says why";
+            Err(ErrorResponse::unavailable(message))
         }
     }
 }
 
-fn load(ServedHead { file, storage }: &ServedHead) -> Result<Value> {
+/// Whether `If-None-Match` covers this tag.
+fn client_has(headers: &HeaderMap, etag: &str) -> bool {
+    headers
+        .get_all(header::IF_NONE_MATCH)
+        .iter()
+        .filter_map(|tags| tags.to_str().ok())
+        .flat_map(|tags| tags.split(','))
+        .map(|tag| tag.trim().trim_start_matches("W/"))
+        .any(|tag| tag == etag || tag == "*")
+}
+
+/// The specification's `LoadTableResult`.
+fn read_table(ServedHead { file, storage }: &ServedHead) -> Result<Value> {
     let file = &file.location;
     let mut metadata: TableMetadata = serde_json::from_slice(&storage.get(file)?).in_file(file)?;
     metadata.properties = public_properties(&metadata);

@@ -6,19 +6,23 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-pub struct Problem {
+pub struct ErrorResponse {
     status: StatusCode,
-    kind: &'static str,
+    error_type: &'static str,
     message: String,
 }
 
-impl Problem {
-    pub fn new(status: StatusCode, kind: &'static str, message: impl Into<String>) -> Self {
-        Self { status, kind, message: message.into() }
+impl ErrorResponse {
+    pub fn new(status: StatusCode, error_type: &'static str, message: impl Into<String>) -> Self {
+        Self { status, error_type, message: message.into() }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "BadRequestException", message)
+    }
+
+    pub fn no_such_table(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "NoSuchTableException", message)
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
@@ -26,30 +30,27 @@ impl Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
-        let Self { status, kind, message } = self;
-        (
-            status,
-            Json(json!({"error": {"message": message, "type": kind, "code": status.as_u16()}})),
-        )
-            .into_response()
+        let Self { status, error_type, message } = self;
+        let error = json!({"message": message, "type": error_type, "code": status.as_u16()});
+        (status, Json(json!({"error": error}))).into_response()
     }
 }
 
-impl From<PathRejection> for Problem {
+impl From<PathRejection> for ErrorResponse {
     fn from(rejection: PathRejection) -> Self {
         Self::bad_request(rejection.body_text())
     }
 }
 
-impl From<QueryRejection> for Problem {
+impl From<QueryRejection> for ErrorResponse {
     fn from(rejection: QueryRejection) -> Self {
         Self::bad_request(rejection.body_text())
     }
 }
 
-impl From<BytesRejection> for Problem {
+impl From<BytesRejection> for ErrorResponse {
     fn from(rejection: BytesRejection) -> Self {
         Self::new(rejection.status(), "BadRequestException", rejection.body_text())
     }

@@ -1,8 +1,9 @@
 //! Bearer tokens and OAuth2 client credentials.
 //!
-//! A token that we issue is its expiry, signed with the client's secret. So none is stored, and it
-//! holds across restarts and on every replica, until the secret is changed.
+//! A token that we issue is its expiry, signed with the client's secret. Tokens therefore need no
+//! storage, and stay valid across restarts and on every replica until the secret is changed.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -18,15 +19,19 @@ use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
+use url::form_urlencoded;
 
-use super::errors::Problem;
+use super::errors::ErrorResponse;
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::setting::Setting;
 
-const LIFE_SECONDS: i64 = 3600;
+const TOKEN_LIFETIME_SECONDS: i64 = 3600;
 const TOKEN_EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
 
+type Form<'a> = HashMap<Cow<'a, str>, Cow<'a, str>>;
+
+/// Who may use the server, from `--login`.
 #[derive(Default)]
 pub struct Login {
     tokens: Vec<String>,
@@ -34,20 +39,24 @@ pub struct Login {
     credentials: Vec<String>,
 }
 
-/// Compares in a time that tells nothing of either text, not even its length.
+/// Compares digests in constant time, so that timing reveals neither a secret nor its length.
 fn is_same(a: &str, b: &str) -> bool {
     let [a, b] = [a, b].map(|text| digest::digest(&digest::SHA256, text.as_bytes()));
     constant_time::verify_slices_are_equal(a.as_ref(), b.as_ref()).is_ok()
 }
 
-fn token(credential: &str, expiry: i64) -> String {
+fn now_seconds() -> i64 {
+    now_ms() / 1000
+}
+
+fn signed_token(credential: &str, expiry: i64) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, credential.as_bytes());
     let signature = hmac::sign(&key, format!("lakemirror token until {expiry}").as_bytes());
     format!("{expiry}_{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
 }
 
 /// What follows a scheme in the `Authorization` header.
-fn shown<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
     let (given, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     given.eq_ignore_ascii_case(scheme).then(|| rest.trim())
 }
@@ -71,95 +80,104 @@ impl Login {
         Ok(login)
     }
 
+    /// Whether anyone may use the server, because no login was configured.
     pub fn is_open(&self) -> bool {
         self.tokens.is_empty() && self.credentials.is_empty()
     }
 
-    /// The credential for which we issued a token that has not expired.
-    fn issuer(&self, shown: &str) -> Option<&String> {
-        let expiry =
-            shown.split_once('_')?.0.parse().ok().filter(|expiry| now_ms() / 1000 < *expiry)?;
-        self.credentials.iter().find(|credential| is_same(&token(credential, expiry), shown))
+    fn find_credential(&self, offered: &[String]) -> Option<&String> {
+        self.credentials.iter().find(|known| offered.iter().any(|text| is_same(known, text)))
+    }
+
+    /// The credential for which we issued a token. `None` if the token has expired or is not ours.
+    fn credential_of(&self, token: &str) -> Option<&String> {
+        let (expiry, _signature) = token.split_once('_')?;
+        let expiry: i64 = expiry.parse().ok()?;
+        if expiry <= now_seconds() {
+            return None;
+        }
+        self.credentials.iter().find(|credential| is_same(&signed_token(credential, expiry), token))
     }
 
     fn admits(&self, headers: &HeaderMap) -> bool {
-        let is_valid = |shown| {
-            self.tokens.iter().any(|token| is_same(token, shown)) || self.issuer(shown).is_some()
-        };
-        self.is_open() || shown(headers, "Bearer").is_some_and(is_valid)
+        if self.is_open() {
+            return true;
+        }
+        let Some(token) = authorization(headers, "Bearer") else { return false };
+        self.tokens.iter().any(|known| is_same(known, token)) || self.credential_of(token).is_some()
     }
 
-    /// Puts `routes` behind the login, beside the route that issues tokens.
+    /// Puts `routes` behind the login, and adds the route that issues tokens.
     pub fn guard(self: Arc<Self>, routes: Router) -> Router {
-        let guarded = routes.layer(middleware::from_fn_with_state(self.clone(), admit));
-        Router::new().route("/v1/oauth/tokens", post(issue)).with_state(self).merge(guarded)
+        let guarded = routes.layer(middleware::from_fn_with_state(self.clone(), require_login));
+        Router::new().route("/v1/oauth/tokens", post(issue_token)).with_state(self).merge(guarded)
     }
 }
 
-async fn admit(State(login): State<Arc<Login>>, request: Request, next: Next) -> Response {
+async fn require_login(State(login): State<Arc<Login>>, request: Request, next: Next) -> Response {
     if login.admits(request.headers()) {
         return next.run(request).await;
     }
-    let problem = Problem::new(
+    let error = ErrorResponse::new(
         StatusCode::UNAUTHORIZED,
         "NotAuthorizedException",
         "A valid bearer token is required",
     );
-    ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response()
+    ([(header::WWW_AUTHENTICATE, "Bearer")], error).into_response()
 }
 
-async fn issue(
+/// An error in the form of the OAuth2 specification, which differs from Iceberg's.
+fn oauth_error(status: StatusCode, error: &str, description: &str) -> Response {
+    (status, Json(json!({"error": error, "error_description": description}))).into_response()
+}
+
+/// Each `ID:SECRET` that a token request may mean, from its form and from its `Basic` header.
+fn offered_credentials(form: &Form<'_>, headers: &HeaderMap) -> Vec<String> {
+    let mut offered =
+        vec![format!("{}:{}", field(form, "client_id"), field(form, "client_secret"))];
+    if let Some(encoded) = authorization(headers, "Basic")
+        && let Ok(bytes) = BASE64_STANDARD.decode(encoded)
+        && let Ok(credential) = String::from_utf8(bytes)
+    {
+        // Some clients percent-encode what they put in the header, and some do not.
+        let unescaped = percent_decode_str(&credential).decode_utf8_lossy().into_owned();
+        offered.extend([credential, unescaped]);
+    }
+    offered
+}
+
+fn field<'a>(form: &'a Form<'_>, name: &str) -> &'a str {
+    form.get(name).map_or("", |value| value)
+}
+
+async fn issue_token(
     State(login): State<Arc<Login>>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Response {
-    let refuse = |status, error: &str, why: &str| {
-        (status, Json(json!({"error": error, "error_description": why}))).into_response()
-    };
     let body = match body {
         Ok(body) => body,
         Err(rejection) => {
-            return refuse(rejection.status(), "invalid_request", &rejection.body_text());
+            return oauth_error(rejection.status(), "invalid_request", &rejection.body_text());
         }
     };
-    let form: HashMap<_, _> = url::form_urlencoded::parse(&body).collect();
-    let field = |name| form.get(name).map_or("", |value| value);
-    let credential = match field("grant_type") {
-        "client_credentials" | TOKEN_EXCHANGE => {
-            let basic = shown(&headers, "Basic")
-                .and_then(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok());
-            // Clients differ on whether they escape what they put in the header.
-            let unescaped = basic
-                .as_ref()
-                .map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
-            let posted = format!("{}:{}", field("client_id"), field("client_secret"));
-            let offered: Vec<_> = [Some(posted), basic, unescaped].into_iter().flatten().collect();
-            let known = login
-                .credentials
-                .iter()
-                .find(|known| offered.iter().any(|text| is_same(known, text)));
-            // Iceberg's Java client refreshes a token by exchanging it.
-            known.or_else(|| login.issuer(field("subject_token")))
-        }
-        _ => {
-            return refuse(
-                StatusCode::BAD_REQUEST,
-                "unsupported_grant_type",
-                "Use client_credentials",
-            );
-        }
-    };
+    let form: Form<'_> = form_urlencoded::parse(&body).collect();
+    if !matches!(field(&form, "grant_type"), "client_credentials" | TOKEN_EXCHANGE) {
+        let remedy = "Use client_credentials";
+        return oauth_error(StatusCode::BAD_REQUEST, "unsupported_grant_type", remedy);
+    }
+    let credential = login
+        .find_credential(&offered_credentials(&form, &headers))
+        // Iceberg's Java client refreshes a token by exchanging it.
+        .or_else(|| login.credential_of(field(&form, "subject_token")));
     let Some(credential) = credential else {
-        return refuse(
-            StatusCode::UNAUTHORIZED,
-            "invalid_client",
-            "The client id or secret is wrong",
-        );
+        let cause = "The client id or secret is wrong";
+        return oauth_error(StatusCode::UNAUTHORIZED, "invalid_client", cause);
     };
     let granted = json!({
-        "access_token": token(credential, now_ms() / 1000 + LIFE_SECONDS),
+        "access_token": signed_token(credential, now_seconds() + TOKEN_LIFETIME_SECONDS),
         "token_type": "bearer",
-        "expires_in": LIFE_SECONDS,
+        "expires_in": TOKEN_LIFETIME_SECONDS,
         "issued_token_type": "urn:ietf:params:oauth:token-type:access_token",
     });
     ([(header::CACHE_CONTROL, "no-store")], Json(granted)).into_response()
@@ -170,14 +188,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_issued_token_holds_until_it_expires_or_the_secret_changes() {
+    fn an_issued_token_is_valid_until_it_expires_or_the_secret_changes() {
         let login = Login::new(&[Setting::new("credential", "id:secret")]).unwrap();
-        let now = now_ms() / 1000;
-        assert!(login.issuer(&token("id:secret", now + 60)).is_some());
-        assert!(login.issuer(&token("id:secret", now - 1)).is_none());
-        assert!(login.issuer(&token("id:other", now + 60)).is_none());
-        let extended =
-            token("id:secret", now - 1).replace(&(now - 1).to_string(), &(now + 60).to_string());
-        assert!(login.issuer(&extended).is_none());
+        let now = now_seconds();
+        assert!(login.credential_of(&signed_token("id:secret", now + 60)).is_some());
+        assert!(login.credential_of(&signed_token("id:secret", now - 1)).is_none());
+        assert!(login.credential_of(&signed_token("id:other", now + 60)).is_none());
+        let extended = signed_token("id:secret", now - 1)
+            .replace(&(now - 1).to_string(), &(now + 60).to_string());
+        assert!(login.credential_of(&extended).is_none());
+    }
+
+    #[test]
+    fn only_a_known_bearer_token_is_admitted() {
+        let login = Login::new(&[Setting::new("token", "dummy")]).unwrap();
+        let admits = |value: &str| {
+            login.admits(&HeaderMap::from_iter([(header::AUTHORIZATION, value.parse().unwrap())]))
+        };
+        assert!(admits("bearer dummy"));
+        assert!(!admits("Bearer other") && !admits("Basic dummy"));
+        assert!(!login.admits(&HeaderMap::new()));
     }
 }
