@@ -1,6 +1,8 @@
 //! Statements for Spark and Databricks.
 
-use super::{Attachment, CATALOG, Login, login, quote};
+use super::attachment::{Attachment, CATALOG_ALIAS, Login};
+use super::quoting::{is_plain, quote};
+use crate::catalog::Client;
 use crate::model::Format;
 
 fn identifier(name: &str) -> String {
@@ -13,66 +15,62 @@ fn string(text: &str) -> String {
 }
 
 pub fn statements(mirror: &Attachment<'_>) -> Vec<String> {
-    let (name, place) = (identifier(&mirror.name.table), string(mirror.mirror));
-    let view = format!("CREATE OR REPLACE TEMPORARY VIEW {name}");
     let Some(catalog) = mirror.catalog else {
-        // Spark's own catalog takes only such names. A table is external, so DROP leaves its files.
-        let is_plain = mirror.name.table.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        return vec![match mirror.format {
-            Format::Delta if is_plain => {
-                format!("CREATE TABLE IF NOT EXISTS {name} USING delta LOCATION {place};")
-            }
-            Format::Delta => format!("{view} USING delta OPTIONS (path {place});"),
-            Format::Iceberg => format!("{view} USING iceberg OPTIONS (path {place});"),
-        }];
+        return vec![read_by_path(mirror)];
     };
-    let mut settings = vec![
-        ("", "org.apache.iceberg.spark.SparkCatalog"),
-        (".type", "rest"),
-        (".uri", &catalog.url),
-    ];
-    settings.extend(
-        catalog.properties.get("warehouse").map(|warehouse| (".warehouse", warehouse.as_str())),
-    );
-    let headers: Vec<_> = catalog
-        .properties
-        .keys()
-        .filter(|key| key.starts_with("header."))
-        .map(|key| format!(".{key}"))
-        .collect();
-    settings.extend(headers.iter().map(|key| (key.as_str(), "<value>")));
-    let login = login(catalog);
-    match &login {
+    let mut parts = vec![identifier(CATALOG_ALIAS)];
+    parts.extend(mirror.name.namespace.iter().map(|level| identifier(level)));
+    parts.push(identifier(&mirror.name.table));
+    let mut statements = configure_catalog(catalog);
+    statements.push(format!("{} AS SELECT * FROM {};", create_view(mirror), parts.join(".")));
+    statements
+}
+
+fn create_view(mirror: &Attachment<'_>) -> String {
+    format!("CREATE OR REPLACE TEMPORARY VIEW {}", identifier(&mirror.name.table))
+}
+
+fn read_by_path(mirror: &Attachment<'_>) -> String {
+    let name = &mirror.name.table;
+    let path = string(mirror.mirror_root);
+    match mirror.format {
+        // Spark's own catalog takes only plain names. The table is external, so DROP keeps its files.
+        Format::Delta if is_plain(name) => {
+            format!("CREATE TABLE IF NOT EXISTS {} USING delta LOCATION {path};", identifier(name))
+        }
+        Format::Delta => format!("{} USING delta OPTIONS (path {path});", create_view(mirror)),
+        Format::Iceberg => format!("{} USING iceberg OPTIONS (path {path});", create_view(mirror)),
+    }
+}
+
+fn configure_catalog(catalog: &Client) -> Vec<String> {
+    let mut statements = Vec::new();
+    let mut set = |key_suffix: &str, value: &str| {
+        let key = format!("spark.sql.catalog.{CATALOG_ALIAS}{key_suffix}");
+        statements.push(format!("SET {} = {};", identifier(&key), identifier(value)));
+    };
+    set("", "org.apache.iceberg.spark.SparkCatalog");
+    set(".type", "rest");
+    set(".uri", &catalog.url);
+    if let Some(warehouse) = catalog.properties.get("warehouse") {
+        set(".warehouse", warehouse);
+    }
+    for key in catalog.properties.keys().filter(|key| key.starts_with("header.")) {
+        set(&format!(".{key}"), "<value>");
+    }
+    match Login::of(catalog) {
         Login::None => {}
-        Login::Bearer => settings.push((".token", "<token>")),
+        Login::Bearer => set(".token", "<token>"),
         Login::OAuth { token_url, scope } => {
-            settings.extend([
-                (".credential", "<client id>:<client secret>"),
-                (".oauth2-server-uri", token_url),
-                (".scope", scope),
-            ]);
+            set(".credential", "<client id>:<client secret>");
+            set(".oauth2-server-uri", &token_url);
+            set(".scope", scope);
         }
         Login::SigV4 { region, service } => {
-            settings.extend([
-                (".rest.auth.type", "sigv4"),
-                (".rest.signing-region", region),
-                (".rest.signing-name", service),
-            ]);
+            set(".rest.auth.type", "sigv4");
+            set(".rest.signing-region", region);
+            set(".rest.signing-name", service);
         }
     }
-    let set = |(key, value): (&str, &str)| {
-        format!(
-            "SET {} = {};",
-            identifier(&format!("spark.sql.catalog.{CATALOG}{key}")),
-            identifier(value)
-        )
-    };
-    let parts = mirror.name.namespace.iter().chain([&mirror.name.table]);
-    let table: Vec<_> =
-        [CATALOG].into_iter().chain(parts.map(String::as_str)).map(identifier).collect();
-    settings
-        .into_iter()
-        .map(set)
-        .chain([format!("{view} AS SELECT * FROM {};", table.join("."))])
-        .collect()
+    statements
 }

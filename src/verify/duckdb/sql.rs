@@ -1,14 +1,12 @@
 //! Tables and columns in DuckDB's SQL.
 
 use crate::format::Address;
-use crate::model::{DataType, Field, Format};
+use crate::model::{DataType, Field};
 use crate::sql::duckdb::{self, identifier};
 
-/// Always one version, so that a commit meanwhile changes nothing.
-pub fn scan(schema: &Address) -> String {
-    let parameter = if schema.format == Format::Delta { "version" } else { "snapshot_from_id" };
-    let version = schema.version.as_ref().map(|version| format!(", {parameter} = {version}"));
-    duckdb::scan(schema.format, &schema.location, &version.unwrap_or_default())
+/// Reads one fixed version, so that a commit during the verification changes nothing.
+pub fn scan(address: &Address) -> String {
+    duckdb::scan(address.format, &address.location, address.version.as_deref())
 }
 
 /// The type that a field has on both sides. Casting to it drops excluded fields, and evens out

@@ -15,7 +15,7 @@ use super::{Aspect, Difference, Trial, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Format;
 use crate::setting::Setting;
-use crate::sql::snowflake::object;
+use crate::sql::snowflake::object_identifier;
 use aggregates::Aggregate;
 use api::Api;
 use columns::{Pairing, Probe};
@@ -31,7 +31,7 @@ pub fn check(options: &[Setting]) -> Result<()> {
 
 pub fn read(trial: &Trial<'_>) -> Result<Verdict> {
     let settings = Settings::new(trial.settings)?;
-    let table = settings.table.clone().unwrap_or_else(|| object(&trial.name.table));
+    let table = settings.table.clone().unwrap_or_else(|| object_identifier(&trial.name.table));
     let api = Api::new(settings)?;
     let Pairing { probes, mut differences, skipped } =
         columns::pair(trial.schema, &api.query(&format!("DESCRIBE TABLE {table}"))?)?;

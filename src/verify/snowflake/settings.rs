@@ -9,7 +9,7 @@ use super::login::Login;
 use crate::error::{Error, Result};
 use crate::http::plain_url;
 use crate::setting::Setting;
-use crate::sql::snowflake::{folded, identifier};
+use crate::sql::snowflake::{fold_case, identifier};
 
 /// The options that a request takes as they are named.
 const CONTEXT: [&str; 4] = ["database", "schema", "warehouse", "role"];
@@ -154,7 +154,7 @@ fn names(key: &str, text: &str) -> Result<Vec<String>> {
     });
     let name = |part: &str| match part.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(inner) => Some(inner.replace("\"\"", "\"")),
-        None => (!part.contains('"')).then(|| folded(part)),
+        None => (!part.contains('"')).then(|| fold_case(part)),
     };
     let names: Option<Vec<_>> = parts.map(|part| name(part).filter(|n| !n.is_empty())).collect();
     names.filter(|names| names.len() <= 3).ok_or_else(|| no_name(key))
