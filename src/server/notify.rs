@@ -15,12 +15,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::ErrorResponse;
-use crate::discover::Table;
 use crate::format::FORMATS;
 use crate::model::Location;
 use crate::model::location::{path_below, with_canonical_scheme};
 use crate::storage::parse_user_location;
-use crate::watch::Scheduler;
+use crate::watch::{Scheduler, WatchedTable};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,13 +40,13 @@ pub async fn notify(
     let mut tables = scheduler.tables();
     if let Some(wanted) = &query.table {
         let location = parse_user_location(wanted).ok().map(|root| with_canonical_scheme(&root));
-        tables.retain(|watched| is_named(&watched.table, wanted, location.as_deref()));
+        tables.retain(|watched| is_named(watched, wanted, location.as_deref()));
         if tables.is_empty() {
             return Err(ErrorResponse::no_such_table("No watched table has that source or name"));
         }
     } else if let Some(objects) = objects_in_s3_event(&body) {
         tables.retain(|watched| {
-            let root = Location::from_normal_form(canonical_source(&watched.table));
+            let root = Location::from_normal_form(canonical_source(watched));
             objects.iter().any(|object| is_commit(&root, object))
         });
     }
@@ -57,15 +56,15 @@ pub async fn notify(
     Ok((StatusCode::ACCEPTED, Json(json!({"tables": tables.len()}))))
 }
 
-fn canonical_source(table: &Table) -> String {
-    with_canonical_scheme(&table.source.to_string())
+fn canonical_source(watched: &WatchedTable) -> String {
+    with_canonical_scheme(&watched.table.source.to_string())
 }
 
 /// `location` is what `text` means as a path or a URI, if it is one.
-fn is_named(table: &Table, text: &str, location: Option<&str>) -> bool {
-    table.source.to_string() == text
-        || table.name.to_string() == text
-        || location == Some(&canonical_source(table))
+fn is_named(watched: &WatchedTable, text: &str, location: Option<&str>) -> bool {
+    watched.table.source.to_string() == text
+        || watched.table.name.to_string() == text
+        || location == Some(&canonical_source(watched))
 }
 
 /// Whether an object is a commit of the table at `root`, as opposed to a data file, for example.

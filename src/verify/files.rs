@@ -1,168 +1,177 @@
 //! Matches the mirror's live files with the source's, and opens each.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::data_file::{Comparison, must_be_exact};
-use super::schema::Tables;
-use super::{Aspect, Difference, Verification};
+use super::column::needs_exact_bounds;
+use super::damage::record_damage;
+use super::data_file::FileComparison;
+use super::schema::PairedSchemas;
 use crate::check::rules;
 use crate::discover::Route;
-use crate::error::{Error, Result};
-use crate::format::{Deletes, ScanScope};
-use crate::format::{ScanRequest, Version};
+use crate::error::Result;
+use crate::format::{Deletes, ScanRequest, ScanScope, Version};
 use crate::inspect::{FileInspector, FooterCache, Sampling};
-use crate::model::location;
-use crate::model::{DataFile, Evidence, FileId, FileMap};
-use crate::parallel::{self, lock, take};
+use crate::model::location::with_canonical_scheme;
+use crate::model::{DataFile, Evidence, FileId, FileMap, Schema};
+use crate::parallel::{self, into_inner, lock};
 use crate::parquet_file::ParquetFile;
+use crate::report::{Aspect, Difference, Verification};
 use crate::storage::Storage;
 
-/// The source's live files, each with whether the mirror has been seen to have it.
-pub struct Listed(FileMap<(DataFile, AtomicBool)>);
+/// The source's live files, by their location.
+pub struct SourceFiles(FileMap<SourceFile>);
 
-/// What the mirror's files showed.
-pub struct Seen {
+struct SourceFile {
+    entry: DataFile,
+    /// Set when the scan of the mirror comes to this file.
+    is_in_mirror: AtomicBool,
+}
+
+/// What was learned from the mirror's files, apart from differences.
+pub struct FilesSummary {
     pub evidence: Evidence,
     pub files: u64,
-    pub footers: u64,
+    pub live_rows: u64,
+    pub footers_read: u64,
 }
 
+/// The two sides may spell a scheme differently, as with `s3` and `s3a`.
 fn key(file: &DataFile) -> FileId {
-    FileId::of(&location::with_canonical_scheme(&file.location))
+    FileId::of(&with_canonical_scheme(&file.location))
 }
 
-impl Listed {
-    /// Only the statistics that a mirror must repeat exactly are kept. The rest would fill memory.
-    pub fn read(source: &dyn Version, tables: &Tables) -> Result<Self> {
-        let (mut exact, files) = (foldhash::HashSet::default(), Mutex::new(FileMap::default()));
-        tables.source.walk(|field, _| {
-            exact.extend(must_be_exact(&field.data_type, tables.capabilities).then_some(field.id))
+fn full_scan(schema: &Schema) -> ScanRequest<'_> {
+    ScanRequest { schema, scope: ScanScope::AllFiles, deletes: Deletes::Resolve }
+}
+
+impl SourceFiles {
+    /// Keeps only the statistics that the mirror must repeat exactly. The rest would fill memory.
+    pub fn read(source: &dyn Version, schemas: &PairedSchemas) -> Result<Self> {
+        let mut exact_columns = foldhash::HashSet::default();
+        schemas.source.walk(|field, _| {
+            if needs_exact_bounds(&field.data_type, schemas.capabilities) {
+                exact_columns.insert(field.id);
+            }
         });
-        source.scan(
-            &ScanRequest {
-                schema: &tables.source,
-                scope: ScanScope::AllFiles,
-                deletes: Deletes::Resolve,
-            },
-            &|batch| {
-                for mut file in batch {
-                    file.stats.retain(|stats| exact.contains(&stats.id));
-                    file.stats.shrink_to_fit();
-                    if let Some((twin, _)) = lock(&files).insert(key(&file), (file, false.into())) {
-                        return Err(rules::DUPLICATE_FILE
-                            .finding(format!("{} is listed twice", twin.location))
-                            .into());
-                    }
+        let files = Mutex::new(FileMap::default());
+        source.scan(&full_scan(&schemas.source), &|batch| {
+            for mut entry in batch {
+                entry.stats.retain(|stats| exact_columns.contains(&stats.id));
+                entry.stats.shrink_to_fit();
+                let file = SourceFile { entry, is_in_mirror: AtomicBool::new(false) };
+                if let Some(earlier) = lock(&files).insert(key(&file.entry), file) {
+                    let message = format!("{} is listed twice", earlier.entry.location);
+                    return Err(rules::DUPLICATE_FILE.finding(message).into());
                 }
-                Ok(())
-            },
-        )?;
-        Ok(Self(take(&files)))
+            }
+            Ok(())
+        })?;
+        Ok(Self(into_inner(files)))
     }
 
-    pub fn files(&self) -> Vec<&DataFile> {
-        self.0.values().map(|(file, _)| file).collect()
+    pub fn to_vec(&self) -> Vec<&DataFile> {
+        self.0.values().map(|file| &file.entry).collect()
     }
 
+    /// Scans the mirror, and adds to `found` where its files differ from these.
     pub fn compare(
         &self,
         mirror: &dyn Version,
-        tables: &Tables,
+        schemas: &PairedSchemas,
         route: &Route<'_>,
         found: &mut Verification,
-    ) -> Result<Seen> {
-        let (files, rows) = <[AtomicU64; 2]>::default().into();
-        let footers = FooterCache::new(
-            &route.source_storage,
-            &tables.source,
-            route.mirror_format.rules().value_checks(),
-        );
-        let (survey, shared) = (
-            FileInspector::new(&footers, Sampling::All, &route.mirror_root),
-            Mutex::new(&mut *found),
-        );
-        let compare = |ours: DataFile| -> Result<Vec<Difference>> {
-            let theirs = match self.0.get(&key(&ours)) {
-                None => {
-                    return Ok(vec![
-                        Aspect::ExtraFile
-                            .of_file(&ours.location, "is in the mirror, and not in the source"),
-                    ]);
-                }
-                Some((_, is_seen)) if is_seen.swap(true, Relaxed) => {
-                    return Ok(vec![
-                        Aspect::DoubledFile.of_file(&ours.location, "is in the mirror twice"),
-                    ]);
-                }
-                Some((theirs, _)) => theirs,
-            };
-            let parquet = match ParquetFile::open(&route.source_storage, &theirs.location) {
-                Err(error) if error.is_damage() => {
-                    let file = Some(ours.location.into());
-                    return Ok(vec![Difference {
-                        file,
-                        ..Aspect::MissingFile.differs(error.to_string())
-                    }]);
-                }
-                opened => opened?,
-            };
-            let differences =
-                Comparison { tables, theirs, ours: &ours, parquet: &parquet }.differences()?;
-            let deleted = theirs.deleted.rows.range_cardinality(..parquet.rows());
-            rows.fetch_add(parquet.rows() - deleted, Relaxed);
-            let mut file = DataFile {
-                id: theirs.id,
-                location: theirs.location.clone(),
-                partition: theirs.partition.clone(),
-                ..ours
-            };
-            footers.insert(&file, &parquet)?;
-            survey.inspect(std::slice::from_mut(&mut file)).map(|()| differences)
+    ) -> Result<FilesSummary> {
+        let storage = &route.source_storage;
+        let value_checks = route.mirror_format.rules().value_checks();
+        let footers = FooterCache::new(storage, &schemas.source, value_checks);
+        let checker = FileChecker {
+            source_files: self,
+            schemas,
+            storage,
+            footers: &footers,
+            inspector: FileInspector::new(&footers, Sampling::All, &route.mirror_root),
+            live_rows: AtomicU64::new(0),
         };
-        let scanned = mirror.scan(
-            &ScanRequest {
-                schema: &tables.mirror,
-                scope: ScanScope::AllFiles,
-                deletes: Deletes::Resolve,
-            },
-            &|batch| {
-                files.fetch_add(batch.len() as u64, Relaxed);
-                let differences =
-                    parallel::map(batch, Storage::width(&route.source_root), compare)?;
-                differences
-                    .into_iter()
-                    .flatten()
-                    .for_each(|difference| lock(&shared).add(difference));
-                Ok(())
-            },
-        );
-        if damage(scanned, found)?.is_some() {
-            let mut unseen: Vec<_> =
-                self.0.values().filter(|(_, is_seen)| !is_seen.load(Relaxed)).collect();
-            unseen.sort_by_key(|(file, _)| &file.location);
-            for (file, _) in unseen {
-                found.add(
-                    Aspect::MissingFile
-                        .of_file(&file.location, "is in the source, and not in the mirror"),
-                );
+        let files = AtomicU64::new(0);
+        let shared_found = Mutex::new(&mut *found);
+        let scanned = mirror.scan(&full_scan(&schemas.mirror), &|batch| {
+            files.fetch_add(batch.len() as u64, Relaxed);
+            let width = Storage::width(&route.source_root);
+            let differences = parallel::map(batch, width, |entry| checker.check(entry))?;
+            for difference in differences.into_iter().flatten() {
+                lock(&shared_found).add(difference);
             }
+            Ok(())
+        });
+        // After a scan that broke off, the files that it did not reach would all seem to be missing.
+        if record_damage(scanned, found)?.is_some() {
+            self.record_missing(found);
         }
-        found.rows = rows.into_inner();
-        let evidence = survey.finish(ScanScope::AllFiles)?.evidence;
-        Ok(Seen { evidence, files: files.into_inner(), footers: footers.read_count() })
+        Ok(FilesSummary {
+            evidence: checker.inspector.finish(ScanScope::AllFiles)?.evidence,
+            files: files.into_inner(),
+            live_rows: checker.live_rows.into_inner(),
+            footers_read: footers.read_count(),
+        })
+    }
+
+    fn record_missing(&self, found: &mut Verification) {
+        let missing = self.0.values().filter(|file| !file.is_in_mirror.load(Relaxed));
+        let mut locations: Vec<_> = missing.map(|file| &file.entry.location).collect();
+        locations.sort();
+        for location in locations {
+            found.add(
+                Aspect::MissingFile.of_file(location, "is in the source, and not in the mirror"),
+            );
+        }
     }
 }
 
-/// A missing or corrupt file of the mirror is a difference. Storage that fails is not.
-pub fn damage<T>(outcome: Result<T>, found: &mut Verification) -> Result<Option<T>> {
-    let difference = match outcome {
-        Err(Error::Missing(file)) => Aspect::Metadata.of_file(&file, "is missing from the mirror"),
-        Err(error) if error.is_damage() => Aspect::Metadata.differs(error.to_string()),
-        other => return other.map(Some),
-    };
-    if found.differences.iter().all(|known| known.message != difference.message) {
-        found.add(difference);
+/// Checks the mirror's entries, from several threads.
+struct FileChecker<'a> {
+    source_files: &'a SourceFiles,
+    schemas: &'a PairedSchemas,
+    storage: &'a Storage,
+    footers: &'a FooterCache<'a>,
+    inspector: FileInspector<'a>,
+    live_rows: AtomicU64,
+}
+
+impl FileChecker<'_> {
+    fn check(&self, mirror: DataFile) -> Result<Vec<Difference>> {
+        let Some(source_file) = self.source_files.0.get(&key(&mirror)) else {
+            let problem = "is in the mirror, and not in the source";
+            return Ok(vec![Aspect::ExtraFile.of_file(&mirror.location, problem)]);
+        };
+        if source_file.is_in_mirror.swap(true, Relaxed) {
+            let problem = "is in the mirror twice";
+            return Ok(vec![Aspect::DoubledFile.of_file(&mirror.location, problem)]);
+        }
+        let source = &source_file.entry;
+        let parquet = match ParquetFile::open(self.storage, &source.location) {
+            Err(error) if error.is_damage() => {
+                let difference = Aspect::MissingFile.differs(error.to_string());
+                return Ok(vec![Difference { file: Some(mirror.location.into()), ..difference }]);
+            }
+            opened => opened?,
+        };
+        let comparison =
+            FileComparison { schemas: self.schemas, source, mirror: &mirror, parquet: &parquet };
+        let differences = comparison.differences()?;
+        let deleted_rows = source.deleted.rows.range_cardinality(..parquet.rows());
+        self.live_rows.fetch_add(parquet.rows() - deleted_rows, Relaxed);
+
+        // The rules are given the source's file with the mirror's counts and statistics.
+        let file = DataFile {
+            id: source.id,
+            location: source.location.clone(),
+            partition: source.partition.clone(),
+            ..mirror
+        };
+        self.footers.insert(&file, &parquet)?;
+        self.inspector.inspect(&mut [file])?;
+        Ok(differences)
     }
-    Ok(None)
 }

@@ -1,30 +1,33 @@
-//! What a real reader is given to check, and what it answers.
+//! What an engine is given to check, and what it answers.
 
-use super::{Difference, FilterTrial};
 use crate::catalog::TableName;
 use crate::error::{Error, Result};
 use crate::format::{Address, TableFormat, Version};
-use crate::model::Finding;
-use crate::model::{DataFile, Evidence, MirrorOptions, Schema};
+use crate::model::{DataFile, Evidence, Finding, MirrorOptions, Schema};
+use crate::report::{Difference, FilterTrial};
 use crate::setting::Setting;
 use crate::storage::Storage;
 
+/// A mirror to be read by an engine, and its source at the mirror's position.
 pub struct Trial<'a> {
-    /// The source's columns that the mirror has, and its live files, at the mirror's position.
+    /// Those of the source's columns that the mirror has.
     pub schema: &'a Schema,
+    /// The source's live files.
     pub files: &'a [&'a DataFile],
+    /// The live rows in those files.
     pub rows: u64,
     pub position: &'a str,
     pub source: &'a dyn Version,
-    pub storage: &'a Storage,
+    pub source_storage: &'a Storage,
+    pub source_format: &'static dyn TableFormat,
     pub mirror: &'a dyn Version,
     pub mirror_storage: &'a Storage,
-    pub source_format: &'static dyn TableFormat,
-    /// The mirror's name and options.
+    /// The mirror's name.
     pub name: &'a TableName,
     pub options: &'a MirrorOptions,
-    /// What all footers show, and the findings that follow for the mirror.
+    /// What the footers of all files show.
     pub evidence: &'a Evidence,
+    /// The findings for the mirror.
     pub findings: &'a [Finding],
     /// `--reader-option`
     pub settings: &'a [Setting],
@@ -40,6 +43,7 @@ pub fn address(version: &dyn Version) -> Result<Address> {
 #[derive(Default)]
 pub struct Verdict {
     pub differences: Vec<Difference>,
+    /// What could not be compared, and why.
     pub notes: Vec<String>,
     pub filters: Vec<FilterTrial>,
 }

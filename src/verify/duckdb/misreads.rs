@@ -1,80 +1,98 @@
-//! Where DuckDB is known to misread the source, so that it is no measure of the mirror.
+//! Where DuckDB is known to misread the source, so that the mirror cannot be compared with it.
+//!
+//! Only wrong values are listed. A source that DuckDB fails on shows itself by the failure.
 
 use crate::check::{self, ProposedMirror};
 use crate::error::Result;
-use crate::model::{ColumnResolution, DataType, Fact, Field, Format, MirrorOptions};
-use crate::model::{Effect, Encoding, Reader};
+use crate::model::{
+    ColumnResolution, DataType, Effect, Encoding, Fact, Field, Finding, Format, MirrorOptions,
+    Reader, Schema,
+};
 use crate::verify::trial::{Trial, address};
+
+/// The source is checked under the newest Iceberg format version, which rules out no feature.
+const FORMAT_VERSION: u8 = 3;
 
 pub struct Misread {
     /// The top-level column, or `None` if no row can be trusted.
     pub column: Option<String>,
-    pub is_error: bool,
     pub cause: String,
 }
 
-pub fn of_source(trial: &Trial<'_>) -> Result<Vec<Misread>> {
-    let Trial { schema, evidence, options, source, .. } = *trial;
-    let format = address(source)?.format;
-    let mut found = Vec::new();
-    let mut wrong = |column: Option<&Field>, cause: &str| {
-        found.push(Misread {
-            column: column.map(|c| c.name.clone()),
-            is_error: false,
-            cause: cause.into(),
-        });
-    };
-    if source.has_partitioned_equality_deletes()? {
-        wrong(None, "it applies one partition's equality deletes to all");
-    }
-    if schema.resolution == ColumnResolution::IdThenPosition
-        && evidence.footer_groups.iter().any(|s| !s.file_schema.has_ids())
-    {
-        wrong(
-            None,
-            "it finds no column in a file without field ids, unless there is a name mapping",
-        );
-    }
-    for column in schema.partition_columns().filter(|_| format == Format::Delta) {
-        if evidence.facts.contains_key(&Fact::EmptyPartitionValue(column.id)) {
-            wrong(Some(column), "it reads an empty partition value as null");
-        }
-        if column.data_type == DataType::Timestamp
-            && options.timezone.as_ref().is_some_and(|zone| zone != "UTC")
-        {
-            wrong(Some(column), "it does not know the writer's time zone");
-        }
+impl Misread {
+    fn of_table(cause: &str) -> Self {
+        Self { column: None, cause: cause.to_owned() }
     }
 
-    // The rules for mirrors hold for any table of their format.
-    let (Some(mirror_format), Some(declared)) =
-        (trial.source_format.as_mirror_format(), &source.info().schema)
-    else {
-        return Ok(found);
-    };
-    let rules = mirror_format.rules();
-    let encoding = &rules.declared_encoding(declared, schema, &Encoding::default());
-    let options = &MirrorOptions { format_version: Some(3), ..MirrorOptions::default() };
-    for finding in check::findings(rules, &ProposedMirror { schema, options, encoding, evidence }) {
-        if finding.readers.contains(&Reader::Duckdb) {
-            let holds = |c: &&Field| {
-                finding.column.as_ref().is_some_and(|path| {
-                    *path == c.name || path.starts_with(&format!("{}.", c.name))
-                })
-            };
-            let columns: Vec<_> = match schema.columns().find(holds) {
-                // One partition column's values can turn up in another.
-                Some(column) if schema.partition_by.contains(&column.name) => {
-                    schema.partition_columns().map(Some).collect()
-                }
-                column => vec![column],
-            };
-            found.extend(columns.into_iter().map(|column| Misread {
-                column: column.map(|column| column.name.clone()),
-                is_error: finding.effect == Effect::ReadError,
-                cause: format!("{} [{}]", finding.message, finding.code),
-            }));
+    fn of_column(column: &Field, cause: &str) -> Self {
+        Self { column: Some(column.name.clone()), cause: cause.to_owned() }
+    }
+}
+
+pub fn of_source(trial: &Trial<'_>) -> Result<Vec<Misread>> {
+    let mut found = Vec::new();
+    if trial.source.has_partitioned_equality_deletes()? {
+        found.push(Misread::of_table("it applies one partition's equality deletes to all"));
+    }
+    if trial.schema.resolution == ColumnResolution::IdThenPosition
+        && trial.evidence.footer_groups.iter().any(|group| !group.file_schema.has_ids())
+    {
+        found.push(Misread::of_table(
+            "it finds no column in a file without field ids, unless there is a name mapping",
+        ));
+    }
+    match address(trial.source)?.format {
+        Format::Delta => found.extend(of_delta_partition_values(trial)),
+        Format::Iceberg => {}
+    }
+    for finding in source_findings(trial) {
+        if finding.readers.contains(&Reader::Duckdb) && finding.effect != Effect::ReadError {
+            found.extend(of_finding(&finding, trial.schema));
         }
     }
     Ok(found)
+}
+
+fn of_delta_partition_values(trial: &Trial<'_>) -> Vec<Misread> {
+    let is_utc = trial.options.timezone.as_ref().is_none_or(|zone| zone == "UTC");
+    let mut found = Vec::new();
+    for column in trial.schema.partition_columns() {
+        if trial.evidence.facts.contains_key(&Fact::EmptyPartitionValue(column.id)) {
+            found.push(Misread::of_column(column, "it reads an empty partition value as null"));
+        }
+        if column.data_type == DataType::Timestamp && !is_utc {
+            found.push(Misread::of_column(column, "it does not know the writer's time zone"));
+        }
+    }
+    found
+}
+
+/// The rules for mirrors hold for any table of their format, so the source is checked as one.
+fn source_findings(trial: &Trial<'_>) -> Vec<Finding> {
+    let Trial { schema, evidence, .. } = *trial;
+    let Some(format) = trial.source_format.as_mirror_format() else { return Vec::new() };
+    let Some(declared_schema) = &trial.source.info().schema else { return Vec::new() };
+    let encoding = &format.rules().declared_encoding(declared_schema, schema, &Encoding::default());
+    let options =
+        &MirrorOptions { format_version: Some(FORMAT_VERSION), ..MirrorOptions::default() };
+    check::findings(format.rules(), &ProposedMirror { schema, options, encoding, evidence })
+}
+
+fn of_finding(finding: &Finding, schema: &Schema) -> Vec<Misread> {
+    let cause = format!("{} [{}]", finding.message, finding.code);
+    match finding.column.as_ref().and_then(|path| top_level_column(schema, path)) {
+        // One partition column's values can turn up in another.
+        Some(column) if schema.partition_by.contains(&column.name) => {
+            schema.partition_columns().map(|column| Misread::of_column(column, &cause)).collect()
+        }
+        Some(column) => vec![Misread::of_column(column, &cause)],
+        None => vec![Misread::of_table(&cause)],
+    }
+}
+
+fn top_level_column<'a>(schema: &'a Schema, dotted_path: &str) -> Option<&'a Field> {
+    schema.columns().find(|column| {
+        let rest = dotted_path.strip_prefix(&column.name);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    })
 }

@@ -1,57 +1,65 @@
 //! Runs SQL in the user's `duckdb` program.
 
-use crate::model::Location;
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{self, Write};
+use std::process::{Command, Output, Stdio};
 
 use object_store::aws::AmazonS3ConfigKey as Key;
 
 use crate::error::{Error, Result};
+use crate::model::Location;
 use crate::setting::Setting;
 use crate::sql::duckdb::{identifier, string};
 use crate::storage::Storage;
 
 /// Begins each line of results, since the user's `.duckdbrc` may print anything.
-const MARK: &str = "lakemirror=";
+const ROW_MARKER: &str = "lakemirror=";
+/// Undoes whatever the user's `.duckdbrc` has set.
+const OUTPUT_SETTINGS: &str = ".bail on\n.echo off\n.timer off\n.headers off\n.mode list\n";
+/// Masking anything shorter would garble the ordinary words of a message.
+const MIN_SECRET_BYTES: usize = 4;
+const MAX_COMPLAINT_CHARS: usize = 400;
 
 pub struct Program {
     path: String,
-    /// What every run begins with.
+    /// What every script begins with.
     prelude: String,
+    /// What is masked in DuckDB's error text.
     secrets: Vec<String>,
 }
 
-/// One row of results, as text, and the data files that were read by plans explained after it.
+/// One row of results, as text.
 pub struct Row {
     pub cells: Vec<Option<String>>,
+    /// How many data files were read by the plans that were explained after this row.
     pub files_read: u64,
 }
 
-/// The rows, or what DuckDB said instead.
-pub type Answer = Result<Vec<Row>, String>;
+/// What a script gave, or DuckDB's complaint: its error text, without secrets.
+pub type Answer<T> = Result<T, String>;
 
 /// A query whose rows [`Program::run`] returns. `rest` is its clauses from FROM on.
 pub fn select(cells: &[String], rest: &str) -> String {
     let cells: Vec<_> = cells.iter().map(|cell| format!("CAST({cell} AS VARCHAR)")).collect();
-    format!("SELECT '{MARK}' || to_json([{}]) {rest};\n", cells.join(", "))
+    format!("SELECT '{ROW_MARKER}' || to_json([{}]) {rest};\n", cells.join(", "))
 }
 
 impl Row {
-    pub fn count(&self, at: usize) -> u64 {
-        self.cells.get(at).and_then(|cell| cell.as_ref()?.parse().ok()).unwrap_or(0)
+    /// The number in a cell, or 0 if it holds none.
+    pub fn count(&self, index: usize) -> u64 {
+        self.cells.get(index).and_then(|cell| cell.as_ref()?.parse().ok()).unwrap_or(0)
     }
 }
 
 impl Program {
     pub fn new(settings: &[Setting]) -> Result<Self> {
-        let prelude = ".bail on\n.echo off\n.timer off\n.headers off\n.mode list\n".to_owned();
-        let mut program = Self { path: "duckdb".into(), prelude, secrets: Vec::new() };
+        let mut program =
+            Self { path: "duckdb".into(), prelude: OUTPUT_SETTINGS.into(), secrets: Vec::new() };
         for (key, value) in Setting::resolve(settings)? {
             match key.as_str() {
                 "program" => program.path = value,
                 "init" => {
                     program.prelude += &format!("{value}\n;\n");
-                    // Any part between quotes may be a secret, and DuckDB quotes a statement that it rejects.
+                    // DuckDB quotes a statement that it rejects, and any string in it may be secret.
                     program.secrets.extend(value.split('\'').map(str::to_owned));
                 }
                 _ => {
@@ -64,101 +72,151 @@ impl Program {
         Ok(program)
     }
 
-    /// Gives DuckDB our way into the S3 bucket that holds `place`, if it is in one.
-    pub fn admit(&mut self, place: &Location, storage: &Storage) {
-        let (scheme, bucket, _) = place.parts();
-        let setting = |key| storage.s3_setting(key).filter(|_| place.store_kind() == "s3");
-        let endpoint = setting(Key::S3Endpoint).or(setting(Key::Endpoint));
-        let endpoint =
-            endpoint.as_ref().and_then(|url| url.trim_end_matches('/').split_once("://"));
-        let is_virtual = setting(Key::VirtualHostedStyleRequest).is_some_and(|on| on == "true");
-        let [secret, token] = [Key::SecretAccessKey, Key::Token].map(setting);
-        // Without a key of ours, a secret of ours would only hide the user's own.
-        if secret.is_none() {
+    /// Gives DuckDB our endpoint and keys for the bucket that holds `location`, if that is on S3.
+    pub fn share_s3_credentials(&mut self, location: &Location, storage: &Storage) {
+        if location.store_kind() != "s3" {
             return;
         }
-        let parameters = [
-            ("KEY_ID", setting(Key::AccessKeyId)),
-            ("SECRET", secret.clone()),
-            ("SESSION_TOKEN", token.clone()),
-            ("REGION", setting(Key::Region).or(setting(Key::DefaultRegion))),
-            ("ENDPOINT", endpoint.map(|(_, host)| host.to_owned())),
-            ("USE_SSL", endpoint.map(|(scheme, _)| (scheme == "https").to_string())),
-            ("URL_STYLE", endpoint.filter(|_| !is_virtual).map(|_| "path".to_owned())),
-            ("SCOPE", Some(format!("{scheme}://{bucket}"))),
-        ];
-        let given = parameters
-            .iter()
-            .filter_map(|(name, value)| Some(format!(", {name} {}", string(value.as_ref()?))));
+        let setting = |key| storage.s3_setting(key);
+        // A DuckDB secret without a key would only hide one that the user has set up.
+        let Some(secret_key) = setting(Key::SecretAccessKey) else { return };
+        let session_token = setting(Key::Token);
+        let mut parameters = String::from("TYPE s3");
+        let mut add = |name: &str, value: Option<&str>| {
+            if let Some(value) = value {
+                parameters += &format!(", {name} {}", string(value));
+            }
+        };
+        add("KEY_ID", setting(Key::AccessKeyId).as_deref());
+        add("SECRET", Some(&secret_key));
+        add("SESSION_TOKEN", session_token.as_deref());
+        add("REGION", setting(Key::Region).or(setting(Key::DefaultRegion)).as_deref());
+        if let Some(endpoint) = setting(Key::S3Endpoint).or(setting(Key::Endpoint))
+            && let Some((protocol, host)) = endpoint.trim_end_matches('/').split_once("://")
+        {
+            add("ENDPOINT", Some(host));
+            add("USE_SSL", Some(&(protocol == "https").to_string()));
+            if setting(Key::VirtualHostedStyleRequest).as_deref() != Some("true") {
+                add("URL_STYLE", Some("path"));
+            }
+        }
+        let (scheme, bucket, _) = location.parts();
+        add("SCOPE", Some(&format!("{scheme}://{bucket}")));
+
         let name = identifier(&format!("lakemirror {bucket}"));
-        self.prelude +=
-            &format!("CREATE SECRET IF NOT EXISTS {name} (TYPE s3{});\n", String::from_iter(given));
-        self.secrets.extend(secret.into_iter().chain(token));
+        self.prelude += &format!("CREATE SECRET IF NOT EXISTS {name} ({parameters});\n");
+        self.secrets.push(secret_key);
+        self.secrets.extend(session_token);
     }
 
-    /// The script goes in by a pipe, because any user may see a process's arguments.
-    pub fn run(&self, sql: &str) -> Result<Answer> {
-        let failed = |cause| {
-            Error::service(format!(
-                "cannot run {}: {cause}. Install DuckDB (pip install duckdb-cli), or pass --reader-option program=PATH",
-                self.path
-            ))
-        };
+    /// An error means that DuckDB could not be asked at all.
+    pub fn run(&self, sql: &str) -> Result<Answer<Vec<Row>>> {
         // The program would cut the line there, and take the rest of a name for SQL.
         if sql.contains('\0') {
             let remedy = "Rename it, or leave it out with --exclude-column";
-            return Err(Error::service(format!(
+            return Err(Error::Precondition(format!(
                 "DuckDB cannot be given a name that holds NUL. {remedy}"
             )));
         }
-        let mut command = Command::new(&self.path);
-        command.arg("-batch").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(failed)?;
-        let (input, script) =
-            (child.stdin.take(), format!("{}SET TimeZone = 'UTC';\n{sql}", self.prelude));
-        let output = std::thread::scope(|scope| {
-            // A program that stops reading says why in its own output.
-            scope.spawn(|| input.map(|mut input| input.write_all(script.as_bytes())));
-            child.wait_with_output().map_err(failed)
+        let script = format!("{}SET TimeZone = 'UTC';\n{sql}", self.prelude);
+        let output = self.execute(&script).map_err(|cause| {
+            Error::Precondition(format!(
+                "cannot run {}: {cause}. Install DuckDB (pip install duckdb-cli), \
+                 or pass --reader-option program=PATH",
+                self.path
+            ))
         })?;
         if !output.status.success() {
-            return Ok(
-                Err(self.complaint(&String::from_utf8_lossy(&output.stderr), output.status)),
-            );
+            return Ok(Err(self.complaint(&output)));
         }
-        let mut rows: Vec<Row> = Vec::new();
-        for line in String::from_utf8_lossy(&output.stdout).lines() {
-            // An explained plan ends without a line break.
-            if let Some(json) = line.trim_start_matches('}').strip_prefix(MARK) {
-                rows.extend(serde_json::from_str(json).map(|cells| Row { cells, files_read: 0 }));
-            } else if let Some(count) = line.trim_start().strip_prefix("\"Total Files Read\":")
-                && let Some(row) = rows.last_mut()
-            {
-                row.files_read += count.trim_matches([' ', '"', ',']).parse().unwrap_or(0);
-            }
-        }
-        Ok(Ok(rows))
+        Ok(Ok(parse_rows(&String::from_utf8_lossy(&output.stdout))))
     }
 
-    /// The same, where DuckDB has no excuse to fail, and must give `count` rows.
-    pub fn rows(&self, sql: &str, count: usize) -> Result<Vec<Row>> {
-        match self.run(sql)? {
-            Ok(rows) if rows.len() == count => Ok(rows),
-            Ok(_) => Err(Error::service(format!(
+    /// Runs a query that has no reason to fail, and that gives exactly one row.
+    pub fn one_row(&self, sql: &str) -> Result<Row> {
+        let rows = self
+            .run(sql)?
+            .map_err(|complaint| Error::service(format!("DuckDB failed: {complaint}")))?;
+        let [row] = rows.try_into().map_err(|_| {
+            Error::service(format!(
                 "{} does not answer as DuckDB does. Check the program",
                 self.path
-            ))),
-            Err(complaint) => Err(Error::service(format!("DuckDB failed: {complaint}"))),
-        }
+            ))
+        })?;
+        Ok(row)
     }
 
-    fn complaint(&self, stderr: &str, status: std::process::ExitStatus) -> String {
-        let secrets = self.secrets.iter().filter(|secret| secret.len() > 3);
-        let text = secrets.fold(stderr.to_owned(), |text, secret| text.replace(secret, "***"));
-        let lines = text.lines().filter(|line| !line.starts_with("-- Loading resources"));
-        let words =
-            lines.take_while(|line| !line.starts_with("LINE ")).flat_map(str::split_whitespace);
-        let text: String = Vec::from_iter(words).join(" ").chars().take(400).collect();
-        if text.is_empty() { status.to_string() } else { text }
+    /// The script holds secrets, so it goes through a pipe. Any user can see a process's arguments.
+    fn execute(&self, script: &str) -> io::Result<Output> {
+        let mut command = Command::new(&self.path);
+        command.arg("-batch").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        // Writing needs a thread of its own, or a full pipe in each direction would block both.
+        std::thread::scope(|scope| {
+            if let Some(mut input) = child.stdin.take() {
+                // A failed write is ignored: a program that stops reading says why in its output.
+                scope.spawn(move || input.write_all(script.as_bytes()));
+            }
+            child.wait_with_output()
+        })
+    }
+
+    /// DuckDB's error on one line, without secrets and without the statement that it quotes.
+    fn complaint(&self, output: &Output) -> String {
+        let mut stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+            stderr = stderr.replace(secret, "***");
+        }
+        let words: Vec<_> = stderr
+            .lines()
+            .filter(|line| !line.starts_with("-- Loading resources"))
+            .take_while(|line| !line.starts_with("LINE "))
+            .flat_map(str::split_whitespace)
+            .collect();
+        if words.is_empty() {
+            return output.status.to_string();
+        }
+        words.join(" ").chars().take(MAX_COMPLAINT_CHARS).collect()
+    }
+}
+
+fn parse_rows(stdout: &str) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for line in stdout.lines() {
+        // An explained plan ends without a line break, so its last brace begins the next row's line.
+        if let Some(json) = line.trim_start_matches('}').strip_prefix(ROW_MARKER) {
+            if let Ok(cells) = serde_json::from_str(json) {
+                rows.push(Row { cells, files_read: 0 });
+            }
+        } else if let Some(count) = line.trim_start().strip_prefix("\"Total Files Read\":")
+            && let Some(row) = rows.last_mut()
+        {
+            row.files_read += count.trim_matches([' ', '"', ',']).parse().unwrap_or(0);
+        }
+    }
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::ExitStatus;
+
+    use super::*;
+
+    #[test]
+    fn rows_are_found_among_other_output_and_plans() {
+        let rows = parse_rows(
+            "hello\nlakemirror=[\"7\",null]\n{\n  \"Total Files Read\": \"2\",\n}lakemirror=[\"8\"]\n",
+        );
+        let found: Vec<_> = rows.iter().map(|row| (row.count(0), row.files_read)).collect();
+        assert_eq!(found, [(7, 2), (8, 0)]);
+    }
+
+    #[test]
+    fn a_complaint_has_no_secret_and_no_statement() {
+        let program = Program::new(&[Setting::new("init", "SET key = 'sesame'")]).unwrap();
+        let stderr = b"Parser Error:\n near sesame\nLINE 1: SET key = 'ses...".to_vec();
+        let output = Output { status: ExitStatus::default(), stdout: Vec::new(), stderr };
+        assert_eq!(program.complaint(&output), "Parser Error: near ***");
     }
 }

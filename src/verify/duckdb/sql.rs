@@ -9,17 +9,17 @@ pub fn scan(address: &Address) -> String {
     duckdb::scan(address.format, &address.location, address.version.as_deref())
 }
 
-/// The type that a field has on both sides. Casting to it drops excluded fields, and evens out
+/// A type to which both sides can cast a field. Casting to it drops excluded fields, and evens out
 /// what the formats spell differently, such as a uuid and its bytes.
 pub fn common_type(field: &Field) -> String {
-    let inner = || Vec::from_iter(field.visible_children().map(common_type)).join(", ");
+    let child_types = || Vec::from_iter(field.visible_children().map(common_type)).join(", ");
     let member = |child: &Field| format!("{} {}", identifier(&child.name), common_type(child));
     match &field.data_type {
         DataType::Struct => {
             format!("STRUCT({})", Vec::from_iter(field.visible_children().map(member)).join(", "))
         }
-        DataType::List => format!("{}[]", inner()),
-        DataType::Map => format!("MAP({})", inner()),
+        DataType::List => format!("{}[]", child_types()),
+        DataType::Map => format!("MAP({})", child_types()),
         DataType::Timestamp | DataType::TimestampNanos => "TIMESTAMPTZ".into(),
         DataType::TimestampNtz => "TIMESTAMP".into(),
         DataType::TimestampNtzNanos => "TIMESTAMP_NS".into(),
@@ -32,7 +32,7 @@ pub fn common_type(field: &Field) -> String {
         DataType::String => "VARCHAR".into(),
         DataType::Long => "BIGINT".into(),
         // DuckDB knows the rest by the names that we print.
-        plain => plain.to_string().to_uppercase(),
+        other => other.to_string().to_uppercase(),
     }
 }
 
@@ -43,7 +43,7 @@ pub fn comparable(column: &Field) -> String {
     if column.data_type.is_nested() { format!("CAST({value} AS VARCHAR)") } else { value }
 }
 
-/// A number that depends on which rows there are and how often, and not on their order.
+/// A hash of the rows in these columns. It counts duplicates, and does not depend on their order.
 pub fn digest(columns: &[&Field]) -> String {
     let values = columns.iter().map(|column| format!(", {}", comparable(column)));
     format!("sum(hash(hash(0{})))", String::from_iter(values))

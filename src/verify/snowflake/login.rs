@@ -8,6 +8,7 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use chrono::Utc;
 use reqwest::Request;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde_json::json;
@@ -17,26 +18,23 @@ use crate::setting::Setting;
 
 const TOKEN_TYPES: [&str; 3] = ["OAUTH", "PROGRAMMATIC_ACCESS_TOKEN", "KEYPAIR_JWT"];
 /// Enough for a clock that runs somewhat late. Snowflake allows an hour.
-const JWT_SECONDS: i64 = 600;
+const JWT_LIFETIME_SECONDS: i64 = 600;
+/// When Snowflake rejects a token, it quotes this many bytes from its end.
+const QUOTED_TOKEN_END: usize = 8;
 
 pub enum Login {
-    Token { setting: Setting, held: RefCell<String>, kind: Option<&'static str> },
+    Token { setting: Setting, current: RefCell<String>, token_type: Option<&'static str> },
     KeyPair { key: RsaKeyPair, subject: String, fingerprint: String },
 }
 
 impl Login {
-    /// Without a `kind`, Snowflake tells it from the token.
-    pub fn token(setting: &Setting, kind: Option<String>) -> Result<Self> {
-        let known = |kind: String| {
-            let kind = kind.to_uppercase().replace('-', "_");
-            TOKEN_TYPES.into_iter().find(|known| *known == kind).ok_or_else(|| {
-                Error::Usage(format!("token-type must be one of {}", TOKEN_TYPES.join(", ")))
-            })
-        };
-        let held = setting.resolved()?.1;
-        bearer(&held)?;
-        let held = held.into();
-        Ok(Self::Token { setting: setting.clone(), held, kind: kind.map(known).transpose()? })
+    /// Without a `token_type`, Snowflake infers it from the token.
+    pub fn token(setting: &Setting, token_type: Option<String>) -> Result<Self> {
+        let (_, token) = setting.resolved()?;
+        // A token that cannot be sent is reported now, before any table is read.
+        bearer(&token)?;
+        let token_type = token_type.as_deref().map(parse_token_type).transpose()?;
+        Ok(Self::Token { setting: setting.clone(), current: RefCell::new(token), token_type })
     }
 
     pub fn key_pair(account: &str, user: &str, pem: &str) -> Result<Self> {
@@ -46,10 +44,10 @@ impl Login {
         Ok(Self::KeyPair { key, subject: subject(account, user), fingerprint })
     }
 
-    /// Authenticates a request, and gives the secrets in it.
+    /// Authenticates a request, and returns the secrets in it.
     pub fn sign(&self, request: &mut Request) -> Result<Vec<String>> {
-        let (token, kind) = match self {
-            Self::Token { held, kind, .. } => (held.borrow().clone(), *kind),
+        let (token, token_type) = match self {
+            Self::Token { current, token_type, .. } => (current.borrow().clone(), *token_type),
             // A new one for each request cannot expire, however long a statement runs.
             Self::KeyPair { key, subject, fingerprint } => {
                 (jwt(key, subject, fingerprint)?, Some("KEYPAIR_JWT"))
@@ -57,21 +55,27 @@ impl Login {
         };
         let headers = request.headers_mut();
         headers.insert(AUTHORIZATION, bearer(&token)?);
-        if let Some(kind) = kind {
-            headers.insert("X-Snowflake-Authorization-Token-Type", HeaderValue::from_static(kind));
+        if let Some(token_type) = token_type {
+            headers.insert(
+                "X-Snowflake-Authorization-Token-Type",
+                HeaderValue::from_static(token_type),
+            );
         }
-        // Snowflake's refusal of a token quotes its end.
-        let end = token.get(token.len().saturating_sub(8)..).unwrap_or_default().to_owned();
+        let end = token
+            .get(token.len().saturating_sub(QUOTED_TOKEN_END)..)
+            .unwrap_or_default()
+            .to_owned();
         Ok(vec![token, end])
     }
 
-    /// After a refusal: whether the next request will have another token.
+    /// Reads the token again after Snowflake has rejected it. Returns whether there is a new one.
     pub fn renew(&self) -> Result<bool> {
-        let Self::Token { setting, held, .. } = self else { return Ok(true) };
-        let token = setting.resolved()?.1;
-        Ok(!token.is_empty() && held.replace(token.clone()) != token)
+        let Self::Token { setting, current, .. } = self else { return Ok(true) };
+        let (_, token) = setting.resolved()?;
+        Ok(!token.is_empty() && current.replace(token.clone()) != token)
     }
 
+    /// What to tell the user if Snowflake rejects this login.
     pub fn remedy(&self) -> String {
         match self {
             Self::Token { .. } => {
@@ -84,6 +88,13 @@ impl Login {
     }
 }
 
+fn parse_token_type(text: &str) -> Result<&'static str> {
+    let text = text.to_uppercase().replace('-', "_");
+    TOKEN_TYPES.into_iter().find(|known| *known == text).ok_or_else(|| {
+        Error::Usage(format!("token-type must be one of {}", TOKEN_TYPES.join(", ")))
+    })
+}
+
 fn bearer(token: &str) -> Result<HeaderValue> {
     let value = HeaderValue::from_str(&format!("Bearer {token}")).ok();
     let mut value = value
@@ -93,17 +104,18 @@ fn bearer(token: &str) -> Result<HeaderValue> {
     Ok(value)
 }
 
-/// The account without its region, cloud or replication suffix, and the user.
+/// A JWT's subject, `ACCOUNT.USER`. The account loses its region, cloud or replication suffix.
 fn subject(account: &str, user: &str) -> String {
     let end = if account.to_lowercase().contains(".global") { '-' } else { '.' };
     format!("{}.{user}", account.split(end).next().unwrap_or(account)).to_uppercase()
 }
 
 fn jwt(key: &RsaKeyPair, subject: &str, fingerprint: &str) -> Result<String> {
-    let (issuer, now) = (format!("{subject}.SHA256:{fingerprint}"), chrono::Utc::now().timestamp());
+    let issuer = format!("{subject}.SHA256:{fingerprint}");
+    let now = Utc::now().timestamp();
     let parts = [
         json!({"alg": "RS256", "typ": "JWT"}),
-        json!({"iss": issuer, "sub": subject, "iat": now, "exp": now + JWT_SECONDS}),
+        json!({"iss": issuer, "sub": subject, "iat": now, "exp": now + JWT_LIFETIME_SECONDS}),
     ];
     let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let mut signature = vec![0; key.public_modulus_len()];
@@ -128,7 +140,7 @@ fn private_key(pem: &str) -> Result<RsaKeyPair> {
 
 fn unusable_key() -> Error {
     Error::Usage(
-        "Snowflake's private-key is no RSA key of at least 2048 bits in PEM. \
+        "Snowflake's private-key is not an RSA key of at least 2048 bits in PEM form. \
          Give a file as private-key.file=PATH"
             .into(),
     )

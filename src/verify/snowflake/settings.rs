@@ -11,19 +11,21 @@ use crate::http::plain_url;
 use crate::setting::Setting;
 use crate::sql::snowflake::{fold_case, identifier};
 
-/// The options that a request takes as they are named.
-const CONTEXT: [&str; 4] = ["database", "schema", "warehouse", "role"];
-const OTHERS: [&str; 8] =
+/// The options that are passed on in each request, under the same names.
+const CONTEXT_KEYS: [&str; 4] = ["database", "schema", "warehouse", "role"];
+const OTHER_KEYS: [&str; 8] =
     ["account", "url", "token", "token-type", "user", "private-key", "table", "timeout"];
 const DOMAIN: &str = ".snowflakecomputing.com";
-const TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_TIMEOUT: Duration = Duration::from_secs(604_800);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// A full name is `DATABASE.SCHEMA.TABLE`.
+const MAX_NAME_PARTS: usize = 3;
 
 pub struct Settings {
     pub url: Url,
     pub login: Login,
     pub context: Vec<(&'static str, String)>,
-    /// As SQL, if it is not the default.
+    /// The table's name as SQL. `None` means the name that `lakemirror sql` gives it.
     pub table: Option<String>,
     pub timeout: Duration,
 }
@@ -31,7 +33,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(options: &[Setting]) -> Result<Self> {
         let given = Given::new(options, |name| std::env::var(name).ok())?;
-        let account = given.get("account")?.map(|text| account(&text)).transpose()?;
+        let account = given.get("account")?.map(|text| parse_account(&text)).transpose()?;
         let url = match (given.get("url")?, &account) {
             (Some(url), _) => url,
             // An underscore is valid in an account's name, and not in a host's.
@@ -41,50 +43,53 @@ impl Settings {
         let url = plain_url(&url, "Snowflake's url")?;
         let account = account.or_else(|| Some(url.host_str()?.strip_suffix(DOMAIN)?.to_owned()));
         let mut context = Vec::new();
-        for key in CONTEXT {
+        for key in CONTEXT_KEYS {
             if let Some(text) = given.get(key)? {
-                let [name] = names(key, &text)?.try_into().map_err(|_| no_name(key))?;
+                let [name] = name_parts(key, &text)?.try_into().map_err(|_| invalid_name(key))?;
                 context.push((key, name));
             }
         }
-        let table = given.get("table")?.map(|text| names("table", &text)).transpose()?;
+        let table = given.get("table")?.map(|text| name_parts("table", &text)).transpose()?;
         let table =
-            table.map(|parts| Vec::from_iter(parts.iter().map(|p| identifier(p))).join("."));
-        let timeout = given.get("timeout")?.map_or(Ok(TIMEOUT), |text| timeout(&text))?;
+            table.map(|parts| Vec::from_iter(parts.iter().map(|part| identifier(part))).join("."));
+        let timeout =
+            given.get("timeout")?.map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))?;
         Ok(Self { url, login: given.login(account)?, context, table, timeout })
     }
 }
 
-/// The setting for each key, still unresolved.
+/// The setting for each key, from an option or else a variable. Files have not been read yet.
 struct Given(BTreeMap<&'static str, Setting>);
 
 impl Given {
     fn new(options: &[Setting], variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let keys = || OTHERS.into_iter().chain(CONTEXT);
+        let keys = || OTHER_KEYS.into_iter().chain(CONTEXT_KEYS);
         let mut given = BTreeMap::new();
         for option in options {
             let bare = option.key.strip_suffix(".env").or(option.key.strip_suffix(".file"));
             let key = keys().find(|key| *key == bare.unwrap_or(&option.key)).ok_or_else(|| {
                 let known = Vec::from_iter(keys()).join(", ");
                 Error::Usage(format!(
-                    "{} is no option for Snowflake. Give any of {known}",
+                    "{} is not an option of --reader snowflake. Its options are {known}",
                     option.key
                 ))
             })?;
             given.insert(key, option.clone());
         }
-        // An option also beats the variable for another way to say the same.
-        let is_settled = |key| match key {
+        // An option also overrides the variable of its alternative, as `account` does for `url`.
+        let is_overridden = |key| match key {
             "url" => given.contains_key("account"),
             "token" => given.contains_key("private-key"),
             "private-key" => given.contains_key("token"),
             _ => false,
         };
-        for key in Vec::from_iter(keys().filter(|key| !is_settled(*key))) {
-            let read = |end: &str| variable(&(variable_for(key) + end)).filter(|v| !v.is_empty());
-            let in_file = || read("_FILE").map(|path| Setting::new(format!("{key}.file"), path));
-            if let Some(setting) = read("").map(|value| Setting::new(key, value)).or_else(in_file) {
-                given.entry(key).or_insert(setting);
+        for key in Vec::from_iter(keys().filter(|key| !is_overridden(*key))) {
+            let name = variable_for(key);
+            let read = |name: &str| variable(name).filter(|value| !value.is_empty());
+            if let Some(value) = read(&name) {
+                given.entry(key).or_insert(Setting::new(key, value));
+            } else if let Some(path) = read(&format!("{name}_FILE")) {
+                given.entry(key).or_insert(Setting::new(format!("{key}.file"), path));
             }
         }
         Ok(Self(given))
@@ -103,9 +108,9 @@ impl Given {
                 Login::key_pair(&account, &user, &pem)
             }
             (None, None) => Err(missing("a token, or a user and a private-key", "token")),
-            (Some(_), Some(_)) => {
-                Err(Error::Usage("Snowflake has both a token and a private-key. Give one".into()))
-            }
+            (Some(_), Some(_)) => Err(Error::Usage(
+                "Snowflake was given both a token and a private-key. Give only one".into(),
+            )),
         }
     }
 }
@@ -121,32 +126,34 @@ fn missing(what: &str, key: &str) -> Error {
     ))
 }
 
-/// Checks an identifier that becomes part of a host's name.
-fn account(text: &str) -> Result<String> {
+/// Checks an account's identifier, which becomes part of a host name.
+fn parse_account(text: &str) -> Result<String> {
     let text = text.strip_suffix(DOMAIN).unwrap_or(text);
     let is_label = |label: &str| {
         !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
-    text.split('.').all(is_label).then(|| text.to_owned()).ok_or_else(|| {
-        Error::Usage(
-            "Snowflake's account must be ORG-ACCOUNT or a locator. Give a URL as url".into(),
-        )
-    })
+    if !text.split('.').all(is_label) {
+        let rule = "Snowflake's account must be ORG-ACCOUNT or a locator";
+        return Err(Error::Usage(format!("{rule}. To give a URL, use the url option")));
+    }
+    Ok(text.to_owned())
 }
 
-fn timeout(text: &str) -> Result<Duration> {
+fn parse_timeout(text: &str) -> Result<Duration> {
     let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
     time.ok()
         .filter(|time| (Duration::from_secs(1)..=MAX_TIMEOUT).contains(time))
         .ok_or_else(|| Error::Usage("Snowflake's timeout must be from 1s to 7d".into()))
 }
 
-fn no_name(key: &str) -> Error {
-    Error::Usage(format!("Snowflake's {key} is no name. Put one that has a dot in double quotes"))
+fn invalid_name(key: &str) -> Error {
+    Error::Usage(format!(
+        "Snowflake's {key} is not a valid name. Put a name that contains a dot in double quotes"
+    ))
 }
 
-/// The parts of a dotted name, as Snowflake stores them. One in double quotes keeps its case.
-fn names(key: &str, text: &str) -> Result<Vec<String>> {
+/// The parts of a dotted name, as Snowflake stores them. A part in double quotes keeps its case.
+fn name_parts(key: &str, text: &str) -> Result<Vec<String>> {
     let mut quoted = false;
     let parts = text.split(|c| {
         quoted ^= c == '"';
@@ -157,7 +164,7 @@ fn names(key: &str, text: &str) -> Result<Vec<String>> {
         None => (!part.contains('"')).then(|| fold_case(part)),
     };
     let names: Option<Vec<_>> = parts.map(|part| name(part).filter(|n| !n.is_empty())).collect();
-    names.filter(|names| names.len() <= 3).ok_or_else(|| no_name(key))
+    names.filter(|names| names.len() <= MAX_NAME_PARTS).ok_or_else(|| invalid_name(key))
 }
 
 #[cfg(test)]
@@ -166,18 +173,18 @@ mod tests {
 
     #[test]
     fn only_a_quoted_name_keeps_its_case() {
-        let parts = names("table", r#"lake."a.""b".my-table"#).unwrap();
+        let parts = name_parts("table", r#"lake."a.""b".my-table"#).unwrap();
         assert_eq!(parts, ["LAKE", "a.\"b", "my-table"]);
         for text in ["", "a..b", "a.b.c.d", "\"a", "a\"b", "\"\""] {
-            assert!(names("table", text).is_err(), "{text}");
+            assert!(name_parts("table", text).is_err(), "{text}");
         }
     }
 
     #[test]
     fn an_account_cannot_name_another_host() {
-        assert_eq!(account("xy1.eu-west-1.snowflakecomputing.com").unwrap(), "xy1.eu-west-1");
+        assert_eq!(parse_account("xy1.eu-west-1.snowflakecomputing.com").unwrap(), "xy1.eu-west-1");
         for text in ["", "a/", "a#", "a?", "a@b", "a:1", "a..b", "https://a"] {
-            assert!(account(text).is_err(), "{text}");
+            assert!(parse_account(text).is_err(), "{text}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! The source's totals, from its Parquet files.
+//! Computes the source's totals from its Parquet files.
 
 use std::sync::Mutex;
 
@@ -9,82 +9,95 @@ use super::columns::Probe;
 use super::totals::Totals;
 use crate::error::{Error, Result};
 use crate::format::iceberg::default_value;
-use crate::model::{Field, FileColumn, Value};
-use crate::parallel::{self, lock, take};
+use crate::model::{DataFile, Field, FileColumn, Value};
+use crate::parallel::{self, into_inner, lock};
 use crate::parquet_file::ParquetFile;
 use crate::storage::Storage;
-use crate::verify::Trial;
+use crate::verify::trial::Trial;
 
 const BATCH_ROWS: usize = 4096;
 
 /// The totals of each probe over the live rows.
 pub fn totals(trial: &Trial<'_>, probes: &[Probe<'_>]) -> Result<Vec<Totals>> {
-    let Trial { storage, schema, files, .. } = *trial;
-    let all = Mutex::new(Vec::from_iter(probes.iter().map(|_| Totals::default())));
-    let width = files.first().map_or(1, |file| Storage::stream_width(&file.location));
-    parallel::map(files, width, |file| {
-        let parquet = ParquetFile::open(storage, &file.location)?;
-        let live = parquet.rows() - file.deleted.rows.range_cardinality(..parquet.rows());
+    let table_totals = Mutex::new(Vec::from_iter(probes.iter().map(|_| Totals::default())));
+    let width = trial.files.first().map_or(1, |file| Storage::stream_width(&file.location));
+    parallel::for_each(trial.files, width, |file| {
+        let parquet = ParquetFile::open(trial.source_storage, &file.location)?;
+        let live_rows = parquet.rows() - file.deleted.rows.range_cardinality(..parquet.rows());
         let file_schema = parquet.file_schema();
-        let mut bound = foldhash::HashMap::default();
-        file_schema.match_columns(schema, |found| bound.extend([(found.field.id, found.column)]));
-        for (at, Probe { field, .. }) in probes.iter().enumerate() {
-            let mut totals = Totals::default();
-            let mut add = |row: u64, value: Option<Value>| {
-                if let Some(value) = value.filter(|_| !file.deleted.rows.contains(row)) {
-                    totals.add(&value, 1);
-                }
+        let mut columns = foldhash::HashMap::default();
+        file_schema.match_columns(trial.schema, |matched| {
+            columns.insert(matched.field.id, matched.column);
+        });
+        for (index, Probe { field, .. }) in probes.iter().enumerate() {
+            let partition = file.partition.iter().find(|(id, _)| *id == field.id);
+            let totals = match (partition, columns.get(&field.id)) {
+                (Some((_, value)), _) => Totals::of_constant(value.as_ref(), live_rows),
+                (None, Some(Some(column))) => read_totals(file, &parquet, field, column)?,
+                (None, Some(None)) => Totals::of_constant(default(field)?.as_ref(), live_rows),
+                // The file lacks the struct that holds the field, so no default applies.
+                (None, None) => Totals::default(),
             };
-            let constant = file.partition.iter().find(|(id, _)| *id == field.id);
-            match (constant, bound.get(&field.id)) {
-                (Some((_, value)), _) => value.iter().for_each(|value| totals.add(value, live)),
-                (_, Some(Some(column))) if field.data_type.is_collection() => {
-                    sizes(&parquet, column, &mut add)?
-                }
-                (_, Some(Some(column))) => parquet.values(column, &field.data_type, &mut add)?,
-                (_, Some(None)) => default(field)?.iter().for_each(|value| totals.add(value, live)),
-                // The file lacks the struct that holds it.
-                (_, None) => {}
-            }
-            lock(&all)[at].merge(totals);
+            lock(&table_totals)[index].merge(totals);
         }
         Ok(())
     })?;
-    Ok(take(&all))
+    Ok(into_inner(table_totals))
+}
+
+fn read_totals(
+    file: &DataFile,
+    parquet: &ParquetFile,
+    field: &Field,
+    column: &FileColumn,
+) -> Result<Totals> {
+    let mut totals = Totals::default();
+    let add = |row: u64, value: Option<Value>| {
+        if let Some(value) = value
+            && !file.deleted.rows.contains(row)
+        {
+            totals.add(&value, 1);
+        }
+    };
+    if field.data_type.is_collection() {
+        visit_sizes(parquet, column, add)?;
+    } else {
+        parquet.values(column, &field.data_type, add)?;
+    }
+    Ok(totals)
 }
 
 fn default(field: &Field) -> Result<Option<Value>> {
-    let read = |json| {
-        default_value(&field.data_type, json).ok_or_else(|| {
-            Error::Precondition(format!(
-                "the default of {} cannot be added up. Verify without --reader snowflake",
-                field.name
-            ))
-        })
-    };
-    field.default.as_ref().map(read).transpose()
+    let Some(json) = &field.default else { return Ok(None) };
+    let value = default_value(&field.data_type, json).ok_or_else(|| {
+        Error::Precondition(format!(
+            "the default value of {} cannot be compared with Snowflake's. \
+             Verify without --reader snowflake",
+            field.name
+        ))
+    })?;
+    Ok(Some(value))
 }
 
 /// Visits the size of a list or map in each row.
-fn sizes(
+fn visit_sizes(
     file: &ParquetFile,
     column: &FileColumn,
-    visit: &mut impl FnMut(u64, Option<Value>),
+    mut visit: impl FnMut(u64, Option<Value>),
 ) -> Result<()> {
     let mut position = 0;
-    for batch in file.read(&leaves(column), BATCH_ROWS) {
+    for batch in file.read(&leaf_indexes(column), BATCH_ROWS) {
         let batch = batch?;
-        // The structs around it have only this one field left.
-        let levels = std::iter::successors(batch.columns().first(), |array| {
+        // Only this column was read, so each struct around it has a single field.
+        let levels = Vec::from_iter(std::iter::successors(batch.columns().first(), |array| {
             array.as_struct_opt()?.columns().first()
-        });
-        let levels = Vec::from_iter(levels);
-        let offsets = levels.last().and_then(|array| {
-            let list = array.as_list_opt::<i32>().map(|list| list.offsets());
-            list.or_else(|| Some(array.as_map_opt()?.offsets()))
+        }));
+        let offsets = levels.last().and_then(|array| match array.as_list_opt::<i32>() {
+            Some(list) => Some(list.offsets()),
+            None => array.as_map_opt().map(|map| map.offsets()),
         });
         let offsets = offsets.ok_or_else(|| {
-            Error::corrupt(&file.location, format!("{} is no list or map", column.name))
+            Error::corrupt(&file.location, format!("{} is not a list or a map", column.name))
         })?;
         for (row, size) in offsets.lengths().enumerate() {
             let is_valid = levels.iter().all(|array| array.is_valid(row));
@@ -95,9 +108,9 @@ fn sizes(
     Ok(())
 }
 
-fn leaves(column: &FileColumn) -> Vec<usize> {
-    match column.children.is_empty() {
-        true => vec![column.leaf],
-        false => column.children.iter().flat_map(leaves).collect(),
+fn leaf_indexes(column: &FileColumn) -> Vec<usize> {
+    if column.children.is_empty() {
+        return vec![column.leaf];
     }
+    column.children.iter().flat_map(leaf_indexes).collect()
 }

@@ -223,14 +223,14 @@ def test_another_users_key(verify, snowflake, keys):
 
 MISTAKES = {
     "no login": ({}, "set SNOWFLAKE_TOKEN"),
-    "unknown key": ({"token": TOKEN, "password": TOKEN}, "password is no option"),
+    "unknown key": ({"token": TOKEN, "password": TOKEN}, "password is not an option"),
     "two logins": ({"token": TOKEN, "private-key": TOKEN}, "both a token and"),
     "two lines": ({"token": f"{TOKEN}\nmore"}, "one line"),
     "token type": ({"token": TOKEN, "token-type": "basic"}, "token-type must be"),
     "timeout": ({"token": TOKEN, "timeout": "0"}, "from 1s to 7d"),
-    "open quote": ({"token": TOKEN, "table": '"people'}, "table is no name"),
+    "open quote": ({"token": TOKEN, "table": '"people'}, "table is not a valid name"),
     "no user": ({"account": ACCOUNT, "private-key": TOKEN}, "set SNOWFLAKE_USER"),
-    "no key": ({"account": ACCOUNT, "user": USER, "private-key": TOKEN}, "no RSA key"),
+    "no key": ({"account": ACCOUNT, "user": USER, "private-key": TOKEN}, "not an RSA key"),
 }
 
 

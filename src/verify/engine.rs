@@ -1,0 +1,22 @@
+//! Hands over to the engine that `--reader` names.
+
+use super::trial::{Trial, Verdict};
+use super::{Verifier, VerifyOptions, duckdb, snowflake};
+use crate::error::Result;
+
+/// Finds a mistake in the options before any table is read.
+pub fn check_options(options: &VerifyOptions) -> Result<()> {
+    match options.reader {
+        Some(Verifier::Duckdb) => duckdb::check_settings(&options.reader_option),
+        Some(Verifier::Snowflake) => snowflake::check_settings(&options.reader_option),
+        None => Ok(()),
+    }
+}
+
+pub fn read_with_engine(options: &VerifyOptions, trial: &Trial<'_>) -> Result<Verdict> {
+    match options.reader {
+        Some(Verifier::Duckdb) => duckdb::read(trial),
+        Some(Verifier::Snowflake) => snowflake::read(trial),
+        None => Ok(Verdict::default()),
+    }
+}
