@@ -10,8 +10,10 @@ use crate::error::{Error, Result};
 use crate::format::MirrorFormat;
 use crate::options::Setting;
 
+type NewCatalog = fn(Arc<Client>) -> Box<dyn Catalog>;
+
 /// Without `type`, the first of these that can do the job is used.
-const CATALOG_TYPES: &[fn(Arc<Client>) -> Box<dyn Catalog>] =
+const CATALOG_TYPES: &[NewCatalog] =
     &[|client| Box::new(RestCatalog::new(client)), |client| Box::new(UnityCatalog::new(client))];
 
 /// The server at one URL. It may speak several types of catalog API, as Unity Catalog does.

@@ -1,5 +1,6 @@
 //! The tables that a watcher has, and whose turn is next.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -96,9 +97,8 @@ impl State {
     fn add_new(&mut self, tables: Vec<Arc<WatchedTable>>) {
         for table in tables {
             let key = slot_key(&table);
-            if !self.slots.contains_key(&key) {
-                self.slots
-                    .insert(key, Slot { table, due: None, is_woken: true, is_finished: false });
+            if let Entry::Vacant(entry) = self.slots.entry(key) {
+                entry.insert(Slot { table, due: None, is_woken: true, is_finished: false });
                 self.schedule(key, Instant::now());
             }
         }

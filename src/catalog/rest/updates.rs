@@ -10,7 +10,7 @@ use super::schema_updates::SchemaUpdates;
 use crate::catalog::{Properties, TableName};
 use crate::error::Error;
 use crate::format::iceberg::metadata::{MAIN_BRANCH, RefType, Snapshot, TableMetadata};
-use crate::format::iceberg::{POSITION_KEY, PRIVATE_KEY_PREFIX, SHAPE_KEY};
+use crate::format::iceberg::{CURRENT_IDS_KEY, POSITION_KEY, PRIVATE_KEY_PREFIX};
 
 /// Why an entry cannot follow the mirror. Each message continues "NAME in the catalog ...".
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -113,7 +113,7 @@ fn check_same_history(
     });
     let mut specs = entry.partition_specs.iter();
     let specs_agree = specs.all(|spec| mirror.spec(spec.spec_id).is_none_or(|own| own == spec));
-    let current_ids_agree = published.summary.get(SHAPE_KEY) == Some(&entry.shape());
+    let current_ids_agree = published.summary.get(CURRENT_IDS_KEY) == Some(&entry.current_ids());
     if !(schemas_agree && specs_agree && current_ids_agree) {
         return Err(Divergence::ForeignSchemaOrSpec);
     }

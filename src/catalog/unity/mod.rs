@@ -142,7 +142,7 @@ impl UnityCatalog {
 }
 
 fn error_code(reply: &Reply) -> String {
-    reply.details().0
+    reply.error_body().error_type
 }
 
 /// Whether another publisher may have created or dropped the entry first.

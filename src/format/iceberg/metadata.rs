@@ -144,7 +144,7 @@ impl TableMetadata {
     }
 
     /// The ids of the current schema and the default spec, as a snapshot's summary records them.
-    pub fn shape(&self) -> String {
+    pub fn current_ids(&self) -> String {
         format!("{}/{}", self.current_schema_id, self.default_spec_id)
     }
 

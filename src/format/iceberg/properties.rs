@@ -8,7 +8,7 @@ pub const PRIVATE_KEY_PREFIX: &str = "lakemirror.";
 pub const POSITION_KEY: &str = "lakemirror.position";
 /// In a snapshot's summary: the ids of the current schema and the default spec. They show whether
 /// another writer has changed either since.
-pub const SHAPE_KEY: &str = "lakemirror.shape";
+pub const CURRENT_IDS_KEY: &str = "lakemirror.shape";
 
 /// The mirror's stored state.
 pub const STATE_KEY: &str = "lakemirror.state";

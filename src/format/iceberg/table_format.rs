@@ -3,7 +3,7 @@
 use super::metadata::{self, is_metadata_file};
 use super::mirror::IcebergMirror;
 use super::rules::{IcebergRules, needs_v3, table as rules};
-use super::source::{Head, IcebergSource};
+use super::source::{IcebergSource, MetadataFile};
 use super::takeover;
 use crate::check::FormatRules;
 use crate::error::Result;
@@ -15,11 +15,11 @@ use crate::storage::Storage;
 
 pub struct Iceberg;
 
-fn read_head(storage: &Storage, pointer: HeadPointer) -> Result<Head> {
+fn read_head(storage: &Storage, pointer: HeadPointer) -> Result<MetadataFile> {
     match pointer {
-        HeadPointer::Directory(root) => Head::in_directory(storage, &root),
-        HeadPointer::File(file) => Head::read(storage, &file),
-        HeadPointer::Loaded { file, content } => Head::from_json(&file, content),
+        HeadPointer::Directory(root) => MetadataFile::in_directory(storage, &root),
+        HeadPointer::File(file) => MetadataFile::read(storage, &file),
+        HeadPointer::Loaded { file, content } => MetadataFile::from_json(&file, content),
     }
 }
 
@@ -41,7 +41,7 @@ impl TableFormat for Iceberg {
     }
 
     fn holds_table(&self, storage: &Storage, root: &Location) -> Result<bool> {
-        Head::exists(storage, root)
+        MetadataFile::exists(storage, root)
     }
 
     fn is_head_file(&self, file: &Location) -> bool {
@@ -109,7 +109,7 @@ impl MirrorFormat for Iceberg {
     }
 
     fn is_other_tools_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
-        Ok(Head::in_directory(storage, root)
+        Ok(MetadataFile::in_directory(storage, root)
             .is_ok_and(|head| takeover::is_other_tools_mirror(&head)))
     }
 }

@@ -6,7 +6,7 @@
 use super::metadata;
 use super::mirror::IcebergMirror;
 use super::rules::table::OLD_MIRROR_REMAINS;
-use super::source::Head;
+use super::source::MetadataFile;
 use crate::check::rules::NO_TAKEOVER;
 use crate::error::Result;
 use crate::format::{Occupancy, Takeover, XTABLE_PROPERTY};
@@ -17,7 +17,7 @@ use crate::storage::is_same_place;
 const UNIFORM_PROPERTY: &str = "delta-version";
 
 /// Whether XTable or UniForm has marked the table as its mirror.
-pub fn is_other_tools_mirror(head: &Head) -> bool {
+pub fn is_other_tools_mirror(head: &MetadataFile) -> bool {
     let properties = &head.metadata.properties;
     properties.contains_key(XTABLE_PROPERTY) || properties.contains_key(UNIFORM_PROPERTY)
 }
@@ -30,11 +30,11 @@ pub fn open(takeover: &Takeover<'_>) -> Result<Option<IcebergMirror>> {
     let target_holds_another_table = takeover.occupancy == Occupancy::Occupied && !is_in_place;
     if target_holds_another_table
         || source_format.name() == iceberg
-        || !Head::exists(storage, root)?
+        || !MetadataFile::exists(storage, root)?
     {
         return Ok(None);
     }
-    let old_head = Head::in_directory(storage, root)?;
+    let old_head = MetadataFile::in_directory(storage, root)?;
     let directory = metadata::directory(root);
     if !is_other_tools_mirror(&old_head) {
         let message =

@@ -55,7 +55,7 @@ fn audit_snapshot(
     snapshot: &Snapshot,
 ) -> Result<Vec<Inconsistency>> {
     let storage = &mirror.storage;
-    let schema = source::fields(metadata, metadata.current_schema_id);
+    let schema = source::columns(metadata, metadata.current_schema_id);
     let columns = StatsColumns::of(&schema.in_file(&mirror.head_location())?);
     let audit = ManifestAudit { storage, metadata, columns, delete_partitions: Mutex::default() };
     let list_file = Location::from_normal_form(&snapshot.manifest_list);

@@ -15,7 +15,7 @@ const METADATA_LOG_LENGTH: usize = 10;
 
 pub fn commit(mirror: &mut IcebergMirror) -> Result<Commit> {
     mirror.files.staged.finish()?;
-    if mirror.staged > 0 && commit_staged(mirror)? == Commit::Conflict {
+    if mirror.staged_snapshots > 0 && commit_staged(mirror)? == Commit::Conflict {
         return Ok(Commit::Conflict);
     }
     mirror.head.repair_hint(&mirror.storage, &mirror.root)?;
@@ -47,7 +47,7 @@ fn commit_staged(mirror: &mut IcebergMirror) -> Result<Commit> {
     }
     let updated_ms = mirror.metadata.as_ref().map_or(0, |metadata| metadata.last_updated_ms);
     mirror.head = MirrorHead::committed(number, updated_ms);
-    mirror.staged = 0;
+    mirror.staged_snapshots = 0;
     Ok(Commit::Done)
 }
 

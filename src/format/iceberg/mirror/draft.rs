@@ -8,11 +8,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::IcebergMirror;
 use super::index::{PathHash, path_hash};
 use super::manifest_writer::{Destination, ManifestWriter, WrittenManifest};
 use super::manifests::Manifests;
 use super::summary::{Tally, summary};
-use super::{IcebergMirror, SHAPE_KEY};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes::{self, DeleteFile};
@@ -21,6 +21,7 @@ use crate::format::iceberg::manifest::{
 };
 use crate::format::iceberg::manifest_list::{self, ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
+use crate::format::iceberg::properties::CURRENT_IDS_KEY;
 use crate::format::{Draft, DraftRequest};
 use crate::model::{DataFile, FileId, FileMap, Location, State, Value};
 use crate::parallel::{self, lock};
@@ -81,10 +82,10 @@ pub struct SnapshotDraft<'a> {
 impl<'a> SnapshotDraft<'a> {
     pub fn begin(mirror: &'a mut IcebergMirror, request: DraftRequest<'a>) -> Result<Self> {
         let directory = metadata::directory(&mirror.root);
-        let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::blank);
+        let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::new_table);
         metadata.format_version = request.options.format_version.unwrap_or(DEFAULT_FORMAT_VERSION);
         metadata.location = mirror.root.to_string();
-        let (iceberg_schema, spec) = metadata.adopt(request.schema, request.encoding);
+        let (iceberg_schema, spec) = metadata.set_schema_and_spec(request.schema, request.encoding);
         let encoder =
             ManifestEncoder::new(metadata.format_version, request.schema, &iceberg_schema, &spec);
 
@@ -296,7 +297,7 @@ impl<'a> SnapshotDraft<'a> {
         let parent = self.mirror.metadata.as_ref().and_then(TableMetadata::current_snapshot);
         let mut summary =
             summary(request, *snapshot_id, parent, &self.manifests.list, &lock(&self.tally));
-        summary.insert(SHAPE_KEY.into(), metadata.shape());
+        summary.insert(CURRENT_IDS_KEY.into(), metadata.current_ids());
         let sequence_number = self.sequence_number();
         let list_name = format!("snap-{snapshot_id}-{sequence_number}.avro");
         Ok(Snapshot {
@@ -395,7 +396,7 @@ impl Draft for SnapshotDraft<'_> {
         // Footers that were read since the draft began may have changed the schema, so the one that
         // `begin` added is replaced.
         metadata.schemas.truncate(old.map_or(0, |old| old.schemas.len()));
-        metadata.adopt(&state.schema, &state.encoding);
+        metadata.set_schema_and_spec(&state.schema, &state.encoding);
         metadata.set_properties(&state.schema, &state.encoding);
         if self.request.restart {
             metadata.forget_history();
@@ -410,7 +411,7 @@ impl Draft for SnapshotDraft<'_> {
         mirror.metadata = Some(metadata);
         mirror.state = Some(state);
         mirror.manifests = Some(manifests);
-        mirror.staged += 1;
+        mirror.staged_snapshots += 1;
         Ok(())
     }
 }

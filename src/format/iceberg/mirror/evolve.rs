@@ -22,7 +22,7 @@ fn unsorted() -> Vec<Lenient<SortOrder>> {
 
 impl TableMetadata {
     /// The metadata of a new table, before it has a schema.
-    pub(super) fn blank() -> Self {
+    pub(super) fn new_table() -> Self {
         Self {
             table_uuid: uuid::Uuid::new_v4().to_string(),
             last_partition_id: FIRST_PARTITION_FIELD_ID - 1,
@@ -44,7 +44,7 @@ impl TableMetadata {
 
     /// Makes `schema` the current schema and the encoding's partitioning the default spec, and
     /// returns both.
-    pub(super) fn adopt(
+    pub(super) fn set_schema_and_spec(
         &mut self,
         schema: &Schema,
         encoding: &Encoding,

@@ -28,7 +28,8 @@ const LISTS_AT_ONCE: usize = 64;
 pub fn collect_garbage(
     storage: &Storage,
     root: &Location,
-    (head_number, head): (u64, &TableMetadata),
+    head_number: u64,
+    head: &TableMetadata,
     first_number: u64,
     cutoff_ms: i64,
 ) -> Result<()> {

@@ -13,8 +13,8 @@ mod manifests;
 mod summary;
 
 use super::metadata::{self, TableMetadata};
-use super::properties::{FIRST_METADATA_VERSION_KEY, POSITION_KEY, SHAPE_KEY};
-use super::source::{self, Head, IcebergSource};
+use super::properties::FIRST_METADATA_VERSION_KEY;
+use super::source::{self, IcebergSource, MetadataFile};
 use crate::clock::now_ms;
 use crate::error::{InFile, Result};
 use crate::format::{
@@ -37,8 +37,7 @@ pub struct IcebergMirror {
     /// The head's metadata, with the staged snapshots added.
     metadata: Option<TableMetadata>,
     state: Option<State>,
-    /// How many snapshots are staged.
-    staged: usize,
+    staged_snapshots: usize,
     /// The manifests of the last snapshot, once a draft has loaded them.
     manifests: Option<Manifests>,
     files: Files,
@@ -64,11 +63,11 @@ impl IcebergMirror {
     pub fn taking_over(
         storage: &Storage,
         root: &Location,
-        old: Head,
+        old: MetadataFile,
         note: Option<Finding>,
     ) -> Result<Self> {
-        let Head { file, metadata, .. } = old;
-        let mut schema = source::fields(&metadata, metadata.current_schema_id).in_file(&file)?;
+        let MetadataFile { file, metadata, .. } = old;
+        let mut schema = source::columns(&metadata, metadata.current_schema_id).in_file(&file)?;
         schema.last_id = FieldId(metadata.last_column_id);
         let number = metadata::leading_number(file.name()).parse().unwrap_or(0);
         Ok(Self {
@@ -86,7 +85,7 @@ impl IcebergMirror {
             head: MirrorHead::default(),
             metadata: None,
             state: None,
-            staged: 0,
+            staged_snapshots: 0,
             manifests: None,
             files: Files::new(storage),
             head_confirmed_ms: now_ms(),
@@ -100,7 +99,7 @@ impl IcebergMirror {
 
     /// The metadata at the head, if lakemirror has committed one and nothing is staged.
     pub fn committed(&self) -> Option<&TableMetadata> {
-        self.metadata.as_ref().filter(|_| self.staged == 0 && self.state.is_some())
+        self.metadata.as_ref().filter(|_| self.staged_snapshots == 0 && self.state.is_some())
     }
 }
 
@@ -127,7 +126,7 @@ impl Mirror for IcebergMirror {
     }
 
     fn is_commit_due(&self) -> bool {
-        self.staged >= SNAPSHOTS_PER_COMMIT
+        self.staged_snapshots >= SNAPSHOTS_PER_COMMIT
     }
 
     fn commit(&mut self) -> Result<Commit> {
@@ -139,12 +138,18 @@ impl Mirror for IcebergMirror {
         let first_number = metadata.properties.get(FIRST_METADATA_VERSION_KEY);
         let first_number = first_number.and_then(|number| number.parse().ok()).unwrap_or(0);
         let before_ms = now_ms() - state.options.grace_ms();
-        let head = (self.head.number, metadata);
-        gc::collect_garbage(&self.storage, &self.root, head, first_number, before_ms)
+        gc::collect_garbage(
+            &self.storage,
+            &self.root,
+            self.head.number,
+            metadata,
+            first_number,
+            before_ms,
+        )
     }
 
     fn reread(&self) -> Result<Box<dyn Source>> {
-        let head = Head::read(&self.storage, &self.head_location())?;
+        let head = MetadataFile::read(&self.storage, &self.head_location())?;
         Ok(Box::new(IcebergSource::of_mirror(&self.storage, &self.root, head)))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::POSITION_KEY;
 use crate::format::DraftRequest;
 use crate::format::iceberg::manifest_list::{ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::Snapshot;
+use crate::format::iceberg::properties::POSITION_KEY;
 
 const TOTAL_SIZE_KEY: &str = "total-files-size";
 /// The key of the parent's source version, if the source has versions in between that the mirror

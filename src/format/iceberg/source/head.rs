@@ -30,14 +30,14 @@ const ENDINGS_AFTER_NUMBER: &[&str] = &[".metadata.json", ".gz.metadata.json", "
 const ENDINGS_AFTER_NAME: &[&str] = &[".metadata.json", ".gz.metadata.json", ""];
 
 /// A source's current metadata file.
-pub struct Head {
+pub struct MetadataFile {
     pub file: Location,
     pub metadata: TableMetadata,
     /// Whether it was taken for the head only because no file is newer.
     pub is_guess: bool,
 }
 
-impl Head {
+impl MetadataFile {
     /// Whether the table directory `root` has any Iceberg metadata file.
     pub fn exists(storage: &Storage, root: &Location) -> Result<bool> {
         let directory = metadata::directory(root);

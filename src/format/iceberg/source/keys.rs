@@ -82,7 +82,7 @@ impl KeyColumn {
     fn find(metadata: &TableMetadata, id: FieldId) -> Result<Self, String> {
         let newest_first = metadata.schemas.iter().rev().map(|schema| schema.schema_id);
         for schema_id in std::iter::once(metadata.current_schema_id).chain(newest_first) {
-            let schema = table::fields(metadata, schema_id)?;
+            let schema = table::columns(metadata, schema_id)?;
             let mut found = None;
             schema.walk(|field, _| {
                 if field.id == id && !field.data_type.is_nested() {

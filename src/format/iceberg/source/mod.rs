@@ -19,14 +19,14 @@ mod table;
 mod tests;
 mod version;
 
-pub use head::Head;
-pub(super) use table::fields;
+pub use head::MetadataFile;
+pub(super) use table::columns;
 
-use super::POSITION_KEY;
 use super::metadata::{self, Snapshot, TableMetadata};
 use super::rules::table::NO_VERSION_HINT;
 use crate::check::rules;
 use crate::error::{Error, Result};
+use crate::format::iceberg::properties::POSITION_KEY;
 use crate::format::{ChangeProbe, NextCommit, Source, Version};
 use crate::model::{Finding, History, Location, MirrorOptions, Position, Resolver};
 use crate::storage::Storage;
@@ -47,9 +47,9 @@ impl IcebergSource {
         storage: &Storage,
         root: &Location,
         options: &MirrorOptions,
-        head: Head,
+        head: MetadataFile,
     ) -> Result<Self> {
-        let Head { file, metadata, is_guess } = head;
+        let MetadataFile { file, metadata, is_guess } = head;
         if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
@@ -59,7 +59,7 @@ impl IcebergSource {
     }
 
     /// One of our own mirrors, with its current snapshot as the only pending version.
-    pub(super) fn of_mirror(storage: &Storage, root: &Location, head: Head) -> Self {
+    pub(super) fn of_mirror(storage: &Storage, root: &Location, head: MetadataFile) -> Self {
         let paths = Resolver::without_relocations(root);
         let reader =
             TableReader::new(storage, paths, head.file, head.metadata, Purpose::VerifyMirror);
@@ -82,7 +82,8 @@ impl IcebergSource {
     fn is_current(&self, base: &SnapshotPosition) -> bool {
         let metadata = &self.reader.metadata;
         base.snapshot_id == self.reader.current_snapshot_id()
-            && base.details.schema_fingerprint == table::shape(metadata, metadata.current_schema_id)
+            && base.details.schema_fingerprint
+                == table::schema_fingerprint(metadata, metadata.current_schema_id)
     }
 }
 
@@ -129,7 +130,7 @@ impl Source for IcebergSource {
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {
         let metadata = &self.reader.metadata;
         if let Some(SnapshotPosition { snapshot_id, details }) = SnapshotPosition::decode(position)
-            && let Some(schema_id) = table::schema_id(&details.schema_fingerprint)
+            && let Some(schema_id) = table::schema_id_of_fingerprint(&details.schema_fingerprint)
             && metadata.schema(schema_id).is_some()
             && (snapshot_id == NO_SNAPSHOT || metadata.snapshot(snapshot_id).is_some())
         {

@@ -44,7 +44,7 @@ impl<'a> SnapshotReader<'a> {
         let specs = data.map(|manifest| reader.spec(manifest)).collect::<Result<Vec<_>>>()?;
         let mut schema = table::schema(metadata, schema_id, specs).in_file(metadata_file)?;
         if reader.purpose == Purpose::VerifyMirror {
-            let mapping = table::mapping(metadata).in_file(metadata_file)?.unwrap_or_default();
+            let mapping = table::name_mapping(metadata).in_file(metadata_file)?.unwrap_or_default();
             name_mapping::add_unmapped(&mapping, &mut schema.fields);
         }
         Ok(Self { table: reader, columns: StatsColumns::of(&schema), schema, manifests })

@@ -11,28 +11,28 @@ use crate::model::{ColumnResolution, DataType, Field, FieldId, Schema};
 
 const MAX_SNAPSHOT_AGE_KEY: &str = "history.expire.max-snapshot-age-ms";
 
-/// A fingerprint of a schema and the name mapping. It changes whenever the result of [`fields`]
+/// A fingerprint of a schema and the name mapping. It changes whenever the result of [`columns`]
 /// would. Mirrors store it, so its form must never change.
-pub fn shape(metadata: &TableMetadata, schema_id: i32) -> String {
+pub fn schema_fingerprint(metadata: &TableMetadata, schema_id: i32) -> String {
     let mapping = metadata.properties.get(name_mapping::PROPERTY).map_or("", String::as_str);
     format!("{schema_id}-{:x}", twox_hash::XxHash3_64::oneshot(mapping.as_bytes()))
 }
 
 /// The id of the schema from which a fingerprint was made.
-pub fn schema_id(fingerprint: &str) -> Option<i32> {
+pub fn schema_id_of_fingerprint(fingerprint: &str) -> Option<i32> {
     let (schema_id, _) = fingerprint.rsplit_once('-')?;
     schema_id.parse().ok()
 }
 
 /// The table's name mapping, if it has one.
-pub fn mapping(metadata: &TableMetadata) -> Result<Option<Vec<MappedField>>, String> {
+pub fn name_mapping(metadata: &TableMetadata) -> Result<Option<Vec<MappedField>>, String> {
     let Some(json) = metadata.properties.get(name_mapping::PROPERTY) else { return Ok(None) };
     let mapping = serde_json::from_str(json);
     mapping.map(Some).map_err(|cause| format!("its name mapping is malformed: {cause}"))
 }
 
 /// The columns of one schema with their names in data files, and nothing else about the table.
-pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Schema, String> {
+pub fn columns(metadata: &TableMetadata, schema_id: i32) -> Result<Schema, String> {
     let Some(iceberg_schema) = metadata.schema(schema_id) else {
         return Err(format!("it lacks the schema {schema_id}"));
     };
@@ -41,7 +41,7 @@ pub fn fields(metadata: &TableMetadata, schema_id: i32) -> Result<Schema, String
     if let Some(id) = schema.repeated_id() {
         return Err(format!("two columns have the id {id}"));
     }
-    if let Some(mapping) = mapping(metadata)? {
+    if let Some(mapping) = name_mapping(metadata)? {
         name_mapping::apply(&mapping, &mut schema.fields);
         schema.resolution = ColumnResolution::IdThenName;
     }
@@ -60,7 +60,7 @@ pub fn schema<'a>(
     live_specs.sort_by_key(|spec| spec.spec_id);
     live_specs.dedup_by_key(|spec| spec.spec_id);
 
-    let mut schema = fields(metadata, schema_id)?;
+    let mut schema = columns(metadata, schema_id)?;
     schema.partition_by = common_partition_columns(&schema, &live_specs);
     schema.omitted = omitted_features(metadata, &live_specs);
     let retention = metadata.properties.get(MAX_SNAPSHOT_AGE_KEY);

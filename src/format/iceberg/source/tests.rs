@@ -15,7 +15,7 @@ fn shipments() -> IcebergSource {
     let root = Location::local(&root);
     let storage = Storage::new(Default::default()).unwrap();
     storage.trust(&root);
-    let head = Head::of_directory(&storage, &root).unwrap();
+    let head = MetadataFile::in_directory(&storage, &root).unwrap();
     let options = MirrorOptions {
         relocations: [(head.metadata.location.clone(), root.clone())].into(),
         ..MirrorOptions::default()

@@ -45,7 +45,8 @@ impl<'a> IcebergVersion<'a> {
         let is_base = base_id == Some(snapshot_id);
         let became_current_ms =
             if is_base { None } else { became_current_ms(metadata, snapshot_id) };
-        let position = SnapshotPosition::new(snapshot, table::shape(metadata, schema_id));
+        let position =
+            SnapshotPosition::new(snapshot, table::schema_fingerprint(metadata, schema_id));
         let file_count = live_file_count(&files.manifests, ManifestContent::Data);
         let info = VersionInfo {
             position: position.encode(&metadata.table_uuid),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::support::{LiveFiles, MirroredTable, read_version, scan, storage};
 use crate::error::{Error, Result};
 use crate::format::iceberg::metadata::{self, hint_file, numbered_file};
-use crate::format::iceberg::source::Head;
+use crate::format::iceberg::source::MetadataFile;
 use crate::format::iceberg::{Iceberg, IcebergMirror};
 use crate::format::{HeadPointer, Mirror, ScanScope, Source, SourceRequest, TableFormat};
 use crate::model::{History, Location, MirrorOptions};
@@ -64,7 +64,7 @@ fn deleted_row_count(files: &LiveFiles) -> usize {
 }
 
 fn head_name(root: &Location) -> String {
-    Head::in_directory(&storage(), root).unwrap().file.name().to_owned()
+    MetadataFile::in_directory(&storage(), root).unwrap().file.name().to_owned()
 }
 
 #[test]
@@ -206,7 +206,8 @@ fn version_1_and_unsigned_snapshot_ids_are_normalized() {
         "refs": {"main": {"snapshot-id": id, "type": "branch"}},
         "snapshots": [{"snapshot-id": id, "timestamp-ms": 0, "manifests": []}],
     });
-    let metadata = Head::from_json(&new_bucket().join("v1.metadata.json"), json).unwrap().metadata;
+    let metadata =
+        MetadataFile::from_json(&new_bucket().join("v1.metadata.json"), json).unwrap().metadata;
     assert_eq!(metadata.table_uuid, "/t");
     assert_eq!(metadata.current_snapshot_id, Some(-2));
     assert_eq!(metadata.current_schema().unwrap().columns()[0].name, "a");
