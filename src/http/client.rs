@@ -54,7 +54,8 @@ impl Http {
     }
 
     /// Sends a request, and repeats it after a pause while the server is busy, failing or
-    /// unreachable. Even a commit is safe to repeat, because it asserts the state that it starts from.
+    /// unreachable. Even a commit is safe to repeat, because it asserts the state that it starts
+    /// from.
     ///
     /// `prepare` authenticates each try. It returns the secrets that it added, which are then kept
     /// out of error messages.

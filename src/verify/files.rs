@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::column::needs_exact_bounds;
-use super::damage::record_damage;
+use super::damaged_mirror::record_damage;
 use super::data_file::FileComparison;
 use super::schema::PairedSchemas;
 use crate::check::rules;

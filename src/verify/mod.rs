@@ -4,7 +4,7 @@
 //! position and the user's options are trusted, so that a fault in the rest cannot hide itself.
 
 mod column;
-mod damage;
+mod damaged_mirror;
 mod data_file;
 mod display;
 mod duckdb;

@@ -6,8 +6,8 @@ use crate::format::Capabilities;
 use crate::model::{ColumnResolution, DataType, Field, MirrorSchema, Role, Schema, SourceSchema};
 use crate::report::{Aspect, Difference, Verification};
 
-/// The source's schema and the mirror's. A column has the same id in both. One that they disagree on
-/// is hidden in both, so that it is reported once and not again for each file.
+/// The source's schema and the mirror's. A column has the same id in both. One that they disagree
+/// on is hidden in both, so that it is reported once and not again for each file.
 pub struct PairedSchemas {
     pub source: MirrorSchema,
     pub mirror: Schema,

@@ -1,7 +1,7 @@
 //! The steps of verifying one table.
 
 use super::VerifyOptions;
-use super::damage::record_damage;
+use super::damaged_mirror::record_damage;
 use super::engine::read_with_engine;
 use super::files::SourceFiles;
 use super::mapping::mapping_differences;

@@ -92,8 +92,8 @@ fn each_column_that_differs_is_reported_and_then_hidden() {
     }
 }
 
-/// The problem that `check` finds with a file that holds 1, 2 and 3, if the mirror's entry for it is
-/// the source's as `edit` leaves it.
+/// The problem that `check` finds with a file that holds 1, 2 and 3, if the mirror's entry for it
+/// is the source's as `edit` leaves it.
 fn column_problem(
     deleted_rows: &[u64],
     edit: impl FnOnce(&mut DataFile),

@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::http::Http;
 use crate::setting::Setting;
 
-/// Only the user's own settings are used. Properties from a server could send the secrets elsewhere.
+/// Only the user's own settings are used. Properties from a server could send the secrets
+/// elsewhere.
 pub struct Auth {
     settings: Vec<Setting>,
     oauth: Option<OAuth>,

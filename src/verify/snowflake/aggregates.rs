@@ -9,7 +9,8 @@ use crate::model::{DataType, Value, text};
 /// The most digits of a number in Snowflake, and so of a sum.
 const MAX_DIGITS: u8 = 38;
 const SECONDS_PER_DAY: i128 = 86_400;
-/// Snowflake may write a float with fewer digits than it has. These are the relative errors allowed.
+/// Snowflake may write a float with fewer digits than it has. These are the relative errors
+/// allowed.
 const FLOAT_PRECISION: f64 = 1e-6;
 const DOUBLE_PRECISION: f64 = 1e-9;
 

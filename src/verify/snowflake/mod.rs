@@ -1,4 +1,5 @@
-//! Has Snowflake read the attached table, and compares its columns and aggregates with the source's.
+//! Has Snowflake read the attached table, and compares its columns and aggregates with the
+//! source's.
 //!
 //! Snowflake cannot read the source, so lakemirror computes the source's aggregates itself.
 

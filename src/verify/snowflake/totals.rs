@@ -12,7 +12,8 @@ pub struct Totals {
     pub nans: u64,
     /// The least and the greatest value, if the values are numbers.
     pub extremes: ValueSummary,
-    /// The sum of integers, unscaled decimals, booleans as 0 or 1, or the hashes of strings and bytes.
+    /// The sum of integers, unscaled decimals, booleans as 0 or 1, or the hashes of strings and
+    /// bytes.
     pub sum: i128,
     /// The sum of their absolute values. No partial sum, in any order, is greater.
     pub magnitude: u128,
