@@ -1,6 +1,6 @@
 //! The steps of verifying one table.
 
-use super::damage::record_damage;
+use super::damaged_mirror::record_damage;
 use super::engine::read_with_engine;
 use super::files::SourceFiles;
 use super::mapping::mapping_differences;

@@ -198,7 +198,7 @@ impl Api {
         };
         let code = decode(&reply.body).and_then(|Failure { code }| code.parse::<u32>().ok());
         let code = code.map(|code| format!(" ({code:06})")).unwrap_or_default();
-        let (_, message) = reply.details();
+        let message = reply.error_body().message;
         let message = Vec::from_iter(message.split_whitespace()).join(" ");
         let text = format!("Snowflake answered {}{code}: {message}", reply.status);
         Error::service(format!("{}. {remedy}", text.trim_end_matches([' ', ':', '.'])))
