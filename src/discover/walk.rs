@@ -36,13 +36,16 @@ pub fn tables_below(
     let mut tables = Vec::new();
     let mut level = vec![root.clone()];
     for _ in 0..=MAX_DEPTH {
-        let classified =
-            parallel::map(std::mem::take(&mut level), Storage::width(root), |directory| {
+        let classified = parallel::map(
+            std::mem::take(&mut level),
+            Storage::small_read_threads(root),
+            |directory| {
                 let is_known = known.contains(&directory);
                 let kind =
                     if is_known { Ok(Directory::Table) } else { classify(storage, &directory) };
                 Ok((directory, kind))
-            })?;
+            },
+        )?;
         for (directory, kind) in classified {
             match kind {
                 Ok(Directory::Table) => tables.push(directory),

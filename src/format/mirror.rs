@@ -106,7 +106,7 @@ pub trait Draft: Sync {
     /// Adds files, or replaces the mirror's entries for them.
     fn add(&self, files: Vec<DataFile>) -> Result<()>;
 
-    /// Removes the files that are no longer live, and returns how many are.
+    /// Removes the files that are no longer live, and returns how many live files remain.
     fn finish(&mut self) -> Result<u64>;
 
     /// Makes the draft the mirror's next version, to be committed by [`Mirror::commit`].

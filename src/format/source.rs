@@ -86,7 +86,7 @@ pub struct StatedFiles {
     pub count: u64,
     /// The file that must be corrupt if a scan of all live files finds another number. `None` if the
     /// count itself may be wrong.
-    pub vouches_for: Option<Location>,
+    pub corrupt_if_different: Option<Location>,
 }
 
 pub struct ScanRequest<'a> {

@@ -60,7 +60,7 @@ impl<'a> FileInspector<'a> {
             .iter_mut()
             .partition(|file| self.sampling == Sampling::All || self.footers.is_needed_for(file));
         let mut seen = lock(&self.seen);
-        // The set may be far larger than the cache. In a loop of their own, its misses overlap.
+        // A separate loop lets the CPU overlap the cache misses of this large set.
         for file in to_read.iter().chain(&others) {
             if !seen.files.insert(file.id) {
                 let message = format!("{} is listed twice", file.location);
@@ -94,7 +94,7 @@ impl<'a> FileInspector<'a> {
     }
 
     fn read_footers(&self, files: Vec<&mut DataFile>) -> Result<()> {
-        let width = files.first().map_or(1, |file| Storage::width(&file.location));
+        let width = files.first().map_or(1, |file| Storage::small_read_threads(&file.location));
         parallel::for_each(files, width, |file| {
             let footer = self.footers.get(file)?;
             let was_wrong = footer.correct(file);

@@ -21,10 +21,11 @@ pub struct State {
     pub encoding: Encoding,
     /// The number of live data files.
     pub files: u64,
-    /// Whether a sampled footer contradicted the metadata, so that sampling is not enough.
+    /// Whether a footer contradicted the metadata, or a finding warns about files. A sample of
+    /// footers is then not enough.
     pub needs_all_footers: bool,
     pub findings: Vec<Finding>,
-    /// When a sync that also committed last collected garbage.
+    /// When garbage collection was last due in a sync that committed.
     pub last_gc_ms: i64,
     /// Whatever else the mirror's format needs in order to continue. Only that format reads it.
     pub format_state: Value,

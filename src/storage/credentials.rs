@@ -9,7 +9,7 @@ use object_store::azure::{AzureCredential, AzureCredentialProvider, split_sas};
 use object_store::gcp::{GcpCredential, GcpCredentialProvider};
 use tokio::sync::Mutex;
 
-use super::stores::StoreOptions;
+use super::StoreOptions;
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::model::Location;

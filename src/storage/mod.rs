@@ -11,7 +11,7 @@ mod stores;
 mod uploads;
 mod writes;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::future::Future;
 use std::sync::{Arc, Mutex};
 
@@ -23,8 +23,10 @@ use object_store::path::Path;
 pub use credentials::{Credential, Grant};
 pub use locations::{is_same_place, parse_user_location};
 pub use spool::{SPOOL_PREFIX, Spool};
-pub use stores::StoreOptions;
 pub use uploads::Uploads;
+
+/// `object_store`'s configuration keys, with their values.
+pub type StoreOptions = BTreeMap<String, String>;
 
 use crate::error::{Error, Result, with_causes};
 use crate::model::Location;
@@ -85,18 +87,18 @@ impl Storage {
     }
 
     /// How many threads should read small files from the store of `location` at once.
-    pub fn width(location: &Location) -> usize {
+    pub fn small_read_threads(location: &Location) -> usize {
         if location.is_local() { cores() } else { CONCURRENT_REQUESTS }
     }
 
     /// The same, for tasks that each hold much in memory, such as a manifest.
-    pub fn bulk_width(location: &Location) -> usize {
-        Self::width(location).min(8)
+    pub fn bulk_threads(location: &Location) -> usize {
+        Self::small_read_threads(location).min(8)
     }
 
     /// How many threads should decode large files from the store of `location`. There are more than
     /// cores, because some are always waiting for bytes.
-    pub fn stream_width(location: &Location) -> usize {
+    pub fn stream_threads(location: &Location) -> usize {
         cores() + if location.is_local() { 1 } else { 3 }
     }
 
@@ -152,7 +154,7 @@ impl Storage {
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         let Some(first) = locations.first() else { return Ok(Vec::new()) };
-        let limit = Self::width(first);
+        let limit = Self::small_read_threads(first);
         let storage = self.clone();
         let requests = futures::stream::iter(locations).map(move |location| {
             let opened = storage.open(&location);

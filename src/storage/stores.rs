@@ -1,6 +1,5 @@
 //! Builds the `object_store` client for a bucket.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,12 +10,9 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::local::LocalFileSystem;
 
-use super::{Grant, Store};
+use super::{Grant, Store, StoreOptions};
 use crate::error::{Error, Result};
 use crate::model::Location;
-
-/// `object_store`'s configuration keys, with their values.
-pub type StoreOptions = BTreeMap<String, String>;
 
 pub fn is_supported(location: &Location) -> bool {
     ["file", "s3", "az", "gs"].contains(&location.store_kind())

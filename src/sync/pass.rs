@@ -86,7 +86,8 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Opens the source, and stages every version that the mirror lacks.
+    /// Opens the source, and stages every version that the mirror lacks. It also commits along the
+    /// way, whenever the mirror asks for that.
     fn stage_pending(
         &mut self,
         mirror: &mut dyn Mirror,
@@ -103,13 +104,13 @@ impl<'a> Pass<'a> {
         self.notes.extend(source.note());
         self.update_report(stored.as_ref());
 
-        let continued = stored.as_ref().filter(|_| !table.rebuild_is_pending());
-        let progress = self.find_pending(&mut *source, continued, &options);
+        let state_to_continue = stored.as_ref().filter(|_| !table.rebuild_is_pending());
+        let progress = self.find_pending(&mut *source, state_to_continue, &options);
         self.change_probe = source.change_probe();
         let progress = progress?;
 
         let mut newest = None;
-        if continued.is_none() {
+        if state_to_continue.is_none() {
             let version = source.pending_version(progress.pending - 1, None);
             let schema = version.as_ref().ok().and_then(|version| version.info().schema.as_deref());
             self.fit_options_to(schema, &mut options)?;
@@ -157,17 +158,15 @@ impl<'a> Pass<'a> {
     fn fit_options_to(&self, newest: Option<&Schema>, options: &mut MirrorOptions) -> Result<()> {
         let given = self.route.table.options();
         let mut schema = newest.cloned();
-        // A stored exclusion may name a column that has been dropped since. One of this run may not.
-        if let Some(schema) = &mut schema
-            && let Some(path) = options.excluded.iter().find(|path| !schema.exclude(path))
-            && given.exclude_column.contains(path)
-        {
-            let names: Vec<_> = schema.columns().map(|column| column.name.as_str()).collect();
-            return Err(Error::Precondition(format!(
-                "--exclude-column {path} names no column or struct field that can be left out. \
-                 The columns are {}",
-                names.join(", ")
-            )));
+        if let Some(schema) = &mut schema {
+            for path in &options.excluded {
+                let column_exists = schema.exclude(path);
+                // A stored exclusion may name a column that has been dropped since. One that is
+                // given in this run must name an existing column.
+                if !column_exists && given.exclude_column.contains(path) {
+                    return Err(unknown_exclusion(path, schema));
+                }
+            }
         }
         options.format_version = self.route.mirror_format.choose_format_version(
             given.format_version,
@@ -195,7 +194,7 @@ impl<'a> Pass<'a> {
                     self.staged += 1;
                     progress = progress.after_staging();
                 }
-                Ok(Translated::Planned(state)) => {
+                Ok(Translated::DryRun(state)) => {
                     self.update_report(Some(&state));
                     self.report.status = Status::Planned;
                     self.report.commits = progress.pending as u64;
@@ -234,6 +233,15 @@ impl<'a> Pass<'a> {
             self.report.describe(state, &self.notes);
         }
     }
+}
+
+fn unknown_exclusion(path: &str, schema: &Schema) -> Error {
+    let names: Vec<_> = schema.columns().map(|column| column.name.as_str()).collect();
+    Error::Precondition(format!(
+        "--exclude-column {path} names no column or struct field that can be left out. \
+         The columns are {}",
+        names.join(", ")
+    ))
 }
 
 struct PendingVersions<'a> {

@@ -14,9 +14,8 @@ pub struct Outcome {
     pub report: Report,
     /// How a watcher can tell cheaply whether the source has changed since this sync.
     pub change_probe: Option<ChangeProbe>,
-    /// Whether the mirror was committed as far as it could be. A failure in the report is then the
-    /// catalog's.
-    pub mirror_is_committed: bool,
+    /// Whether the pass ended without an error. A failure in the report is then the catalog's.
+    pub pass_succeeded: bool,
 }
 
 /// Is called with the mirror when it has been opened, and after each commit.
@@ -25,7 +24,7 @@ pub type HeadObserver<'a> = dyn Fn(&Route<'_>, &dyn Mirror) + 'a;
 pub fn sync_table(table: &Table, observe_head: &HeadObserver<'_>) -> Outcome {
     let _span = tracing::debug_span!("sync", table = %table.source).entered();
     let report = Report::new(table.source.to_string());
-    let mut outcome = Outcome { report, change_probe: None, mirror_is_committed: false };
+    let mut outcome = Outcome { report, change_probe: None, pass_succeeded: false };
     if let Err(error) = catch_panic(|| sync_until_committed(table, observe_head, &mut outcome)) {
         outcome.report.record_error(error);
     }
@@ -52,9 +51,10 @@ fn sync_until_committed(
         fruitless_races = if position == last_position { fruitless_races + 1 } else { 0 };
         last_position = position;
         if route.adopt_stored_spellings(mirror.state()) {
+            // The mirror was opened under another spelling of its path, so open it again.
             continue;
         }
-        if sync_opened(&route, &mut *mirror, observe_head, outcome)? == Commit::Done {
+        if run_pass_and_publish(&route, &mut *mirror, observe_head, outcome)? == Commit::Done {
             return Ok(());
         }
         tracing::debug!("another process committed first, so the mirror is opened again");
@@ -66,7 +66,7 @@ fn sync_until_committed(
 }
 
 /// Runs one pass. Unless it loses a race, publishes the mirror and collects its garbage.
-fn sync_opened(
+fn run_pass_and_publish(
     route: &Route<'_>,
     mirror: &mut dyn Mirror,
     observe_head: &HeadObserver<'_>,
@@ -78,7 +78,10 @@ fn sync_opened(
     let mut catalog_is_up = true;
     let mut after_commit = |mirror: &dyn Mirror| {
         observe_head(route, mirror);
-        catalog_is_up = catalog_is_up && publish(route, mirror).is_ok();
+        if catalog_is_up && let Err(error) = publish(route, mirror) {
+            tracing::debug!("publishing is left until the backlog is cleared: {error}");
+            catalog_is_up = false;
+        }
     };
     let PassResult { commit, change_probe, gc_is_due } =
         Pass::new(route, report).run(mirror, &mut after_commit);
@@ -92,7 +95,7 @@ fn sync_opened(
         Ok(Commit::Done) => {}
         Err(error) => report.record_error(error),
     }
-    outcome.mirror_is_committed = report.error.is_none();
+    outcome.pass_succeeded = report.error.is_none();
 
     observe_head(route, mirror);
     if publish(route, mirror)? {
@@ -100,7 +103,7 @@ fn sync_opened(
     }
     // This must follow publishing. Until then, the catalog's copy names files that have expired.
     if gc_is_due
-        && outcome.mirror_is_committed
+        && outcome.pass_succeeded
         && let Err(error) = mirror.collect_garbage()
     {
         let mirror = &route.mirror_root;

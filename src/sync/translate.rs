@@ -31,16 +31,16 @@ pub struct Translator<'a> {
 pub enum Translated {
     Staged,
     /// The state that a dry run would have staged.
-    Planned(Box<State>),
+    DryRun(Box<State>),
 }
 
-enum Attempted {
+enum AttemptResult {
     Done(Translated),
     Retry(Attempt),
 }
 
 /// What all attempts at one version share.
-struct Task<'a> {
+struct VersionContext<'a> {
     version: &'a dyn Version,
     /// The mirror's state before this version. `None` if the mirror starts or restarts.
     base: Option<&'a State>,
@@ -75,7 +75,8 @@ impl<'a> Translator<'a> {
 
         // Some refusals follow from the schema alone, and need no scan.
         let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
-        let (encoding, findings) = self.judge(&schema, &base_encoding, &Evidence::default());
+        let (encoding, findings) =
+            self.choose_encoding_and_check(&schema, &base_encoding, &Evidence::default());
         if let Some(findings) = plan::refusal(&findings, &self.options.readers) {
             return Err(Error::Refused(findings));
         }
@@ -85,17 +86,15 @@ impl<'a> Translator<'a> {
             encoding_has_changed: encoding != base_encoding,
             encoding,
             files_may_differ: schema.files_may_differ,
-            sample_has_failed_before: previous
-                .as_ref()
-                .is_some_and(|state| state.needs_all_footers),
+            needs_all_footers: previous.as_ref().is_some_and(|state| state.needs_all_footers),
             is_dry_run: self.route.table.options().dry_run,
         });
 
         let footers =
             FooterCache::new(&self.route.source_storage, &schema, self.rules.value_checks());
-        let task = Task { version, base, schema: &schema, footers };
-        let translated = self.attempt_until_done(&task, mirror, first.log());
-        self.footers_read.set(self.footers_read.get() + task.footers.read_count());
+        let context = VersionContext { version, base, schema: &schema, footers };
+        let translated = self.attempt_until_done(&context, mirror, first.log());
+        self.footers_read.set(self.footers_read.get() + context.footers.read_count());
         translated
     }
 
@@ -138,7 +137,7 @@ impl<'a> Translator<'a> {
     }
 
     /// The best encoding for this evidence, and the findings that hold under it.
-    fn judge(
+    fn choose_encoding_and_check(
         &self,
         schema: &MirrorSchema,
         current: &Encoding,
@@ -154,14 +153,14 @@ impl<'a> Translator<'a> {
 
     fn attempt_until_done(
         &self,
-        task: &Task<'_>,
+        context: &VersionContext<'_>,
         mirror: &mut dyn Mirror,
         mut attempt: Attempt,
     ) -> Result<Translated> {
         for _ in 0..MAX_ATTEMPTS {
-            match self.attempt(task, mirror, &attempt)? {
-                Attempted::Done(translated) => return Ok(translated),
-                Attempted::Retry(next) => attempt = next,
+            match self.attempt(context, mirror, &attempt)? {
+                AttemptResult::Done(translated) => return Ok(translated),
+                AttemptResult::Retry(next) => attempt = next,
             }
         }
         let root = &self.route.source_root;
@@ -171,16 +170,16 @@ impl<'a> Translator<'a> {
     /// Does the I/O of one attempt, and asks the planner how to go on after each step.
     fn attempt(
         &self,
-        task: &Task<'_>,
+        context: &VersionContext<'_>,
         mirror: &mut dyn Mirror,
         attempt: &Attempt,
-    ) -> Result<Attempted> {
-        let info = task.version.info();
+    ) -> Result<AttemptResult> {
+        let info = context.version.info();
         let mut changes = None;
-        if attempt.scope == Scope::Changes {
-            changes = task.version.changes()?;
+        if attempt.scope == Scope::ChangedFiles {
+            changes = context.version.changes()?;
             if changes.is_none() {
-                return Ok(Attempted::Retry(plan::without_changes(attempt).log()));
+                return Ok(AttemptResult::Retry(plan::after_unknown_changes(attempt).log()));
             }
         }
 
@@ -188,34 +187,35 @@ impl<'a> Translator<'a> {
         if attempt.mode() == Mode::Write {
             let opened = mirror.draft(DraftRequest {
                 info,
-                schema: task.schema,
+                schema: context.schema,
                 encoding: &attempt.encoding,
                 options: self.options,
                 changes,
                 restart: attempt.scope == Scope::Restart,
             })?;
             if changes.is_some_and(|changes| deleted_rows_disagree(changes, &*opened)) {
-                return Ok(Attempted::Retry(plan::out_of_step(attempt).log()));
+                return Ok(AttemptResult::Retry(plan::after_deleted_rows_mismatch(attempt).log()));
             }
             draft = Some(opened);
         }
 
-        let inspection = self.scan(task, attempt, draft.as_deref())?;
-        let mut schema = task.schema.clone();
+        let inspection = self.scan(context, attempt, draft.as_deref())?;
+        let mut schema = context.schema.clone();
         for group in &inspection.evidence.footer_groups {
             schema.learn_from_file(&group.file_schema, &group.constants);
         }
-        let (encoding, findings) = self.judge(&schema, &attempt.encoding, &inspection.evidence);
+        let (encoding, findings) =
+            self.choose_encoding_and_check(&schema, &attempt.encoding, &inspection.evidence);
         let scanned = Scanned {
             encoding: &encoding,
             findings,
-            footers_disagree: inspection.metadata_was_wrong || schema != *task.schema,
-            base: task.base.zip(changes),
+            footers_disagree: inspection.metadata_was_wrong || schema != *context.schema,
+            base: context.base.zip(changes),
         };
         let accepted =
             match plan::after_scan(attempt, scanned, self.rules, &self.options.readers).log() {
                 AfterScan::Accept(accepted) => accepted,
-                AfterScan::Retry(next) => return Ok(Attempted::Retry(next)),
+                AfterScan::Retry(next) => return Ok(AttemptResult::Retry(next)),
                 AfterScan::Refuse(findings) => return Err(Error::Refused(findings)),
             };
 
@@ -225,7 +225,7 @@ impl<'a> Translator<'a> {
         };
         match plan::after_count(attempt, files, info.stated_files.as_ref()).log() {
             AfterCount::Accept => {}
-            AfterCount::Retry(next) => return Ok(Attempted::Retry(next)),
+            AfterCount::Retry(next) => return Ok(AttemptResult::Retry(next)),
             AfterCount::Corrupt { file, stated } => {
                 let cause =
                     format!("the table should have {stated} files after it, and has {files}");
@@ -247,38 +247,41 @@ impl<'a> Translator<'a> {
             format_state: serde_json::Value::Null,
         };
         let Some(draft) = draft else {
-            return Ok(Attempted::Done(Translated::Planned(state.into())));
+            return Ok(AttemptResult::Done(Translated::DryRun(state.into())));
         };
         draft.stage(state)?;
-        Ok(Attempted::Done(Translated::Staged))
+        Ok(AttemptResult::Done(Translated::Staged))
     }
 
     /// Streams the version's files through an inspector, and into the draft if there is one.
     fn scan(
         &self,
-        task: &Task<'_>,
+        context: &VersionContext<'_>,
         attempt: &Attempt,
         draft: Option<&(dyn Draft + '_)>,
     ) -> Result<Inspection> {
         let scope = match attempt.scope {
-            Scope::Changes => ScanScope::ChangedFiles,
-            Scope::Whole | Scope::Restart => ScanScope::AllFiles,
+            Scope::ChangedFiles => ScanScope::ChangedFiles,
+            Scope::AllFiles | Scope::Restart => ScanScope::AllFiles,
         };
         let deletes = match attempt.mode() {
-            Mode::Preview => Deletes::Skip,
+            Mode::InspectFirst => Deletes::Skip,
             Mode::Write | Mode::DryRun => Deletes::Resolve,
         };
         let inspector =
-            FileInspector::new(&task.footers, attempt.sampling(), &self.route.mirror_root);
-        task.version.scan(&ScanRequest { schema: task.schema, scope, deletes }, &|mut files| {
-            inspector.inspect(&mut files)?;
-            draft.map_or(Ok(()), |draft| draft.add(files))
-        })?;
+            FileInspector::new(&context.footers, attempt.sampling(), &self.route.mirror_root);
+        context.version.scan(
+            &ScanRequest { schema: context.schema, scope, deletes },
+            &|mut files| {
+                inspector.inspect(&mut files)?;
+                draft.map_or(Ok(()), |draft| draft.add(files))
+            },
+        )?;
         inspector.finish(scope)
     }
 }
 
-/// Whether the mirror has another number of deleted rows for a changed file than the source had.
+/// Whether the mirror and the source count different numbers of deleted rows for a changed file.
 fn deleted_rows_disagree(changes: &Changes, draft: &dyn Draft) -> bool {
     changes.files.iter().any(|(file, change)| change.disagrees_with(draft.deleted_rows(*file)))
 }

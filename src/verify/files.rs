@@ -98,7 +98,7 @@ impl SourceFiles {
         let shared_found = Mutex::new(&mut *found);
         let scanned = mirror.scan(&full_scan(&schemas.mirror), &|batch| {
             files.fetch_add(batch.len() as u64, Relaxed);
-            let width = Storage::width(&route.source_root);
+            let width = Storage::small_read_threads(&route.source_root);
             let differences = parallel::map(batch, width, |entry| checker.check(entry))?;
             for difference in differences.into_iter().flatten() {
                 lock(&shared_found).add(difference);

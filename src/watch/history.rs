@@ -38,7 +38,7 @@ impl SyncHistory {
         let has_failed = report.status == Status::Failed;
         self.failures_in_a_row =
             if has_failed { self.failures_in_a_row.saturating_add(1) } else { 0 };
-        self.only_catalog_failed = has_failed && outcome.mirror_is_committed;
+        self.only_catalog_failed = has_failed && outcome.pass_succeeded;
         self.last_report = Some(report.clone());
         self.source_is_unchanged();
     }

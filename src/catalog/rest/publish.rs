@@ -90,6 +90,7 @@ pub fn publish(
             // The catalog may have chosen other ids than ours, which the next round would show.
             Outcome::Accepted => continue,
             Outcome::Conflict(error) => Some(error),
+            // A 400 may be Java rejecting an old timestamp, so try once more with newer ones.
             Outcome::BadRequest(error) if !quirks.needs_recent_timestamps => {
                 quirks.needs_recent_timestamps = true;
                 Some(error)

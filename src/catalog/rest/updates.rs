@@ -109,7 +109,7 @@ fn check_same_history(
     // added one and made it current, the ids in the snapshot's summary show that.
     let schemas_agree = entry.schemas.iter().all(|schema| {
         let own = mirror.schema(schema.schema_id);
-        own.is_none_or(|own| is_returned_as(&json!(own.fields), &json!(schema.fields)))
+        own.is_none_or(|own| matches_after_round_trip(&json!(own.fields), &json!(schema.fields)))
     });
     let mut specs = entry.partition_specs.iter();
     let specs_agree = specs.all(|spec| mirror.spec(spec.spec_id).is_none_or(|own| own == spec));
@@ -125,15 +125,18 @@ fn check_same_history(
 
 /// Whether a server that was sent some fields may return them in this form. Servers add members,
 /// change the spaces in a type's name, and drop or respell defaults.
-fn is_returned_as(sent: &Value, returned: &Value) -> bool {
+fn matches_after_round_trip(sent: &Value, returned: &Value) -> bool {
     match (sent, returned) {
         (Value::Array(sent), Value::Array(returned)) => {
             sent.len() == returned.len()
-                && sent.iter().zip(returned).all(|(sent, returned)| is_returned_as(sent, returned))
+                && sent
+                    .iter()
+                    .zip(returned)
+                    .all(|(sent, returned)| matches_after_round_trip(sent, returned))
         }
-        (Value::Object(members), Value::Object(_)) => members
-            .iter()
-            .all(|(key, sent)| key == "initial-default" || is_returned_as(sent, &returned[key])),
+        (Value::Object(members), Value::Object(_)) => members.iter().all(|(key, sent)| {
+            key == "initial-default" || matches_after_round_trip(sent, &returned[key])
+        }),
         (Value::String(sent), Value::String(returned)) => {
             sent.replace(' ', "") == returned.replace(' ', "")
         }

@@ -56,7 +56,7 @@ impl Snapshot {
     ) -> Result<Self> {
         let segment = log.segment(version)?;
         let root = &paths.root;
-        let width = Storage::width(root);
+        let width = Storage::small_read_threads(root);
         let cache_budget = AtomicUsize::new(COMMIT_CACHE_BYTES);
         let (json, parquet): (Vec<_>, Vec<_>) =
             segment.checkpoint.iter().cloned().partition(|file| file.ends_with(".json"));
@@ -159,7 +159,7 @@ impl Replay {
         let newest = self.newest_actions();
         let width = match (&self.parquet[..], &self.json[..]) {
             ([], [only]) => only.width(),
-            _ => Storage::stream_width(&paths.root),
+            _ => Storage::stream_threads(&paths.root),
         };
         parallel::drain(self.batches(storage, fields), width, |(batch, file)| {
             let (adds, commit) = match &batch {

@@ -41,7 +41,7 @@ impl MemorySource {
             after_gap: base.is_some_and(|base| base + 1 < number),
             stated_files: Some(StatedFiles {
                 count: snapshot.files.len() as u64,
-                vouches_for: None,
+                corrupt_if_different: None,
             }),
         };
         let base = base.map(|base| &self.snapshots[base]).filter(|base| !base.is_expired);

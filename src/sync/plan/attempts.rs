@@ -21,7 +21,7 @@ pub struct Attempt {
     pub encoding: Encoding,
     is_dry_run: bool,
     /// Whether an earlier attempt has read the footer of every live file.
-    follows_preview: bool,
+    all_footers_were_read: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Mode {
     Write,
     /// The files are only inspected. A table whose footers must all be read is likely to be refused
     /// or to need another encoding, and a draft would then be wasted.
-    Preview,
+    InspectFirst,
     /// The files are only inspected, and the result is reported.
     DryRun,
 }
@@ -40,10 +40,10 @@ impl Attempt {
         if self.is_dry_run {
             Mode::DryRun
         } else if self.footers == Footers::All
-            && self.scope != Scope::Changes
-            && !self.follows_preview
+            && self.scope != Scope::ChangedFiles
+            && !self.all_footers_were_read
         {
-            Mode::Preview
+            Mode::InspectFirst
         } else {
             Mode::Write
         }
@@ -52,13 +52,13 @@ impl Attempt {
     pub fn sampling(&self) -> Sampling {
         match (self.footers, self.scope) {
             (Footers::All, _) => Sampling::All,
-            (Footers::Sample, Scope::Changes) => Sampling::UpTo(SAMPLE_OF_COMMIT),
+            (Footers::Sample, Scope::ChangedFiles) => Sampling::UpTo(SAMPLE_OF_COMMIT),
             (Footers::Sample, _) => Sampling::UpTo(SAMPLE_OF_TABLE),
         }
     }
 
     fn with_all_files(&self) -> Self {
-        Self { scope: self.scope.max(Scope::Whole), ..self.clone() }
+        Self { scope: self.scope.max(Scope::AllFiles), ..self.clone() }
     }
 }
 
@@ -72,7 +72,7 @@ pub struct NewVersion<'a> {
     /// See [`Schema::files_may_differ`](crate::model::Schema::files_may_differ).
     pub files_may_differ: bool,
     /// See [`State::needs_all_footers`].
-    pub sample_has_failed_before: bool,
+    pub needs_all_footers: bool,
     pub is_dry_run: bool,
 }
 
@@ -80,8 +80,8 @@ pub fn first_attempt(version: NewVersion<'_>) -> Decision<Attempt> {
     let (scope, why_scope) = first_scope(&version);
     let (footers, why_footers) = first_footers(&version);
     let NewVersion { encoding, is_dry_run, .. } = version;
-    let attempt = Attempt { scope, footers, encoding, is_dry_run, follows_preview: false };
-    Reason::FirstAttempt { scope: why_scope, footers: why_footers }.so(attempt)
+    let attempt = Attempt { scope, footers, encoding, is_dry_run, all_footers_were_read: false };
+    Reason::FirstAttempt { scope: why_scope, footers: why_footers }.decide(attempt)
 }
 
 fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
@@ -89,16 +89,19 @@ fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
         (Scope::Restart, "the mirror starts afresh, so all live files are written")
     } else if version.evolution == Evolution::Restart {
         (Scope::Restart, "the new schema is no evolution of the old one, so the mirror restarts")
-    } else if version.progress.scope == Scope::Whole {
-        (Scope::Whole, "the options have changed, so all live files are compared")
+    } else if version.progress.scope == Scope::AllFiles {
+        (Scope::AllFiles, "the options have changed, so all live files are compared")
     } else if version.evolution == Evolution::Recheck {
-        (Scope::Whole, "the schema change concerns old files too, so all live files are compared")
+        (
+            Scope::AllFiles,
+            "the schema change concerns old files too, so all live files are compared",
+        )
     } else if version.encoding_has_changed {
-        (Scope::Whole, "the new schema needs another encoding, so all live files are compared")
+        (Scope::AllFiles, "the new schema needs another encoding, so all live files are compared")
     } else if version.is_dry_run {
-        (Scope::Whole, "this is a dry run, so all live files are looked at")
+        (Scope::AllFiles, "this is a dry run, so all live files are looked at")
     } else {
-        (Scope::Changes, "only the changed files are compared")
+        (Scope::ChangedFiles, "only the changed files are compared")
     }
 }
 
@@ -107,21 +110,24 @@ fn first_footers(version: &NewVersion<'_>) -> (Footers, &'static str) {
         (Footers::All, "all their footers are read, for --footers all or after a skipped version")
     } else if version.files_may_differ {
         (Footers::All, "all their footers are read, since files may differ from the schema")
-    } else if version.sample_has_failed_before {
-        (Footers::All, "all their footers are read, since an earlier sample held a surprise")
+    } else if version.needs_all_footers {
+        (
+            Footers::All,
+            "all their footers are read, since earlier files contradicted the metadata or raised a warning",
+        )
     } else {
         (Footers::Sample, "a sample of their footers is read")
     }
 }
 
 /// The next attempt, if the source cannot tell what the version changed.
-pub fn without_changes(attempt: &Attempt) -> Decision<Attempt> {
-    Reason::ChangesUnknown.so(attempt.with_all_files())
+pub fn after_unknown_changes(attempt: &Attempt) -> Decision<Attempt> {
+    Reason::ChangesUnknown.decide(attempt.with_all_files())
 }
 
 /// The next attempt, if the mirror's deleted rows are not those that the version starts from.
-pub fn out_of_step(attempt: &Attempt) -> Decision<Attempt> {
-    Reason::DeletedRowsDisagree.so(attempt.with_all_files())
+pub fn after_deleted_rows_mismatch(attempt: &Attempt) -> Decision<Attempt> {
+    Reason::DeletedRowsDisagree.decide(attempt.with_all_files())
 }
 
 /// What an attempt's scan has shown.
@@ -159,19 +165,20 @@ pub fn after_scan(
     let encoding_has_changed = *encoding != attempt.encoding;
     if let Some((state, changes)) = base {
         if encoding_has_changed {
-            return Reason::EncodingChanged.so(AfterScan::Retry(attempt.with_all_files()));
+            return Reason::EncodingChanged.decide(AfterScan::Retry(attempt.with_all_files()));
         }
         match with_stored_findings(findings, &state.findings, changes, rules) {
             Some(all) => findings = all,
             None => {
-                return Reason::FindingsNeedAllFiles.so(AfterScan::Retry(attempt.with_all_files()));
+                return Reason::FindingsNeedAllFiles
+                    .decide(AfterScan::Retry(attempt.with_all_files()));
             }
         }
     }
     if let Some(findings) = refusal(&findings, readers) {
         let refusing = findings.iter().filter(|finding| finding.refuses(readers));
         let codes = refusing.map(|finding| finding.code.clone()).collect();
-        return Reason::Refused(codes).so(AfterScan::Refuse(findings));
+        return Reason::Refused(codes).decide(AfterScan::Refuse(findings));
     }
 
     // What one sampled file shows may be true, or worse, of files outside the sample.
@@ -180,20 +187,21 @@ pub fn after_scan(
     let has_surprise = footers_disagree || findings.iter().any(warns_of_files);
     if attempt.footers == Footers::Sample && (has_surprise || encoding_has_changed) {
         let next = Attempt { footers: Footers::All, ..attempt.clone() };
-        return Reason::SampleSurprised.so(AfterScan::Retry(next));
+        return Reason::SampleSurprised.decide(AfterScan::Retry(next));
     }
     let must_write_again = match attempt.mode() {
-        Mode::Preview => true,
+        Mode::InspectFirst => true,
         Mode::Write => encoding_has_changed,
         Mode::DryRun => false,
     };
     if must_write_again {
-        let next = Attempt { encoding: encoding.clone(), follows_preview: true, ..attempt.clone() };
-        return Reason::ReadyToWrite.so(AfterScan::Retry(next));
+        let next =
+            Attempt { encoding: encoding.clone(), all_footers_were_read: true, ..attempt.clone() };
+        return Reason::ReadyToWrite.decide(AfterScan::Retry(next));
     }
     // Only a scan of all live files can show that sampling is enough again.
     let needs_all_footers = has_surprise || base.is_some_and(|(state, _)| state.needs_all_footers);
-    Reason::FilesPass.so(AfterScan::Accept(Accepted { findings, needs_all_footers }))
+    Reason::FilesPass.decide(AfterScan::Accept(Accepted { findings, needs_all_footers }))
 }
 
 /// If any finding refuses the table for these readers: all findings, with those first.
@@ -244,17 +252,18 @@ pub fn after_count(
     counted: u64,
     stated: Option<&StatedFiles>,
 ) -> Decision<AfterCount> {
-    if let Some(StatedFiles { count: stated, vouches_for }) = stated
+    if let Some(StatedFiles { count: stated, corrupt_if_different }) = stated
         && *stated != counted
     {
         let stated = *stated;
-        if attempt.scope == Scope::Changes {
+        if attempt.scope == Scope::ChangedFiles {
             let reason = Reason::FileCountDisagrees { stated, counted };
-            return reason.so(AfterCount::Retry(attempt.with_all_files()));
+            return reason.decide(AfterCount::Retry(attempt.with_all_files()));
         }
-        if let Some(file) = vouches_for {
-            return Reason::SourceIsCorrupt.so(AfterCount::Corrupt { file: file.clone(), stated });
+        if let Some(file) = corrupt_if_different {
+            return Reason::SourceIsCorrupt
+                .decide(AfterCount::Corrupt { file: file.clone(), stated });
         }
     }
-    Reason::FileCountPasses(counted).so(AfterCount::Accept)
+    Reason::FileCountPasses(counted).decide(AfterCount::Accept)
 }

@@ -11,8 +11,8 @@ mod tests;
 mod versions;
 
 pub use attempts::{
-    AfterCount, AfterScan, Attempt, Mode, NewVersion, Scanned, after_count, after_scan,
-    first_attempt, out_of_step, refusal, without_changes,
+    AfterCount, AfterScan, Attempt, Mode, NewVersion, Scanned, after_count,
+    after_deleted_rows_mismatch, after_scan, after_unknown_changes, first_attempt, refusal,
 };
 pub use versions::{Progress, Start, start};
 
@@ -22,9 +22,9 @@ use crate::model::Evolution;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// The files that the version changes.
-    Changes,
+    ChangedFiles,
     /// Every live file.
-    Whole,
+    AllFiles,
     /// Every live file, disregarding what the mirror holds.
     Restart,
 }
@@ -32,8 +32,8 @@ pub enum Scope {
 impl From<Evolution> for Scope {
     fn from(evolution: Evolution) -> Self {
         match evolution {
-            Evolution::Compatible => Self::Changes,
-            Evolution::Recheck => Self::Whole,
+            Evolution::Compatible => Self::ChangedFiles,
+            Evolution::Recheck => Self::AllFiles,
             Evolution::Restart => Self::Restart,
         }
     }

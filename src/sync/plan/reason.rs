@@ -46,7 +46,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub(super) fn so<T>(self, step: T) -> Decision<T> {
+    pub(super) fn decide<T>(self, step: T) -> Decision<T> {
         Decision { step, reason: self }
     }
 }
@@ -87,7 +87,11 @@ impl fmt::Display for Reason {
                 write!(f, "the changed files alone do not show which findings hold, {WIDEN}")
             }
             Self::SampleSurprised => {
-                write!(f, "a sampled footer held a surprise, so all footers are read")
+                write!(
+                    f,
+                    "a sampled footer contradicted the metadata, raised a warning or needs another \
+                     encoding, so all footers are read"
+                )
             }
             Self::ReadyToWrite => write!(
                 f,

@@ -37,7 +37,7 @@ fn ordinary(progress: &Progress) -> NewVersion<'_> {
         encoding: Encoding::default(),
         encoding_has_changed: false,
         files_may_differ: false,
-        sample_has_failed_before: false,
+        needs_all_footers: false,
         is_dry_run: false,
     }
 }
@@ -82,7 +82,7 @@ fn a_pass_starts_by_what_differs_from_the_stored_state() {
 #[test]
 fn after_sixteen_refused_versions_the_steps_double_and_end_at_the_newest() {
     let refused = Error::from(LEGACY_CALENDAR.finding(""));
-    let first = Progress::new(60, Scope::Changes, Footers::Sample);
+    let first = Progress::new(60, Scope::ChangedFiles, Footers::Sample);
     let tried = std::iter::successors(Some(first), |progress| progress.after_error(&refused).step);
     let tried: Vec<_> = tried.map(|progress| progress.index).collect();
     assert_eq!(tried, Vec::from_iter((0..=16).chain([18, 22, 30, 46, 59])));
@@ -90,7 +90,7 @@ fn after_sixteen_refused_versions_the_steps_double_and_end_at_the_newest() {
 
 #[test]
 fn only_a_refusal_or_a_missing_file_is_skipped() {
-    let progress = Progress::new(3, Scope::Changes, Footers::Sample);
+    let progress = Progress::new(3, Scope::ChangedFiles, Footers::Sample);
     let footers_after = |error: Error| progress.after_error(&error).step.map(|next| next.footers);
     let of_file = Finding { files: vec!["f".into()], ..LEGACY_CALENDAR.finding("") };
     assert_eq!(footers_after(LEGACY_CALENDAR.finding("").into()), Some(Footers::Sample));
@@ -105,12 +105,12 @@ fn a_staged_version_resets_the_care_that_a_skipped_one_asked_for() {
     let skipped = progress.after_error(&Error::Missing(location("f"))).step.unwrap();
     assert_eq!(skipped.scope, Scope::Restart);
     let next = skipped.after_staging();
-    assert_eq!((next.index, next.scope, next.footers), (2, Scope::Changes, Footers::Sample));
+    assert_eq!((next.index, next.scope, next.footers), (2, Scope::ChangedFiles, Footers::Sample));
 }
 
 #[test]
 fn the_first_attempt_is_as_narrow_as_the_version_allows() {
-    let progress = Progress::new(1, Scope::Changes, Footers::Sample);
+    let progress = Progress::new(1, Scope::ChangedFiles, Footers::Sample);
     let first = |change: fn(&mut NewVersion<'_>)| {
         let mut version = ordinary(&progress);
         change(&mut version);
@@ -118,13 +118,16 @@ fn the_first_attempt_is_as_narrow_as_the_version_allows() {
         (attempt.scope, attempt.sampling(), attempt.mode())
     };
     let (commit, table) = (Sampling::UpTo(4), Sampling::UpTo(32));
-    assert_eq!(first(|_| {}), (Scope::Changes, commit, Mode::Write));
-    assert_eq!(first(|v| v.evolution = Evolution::Recheck), (Scope::Whole, table, Mode::Write));
+    assert_eq!(first(|_| {}), (Scope::ChangedFiles, commit, Mode::Write));
+    assert_eq!(first(|v| v.evolution = Evolution::Recheck), (Scope::AllFiles, table, Mode::Write));
     assert_eq!(first(|v| v.evolution = Evolution::Restart), (Scope::Restart, table, Mode::Write));
-    assert_eq!(first(|v| v.encoding_has_changed = true), (Scope::Whole, table, Mode::Write));
-    assert_eq!(first(|v| v.is_dry_run = true), (Scope::Whole, table, Mode::DryRun));
-    assert_eq!(first(|v| v.files_may_differ = true), (Scope::Changes, Sampling::All, Mode::Write));
-    assert_eq!(first(|v| v.sample_has_failed_before = true).1, Sampling::All);
+    assert_eq!(first(|v| v.encoding_has_changed = true), (Scope::AllFiles, table, Mode::Write));
+    assert_eq!(first(|v| v.is_dry_run = true), (Scope::AllFiles, table, Mode::DryRun));
+    assert_eq!(
+        first(|v| v.files_may_differ = true),
+        (Scope::ChangedFiles, Sampling::All, Mode::Write)
+    );
+    assert_eq!(first(|v| v.needs_all_footers = true).1, Sampling::All);
 }
 
 #[test]
@@ -142,7 +145,7 @@ fn a_warning_in_the_sample_leads_to_a_preview_and_then_to_a_write() {
     };
     let expected = [
         (Mode::Write, Reason::SampleSurprised),
-        (Mode::Preview, Reason::ReadyToWrite),
+        (Mode::InspectFirst, Reason::ReadyToWrite),
         (Mode::Write, Reason::FilesPass),
     ];
     assert_eq!(steps, expected);
@@ -152,14 +155,14 @@ fn a_warning_in_the_sample_leads_to_a_preview_and_then_to_a_write() {
 #[test]
 fn a_refusal_lists_its_cause_first() {
     let findings = vec![NOT_MIRRORED.finding(""), LEGACY_CALENDAR.finding("")];
-    let decision = scan(&attempt(Scope::Whole, Footers::Sample), findings.clone(), None);
+    let decision = scan(&attempt(Scope::AllFiles, Footers::Sample), findings.clone(), None);
     assert_eq!(decision.step, AfterScan::Refuse(findings.into_iter().rev().collect()));
     assert_eq!(decision.reason, Reason::Refused(vec![LEGACY_CALENDAR.code.into()]));
 }
 
 #[test]
 fn a_stored_finding_stays_until_its_example_file_goes() {
-    let attempt = attempt(Scope::Changes, Footers::All);
+    let attempt = attempt(Scope::ChangedFiles, Footers::All);
     let stored = state(vec![warning("old")]);
     let findings_after =
         |found, removed| match scan(&attempt, found, Some((&stored, &removing(removed)))).step {
@@ -170,12 +173,12 @@ fn a_stored_finding_stays_until_its_example_file_goes() {
     assert_eq!(findings_after(vec![], "other"), Ok(vec![warning("old")]));
     assert_eq!(findings_after(vec![warning("new")], "other"), Ok(vec![warning("old")]));
     assert_eq!(findings_after(vec![warning("new")], "old"), Ok(vec![warning("new")]));
-    assert_eq!(findings_after(vec![], "old"), Err(Scope::Whole));
+    assert_eq!(findings_after(vec![], "old"), Err(Scope::AllFiles));
 }
 
 #[test]
 fn changed_files_that_need_another_encoding_widen_the_scope() {
-    let attempt = attempt(Scope::Changes, Footers::All);
+    let attempt = attempt(Scope::ChangedFiles, Footers::All);
     let encoding = Encoding { partition_by: vec![FieldId(1)], ..Encoding::default() };
     let (stored, changes) = (state(Vec::new()), Changes::default());
     let scanned = Scanned {
@@ -186,25 +189,28 @@ fn changed_files_that_need_another_encoding_widen_the_scope() {
     };
     let decision = after_scan(&attempt, scanned, &Memory, &Readers::default());
     assert_eq!(decision.reason, Reason::EncodingChanged);
-    assert!(matches!(decision.step, AfterScan::Retry(Attempt { scope: Scope::Whole, .. })));
+    assert!(matches!(decision.step, AfterScan::Retry(Attempt { scope: Scope::AllFiles, .. })));
 }
 
 #[test]
 fn a_wrong_file_count_is_checked_in_whole_before_it_is_called_corrupt() {
     let file = location("s3://b/t/commit");
-    let after = |scope, counted, vouches_for| {
+    let after = |scope, counted, corrupt_if_different| {
         after_count(
             &attempt(scope, Footers::Sample),
             counted,
-            Some(&StatedFiles { count: 5, vouches_for }),
+            Some(&StatedFiles { count: 5, corrupt_if_different }),
         )
         .step
     };
-    assert_eq!(after(Scope::Changes, 5, Some(file.clone())), AfterCount::Accept);
+    assert_eq!(after(Scope::ChangedFiles, 5, Some(file.clone())), AfterCount::Accept);
     assert_eq!(
-        after(Scope::Changes, 4, Some(file.clone())),
-        AfterCount::Retry(attempt(Scope::Whole, Footers::Sample))
+        after(Scope::ChangedFiles, 4, Some(file.clone())),
+        AfterCount::Retry(attempt(Scope::AllFiles, Footers::Sample))
     );
-    assert_eq!(after(Scope::Whole, 4, Some(file.clone())), AfterCount::Corrupt { file, stated: 5 });
-    assert_eq!(after(Scope::Whole, 4, None), AfterCount::Accept);
+    assert_eq!(
+        after(Scope::AllFiles, 4, Some(file.clone())),
+        AfterCount::Corrupt { file, stated: 5 }
+    );
+    assert_eq!(after(Scope::AllFiles, 4, None), AfterCount::Accept);
 }

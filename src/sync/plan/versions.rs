@@ -26,8 +26,8 @@ impl Start {
     pub fn scope(self) -> Scope {
         match self {
             Self::Afresh | Self::RestartAfterMove => Scope::Restart,
-            Self::RecheckNextVersion | Self::RecheckCurrentVersion => Scope::Whole,
-            Self::Continue => Scope::Changes,
+            Self::RecheckNextVersion | Self::RecheckCurrentVersion => Scope::AllFiles,
+            Self::Continue => Scope::ChangedFiles,
         }
     }
 }
@@ -40,21 +40,21 @@ pub fn start(
     options: &MirrorOptions,
     pending: usize,
 ) -> Decision<Start> {
-    let Some(state) = state else { return Reason::NoMirrorOrRebuild.so(Start::Afresh) };
+    let Some(state) = state else { return Reason::NoMirrorOrRebuild.decide(Start::Afresh) };
     if state.source != *source_root || state.mirror != *mirror_root {
-        return Reason::Moved.so(Start::RestartAfterMove);
+        return Reason::Moved.decide(Start::RestartAfterMove);
     }
     if state.options == *options {
-        return Reason::Pending(pending).so(Start::Continue);
+        return Reason::Pending(pending).decide(Start::Continue);
     }
-    Reason::OptionsChanged.so(if pending == 0 {
+    Reason::OptionsChanged.decide(if pending == 0 {
         Start::RecheckCurrentVersion
     } else {
         Start::RecheckNextVersion
     })
 }
 
-/// Where a pass is among its pending versions, and the least care that the next one needs.
+/// Where a pass is among its pending versions, and the minimum scope and footers for the next one.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Progress {
     /// How many versions were pending at the start.
@@ -86,7 +86,7 @@ impl Progress {
     pub fn after_staging(self) -> Self {
         Self {
             index: self.index + 1,
-            ..Self::new(self.pending, Scope::Changes, self.requested_footers)
+            ..Self::new(self.pending, Scope::ChangedFiles, self.requested_footers)
         }
     }
 
@@ -96,24 +96,25 @@ impl Progress {
         let concerns_files = match error {
             Error::Refused(findings) => findings.iter().any(|finding| !finding.files.is_empty()),
             Error::Missing(_) => true,
-            _ => return Reason::NotSkippable.so(None),
+            _ => return Reason::NotSkippable.decide(None),
         };
         let newest = self.pending - 1;
         if self.index == newest {
-            return Reason::NoLaterVersion.so(None);
+            return Reason::NoLaterVersion.decide(None);
         }
         let index = newest.min(self.index + self.step_to_next_try());
         let versions = index - self.index;
         // The file at fault may still be live in a later version, and a sample could miss it.
         let footers = if concerns_files { Footers::All } else { self.footers };
         let later = Self { index, footers, skipped: self.skipped + versions, ..self };
-        Reason::Skipped { versions, cause: error.to_string() }.so(Some(later))
+        Reason::Skipped { versions, cause: error.to_string() }.decide(Some(later))
     }
 
     /// 1 for the first [`TRIED_IN_TURN`] tries, and then 2, 4, 8 and so on.
     fn step_to_next_try(&self) -> usize {
         match self.skipped.checked_sub(TRIED_IN_TURN) {
             None => 1,
+            // `skipped` includes the earlier steps, so this doubles each time.
             Some(beyond) => beyond + 2,
         }
     }

@@ -20,7 +20,7 @@ const BATCH_ROWS: usize = 4096;
 /// The totals of each probe over the live rows.
 pub fn totals(trial: &Trial<'_>, probes: &[Probe<'_>]) -> Result<Vec<Totals>> {
     let table_totals = Mutex::new(Vec::from_iter(probes.iter().map(|_| Totals::default())));
-    let width = trial.files.first().map_or(1, |file| Storage::stream_width(&file.location));
+    let width = trial.files.first().map_or(1, |file| Storage::stream_threads(&file.location));
     parallel::for_each(trial.files, width, |file| {
         let parquet = ParquetFile::open(trial.source_storage, &file.location)?;
         let live_rows = parquet.rows() - file.deleted.rows.range_cardinality(..parquet.rows());

@@ -65,8 +65,8 @@ impl<'a> CommitDraft<'a> {
 
         let base = BaseFiles::read(mirror, &request)?;
         mirror.has_replayed |= !base.is_empty();
-        let rewrites_all_adds =
-            request.restart || mirror.state().is_some_and(|state| changes_keys(state, &request));
+        let rewrites_all_adds = request.restart
+            || mirror.state().is_some_and(|state| add_keys_have_changed(state, &request));
         let adds_every_file =
             request.changes.is_none() && (rewrites_all_adds || base.affected.is_empty());
         let checkpoint =
@@ -119,7 +119,7 @@ impl<'a> CommitDraft<'a> {
     }
 
     /// If a file whose deletes are unchanged needs a new `add`, the `dataChange` of that `add`.
-    fn repeated_add(&self, file: &DataFile, base: &BaseFile) -> Option<DataChange> {
+    fn data_change_if_readded(&self, file: &DataFile, base: &BaseFile) -> Option<DataChange> {
         if self.request.restart {
             return Some(DataChange::Yes);
         }
@@ -174,7 +174,9 @@ impl Draft for CommitDraft<'_> {
         let comparisons = if self.base.affected.is_empty() {
             vec![Comparison::New; files.len()]
         } else {
-            parallel::map(&mut files, Storage::width(root), |file| self.merge_deletes(file))?
+            parallel::map(&mut files, Storage::small_read_threads(root), |file| {
+                self.merge_deletes(file)
+            })?
         };
         let mut vectors = VectorFile::new();
         let mut out = Vec::with_capacity(files.len() * ADD_BYTES);
@@ -190,7 +192,7 @@ impl Draft for CommitDraft<'_> {
                 }
                 Comparison::SameDeletes(base) => {
                     base.is_still_live.store(true, Relaxed);
-                    if let Some(data_change) = self.repeated_add(file, base) {
+                    if let Some(data_change) = self.data_change_if_readded(file, base) {
                         let path = base.path.clone();
                         let vector = base.vector.as_deref().cloned();
                         adds.push(self.writer.add(&mut out, path, file, vector, data_change));
@@ -285,7 +287,7 @@ fn commit_info(mirror: &DeltaMirror, request: &DraftRequest<'_>, timestamp_ms: i
 }
 
 /// Whether partition values or statistics now have other keys than in the existing `add`s.
-fn changes_keys(base: &State, request: &DraftRequest<'_>) -> bool {
+fn add_keys_have_changed(base: &State, request: &DraftRequest<'_>) -> bool {
     let old = DeltaEncoding::of(&base.encoding);
     let new = DeltaEncoding::of(request.encoding);
     let mut old_names = HashMap::new();

@@ -117,7 +117,7 @@ fn vectors_in_use(
     };
     let (oldest, head) = versions.into_inner();
     collect(Snapshot::load(storage, paths, log, oldest)?.replay)?;
-    parallel::for_each(oldest + 1..=head, Storage::width(&paths.root), |version| {
+    parallel::for_each(oldest + 1..=head, Storage::small_read_threads(&paths.root), |version| {
         collect(Replay::of_commit(JsonFile::read_commit(storage, paths, version)?))
     })?;
     Ok(parallel::into_inner(names))

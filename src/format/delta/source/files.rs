@@ -51,10 +51,14 @@ impl<'a> AddConverter<'a> {
         }
         let with_vectors =
             files.iter_mut().zip(vectors).filter_map(|(file, vector)| Some((file, vector?)));
-        parallel::for_each(with_vectors, Storage::width(&self.paths.root), |(file, vector)| {
-            file.deleted.rows = vector.read(self.storage, self.paths, log_file)?;
-            Ok(())
-        })?;
+        parallel::for_each(
+            with_vectors,
+            Storage::small_read_threads(&self.paths.root),
+            |(file, vector)| {
+                file.deleted.rows = vector.read(self.storage, self.paths, log_file)?;
+                Ok(())
+            },
+        )?;
         Ok(files)
     }
 

@@ -9,12 +9,12 @@ use crate::model::Position;
 pub struct DeltaPosition {
     pub table_id: String,
     pub version: u64,
-    pub commit: CommitRecord,
+    pub commit: DeltaCursor,
 }
 
 /// The content of [`Position::cursor`]. Released mirrors store it, so its keys must never change.
 #[derive(Serialize, Deserialize)]
-pub struct CommitRecord {
+pub struct DeltaCursor {
     /// The fingerprint of the version's commit file, if it had one.
     pub fingerprint: Option<String>,
     /// The protocol at that version, so that the next commit can be read without a replay.
@@ -27,7 +27,7 @@ impl DeltaPosition {
         Some(Self {
             table_id: position.table_id.clone(),
             version: position.version.parse().ok()?,
-            commit: CommitRecord::deserialize(&position.cursor).ok()?,
+            commit: DeltaCursor::deserialize(&position.cursor).ok()?,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use super::files::AddConverter;
-use super::position::{CommitRecord, DeltaPosition};
+use super::position::{DeltaCursor, DeltaPosition};
 use super::{DeltaSource, Purpose};
 use crate::clock::now_ms;
 use crate::error::{InFile, Optional, Result};
@@ -35,8 +35,8 @@ struct Increment {
 }
 
 impl<'a> DeltaVersion<'a> {
-    /// The version after `base`, from its commit alone. `None` if the commit changes the meaning of
-    /// a schema that it does not repeat.
+    /// The version after `base`, from its commit alone. `None` if the commit turns support for
+    /// column mapping on or off without a `metaData` action.
     pub fn from_commit(source: &'a DeltaSource, base: &DeltaPosition) -> Result<Option<Self>> {
         let number = base.version + 1;
         let commit = source.read_commit(number)?;
@@ -132,7 +132,7 @@ fn version_info(
     commit: Option<&JsonFile>,
 ) -> Result<VersionInfo> {
     let fingerprint = commit.map(|commit| commit.fingerprint.clone());
-    let record = CommitRecord { fingerprint, protocol: protocol.clone() };
+    let record = DeltaCursor { fingerprint, protocol: protocol.clone() };
     Ok(VersionInfo {
         position: DeltaPosition { table_id: table_id.to_owned(), version, commit: record }.into(),
         timestamp_ms: commit.map_or_else(now_ms, timestamp_ms),
@@ -154,7 +154,7 @@ fn timestamp_ms(commit: &JsonFile) -> i64 {
 /// has lost whole lines.
 ///
 /// Readers do not need that file, so it may be wrong unnoticed. It is believed only if it names the
-/// commit's transaction, and the commit's metrics show that the writer counted what it wrote.
+/// commit's transaction, and the commit has `operationMetrics`.
 fn stated_files(
     source: &DeltaSource,
     version: u64,
@@ -175,7 +175,7 @@ fn stated_files(
     let checksum = checksum.filter(|checksum| info["txnId"] == checksum.txn_id);
     Ok(checksum.map(|checksum| StatedFiles {
         count: checksum.num_files,
-        vouches_for: Some(commit.location.clone()),
+        corrupt_if_different: Some(commit.location.clone()),
     }))
 }
 

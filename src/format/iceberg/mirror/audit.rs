@@ -65,7 +65,7 @@ fn audit_snapshot(
     // Delete manifests come first, because data files are checked against them.
     for content in [ManifestContent::Deletes, ManifestContent::Data] {
         let manifests = list.manifests.iter().filter(|manifest| manifest.content == content);
-        let results = parallel::map(manifests, Storage::bulk_width(&mirror.root), |manifest| {
+        let results = parallel::map(manifests, Storage::bulk_threads(&mirror.root), |manifest| {
             let problem = audit.manifest_problem(manifest)?;
             Ok(problem.map(|problem| Inconsistency { file: manifest.location.clone(), problem }))
         })?;

@@ -158,7 +158,7 @@ impl<'a> SnapshotDraft<'a> {
     /// Moves manifests from `manifests` to `to_rewrite`, and fills `mirrored`.
     fn choose_manifests_to_rewrite(&mut self) -> Result<()> {
         let mirrored = Mutex::default();
-        let width = Storage::bulk_width(&self.directory);
+        let width = Storage::bulk_threads(&self.directory);
         let searches = parallel::map(self.manifests_to_search(), width, |index| {
             Ok((index, self.search_manifest(&self.manifests.list[index], &mirrored)?))
         })?;
@@ -215,6 +215,7 @@ impl<'a> SnapshotDraft<'a> {
     fn rewrite_manifest(&self, manifest: &ManifestFile) -> Result<()> {
         let writer = self.parent_writer();
         let spec = &writer.encoder.spec;
+        // A spec that the table has dropped can have no manifest, so its entries are only counted.
         let table_keeps_spec = self.metadata.spec(spec.spec_id) == Some(spec);
         for entries in self.read_manifest(manifest, writer.encoder.columns(manifest.content))? {
             let mut carried = Vec::new();
@@ -376,7 +377,7 @@ impl Draft for SnapshotDraft<'_> {
     }
 
     fn finish(&mut self) -> Result<u64> {
-        let width = Storage::bulk_width(&self.directory);
+        let width = Storage::bulk_threads(&self.directory);
         parallel::for_each(&self.to_rewrite, width, |manifest| self.rewrite_manifest(manifest))?;
         let mut written = self.writer.finish(&self.destination())?;
         if let Some(writer) = &self.old_spec_writer {

@@ -110,7 +110,8 @@ struct References<'a> {
 
 impl References<'_> {
     fn file_names(&self) -> Result<HashSet<String>> {
-        let width = Storage::width(&Location::from_normal_form(&self.metadata.location));
+        let width =
+            Storage::small_read_threads(&Location::from_normal_form(&self.metadata.location));
         let mut names = HashSet::new();
         let mut delete_manifests = Vec::new();
         for snapshots in self.metadata.snapshots.chunks(LISTS_AT_ONCE) {

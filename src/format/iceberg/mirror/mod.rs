@@ -27,7 +27,8 @@ use head::MirrorHead;
 use manifests::Manifests;
 
 /// A commit rewrites the whole metadata file, so a backlog is committed in batches. A batch has
-/// fewer snapshots than a mirror keeps, so that a catalog that follows each commit sees them all.
+/// fewer snapshots than a mirror keeps by default, so that a catalog that follows each commit sees
+/// them all.
 const SNAPSHOTS_PER_COMMIT: usize = 50;
 
 pub struct IcebergMirror {

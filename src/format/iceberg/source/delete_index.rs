@@ -53,9 +53,10 @@ impl<'a> DeleteIndex<'a> {
     ) -> Result<Self> {
         let table = snapshot.table;
         let columns = StatsColumns::of(&snapshot.schema).with_delete_path();
-        let entries = parallel::map(manifests, Storage::width(table.root()), |manifest| {
-            read_entries(table, manifest, &columns, &keep)
-        })?;
+        let entries =
+            parallel::map(manifests, Storage::small_read_threads(table.root()), |manifest| {
+                read_entries(table, manifest, &columns, &keep)
+            })?;
         let mut index = Self {
             table,
             by_path: HashMap::default(),
@@ -188,7 +189,7 @@ impl<'a> DeleteIndex<'a> {
         let mut deleted = vec![RoaringTreemap::new(); files.len()];
         let affected: Vec<_> =
             (0..files.len()).filter(|index| self.may_apply_to(&files[*index])).collect();
-        let width = Storage::width(self.table.root());
+        let width = Storage::small_read_threads(self.table.root());
         let by_position =
             parallel::map(&affected, width, |index| self.deleted_by_position(&files[*index]))?;
         for (index, rows) in affected.iter().zip(by_position) {

@@ -259,7 +259,7 @@ fn for_each_entry(
     visit: impl FnMut(&ManifestFile, Entry) + Send,
 ) -> Result<()> {
     let visit = Mutex::new(visit);
-    parallel::for_each(manifests, Storage::bulk_width(table.root()), |manifest| {
+    parallel::for_each(manifests, Storage::bulk_threads(table.root()), |manifest| {
         for entries in table.entries(manifest, &StatsColumns::default())? {
             let entries = entries?;
             let mut visit = lock(&visit);

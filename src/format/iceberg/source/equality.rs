@@ -116,7 +116,7 @@ impl EqualityGroup {
         files: &[&LiveFile],
     ) -> Result<Vec<RoaringTreemap>> {
         let Some(first) = files.first() else { return Ok(Vec::new()) };
-        let files_at_once = Storage::bulk_width(&first.location);
+        let files_at_once = Storage::bulk_threads(&first.location);
         let threads_per_file = parallel::cores().div_ceil(files.len());
         let mut deleted = vec![RoaringTreemap::new(); files.len()];
         for pass in 0..self.passes {
@@ -175,7 +175,7 @@ impl EqualityGroup {
         // The lowest bits of the hash are its weakest.
         let is_in_pass = |key: &&Key| (hash(**key) >> u8::BITS) % self.passes == pass;
         let deleted_at = Mutex::new(HashMap::default());
-        let width = Storage::width(&self.files[0].location);
+        let width = Storage::small_read_threads(&self.files[0].location);
         parallel::for_each(&self.files, width, |DeleteFile { location, entry }| {
             require_parquet(entry, location)?;
             let file = ParquetFile::open(storage, location)?;

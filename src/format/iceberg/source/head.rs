@@ -97,7 +97,7 @@ impl MetadataFile {
         let read = |file: &NumberedFile| Self::read(storage, &directory.join(&file.name));
         let head = read(newest)?;
         let rivals = rival_files(&files, newest, &head.metadata);
-        parallel::for_each(rivals, Storage::width(root), |rival| {
+        parallel::for_each(rivals, Storage::small_read_threads(root), |rival| {
             // An attempt to create a table that already exists leaves an empty version 0 behind.
             let may_be_leftover = rival.number == 0 && newest.number > 0;
             if may_be_leftover && read(rival)?.metadata.snapshots.is_empty() {

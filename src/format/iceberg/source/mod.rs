@@ -82,7 +82,7 @@ impl IcebergSource {
     fn is_current(&self, base: &SnapshotPosition) -> bool {
         let metadata = &self.reader.metadata;
         base.snapshot_id == self.reader.current_snapshot_id()
-            && base.details.schema_fingerprint
+            && base.cursor.schema_fingerprint
                 == table::schema_fingerprint(metadata, metadata.current_schema_id)
     }
 }
@@ -129,8 +129,8 @@ impl Source for IcebergSource {
 
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {
         let metadata = &self.reader.metadata;
-        if let Some(SnapshotPosition { snapshot_id, details }) = SnapshotPosition::decode(position)
-            && let Some(schema_id) = table::schema_id_of_fingerprint(&details.schema_fingerprint)
+        if let Some(SnapshotPosition { snapshot_id, cursor }) = SnapshotPosition::decode(position)
+            && let Some(schema_id) = table::schema_id_of_fingerprint(&cursor.schema_fingerprint)
             && metadata.schema(schema_id).is_some()
             && (snapshot_id == NO_SNAPSHOT || metadata.snapshot(snapshot_id).is_some())
         {

@@ -133,12 +133,13 @@ impl TableReader {
 
     /// In format version 1, a snapshot may name its manifests itself.
     fn manifests_without_list(&self, recorded_paths: &[String]) -> Result<Manifests> {
-        let manifests = parallel::map(recorded_paths, Storage::width(self.root()), |path| {
-            let location = self.paths.locate(path);
-            let header = Header::read(&self.storage.get(&location)?).in_file(&location)?;
-            let spec_id = header.text(SPEC_ID_KEY).and_then(|id| id.parse().ok()).unwrap_or(0);
-            Ok(ManifestFile { location, spec_id, ..ManifestFile::default() })
-        })?;
+        let manifests =
+            parallel::map(recorded_paths, Storage::small_read_threads(self.root()), |path| {
+                let location = self.paths.locate(path);
+                let header = Header::read(&self.storage.get(&location)?).in_file(&location)?;
+                let spec_id = header.text(SPEC_ID_KEY).and_then(|id| id.parse().ok()).unwrap_or(0);
+                Ok(ManifestFile { location, spec_id, ..ManifestFile::default() })
+            })?;
         Ok(manifests.into())
     }
 }

@@ -27,7 +27,7 @@ pub fn scan(
     }
     let width = match manifests[..] {
         [only] if only.length < SMALL_MANIFEST_BYTES => 1,
-        _ => Storage::stream_width(snapshot.table.root()),
+        _ => Storage::stream_threads(snapshot.table.root()),
     };
     let scan = Scan {
         snapshot,

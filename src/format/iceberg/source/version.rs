@@ -36,7 +36,7 @@ impl<'a> IcebergVersion<'a> {
     ) -> Result<Self> {
         let metadata = &reader.metadata;
         let snapshot = metadata.snapshot(snapshot_id);
-        let files = SnapshotReader::open(reader, snapshot, schema_id)?;
+        let snapshot_reader = SnapshotReader::open(reader, snapshot, schema_id)?;
 
         let base_id = base.as_ref().map(|base| base.snapshot_id);
         let parent_id = snapshot.and_then(|snapshot| snapshot.parent_snapshot_id);
@@ -47,18 +47,18 @@ impl<'a> IcebergVersion<'a> {
             if is_base { None } else { became_current_ms(metadata, snapshot_id) };
         let position =
             SnapshotPosition::new(snapshot, table::schema_fingerprint(metadata, schema_id));
-        let file_count = live_file_count(&files.manifests, ManifestContent::Data);
+        let file_count = live_file_count(&snapshot_reader.manifests, ManifestContent::Data);
         let info = VersionInfo {
             position: position.encode(&metadata.table_uuid),
             timestamp_ms: became_current_ms.unwrap_or(metadata.last_updated_ms),
-            schema: Some(SourceSchema(files.schema.clone())),
+            schema: Some(SourceSchema(snapshot_reader.schema.clone())),
             after_gap: base.is_some() && !is_child_of_base && !is_base,
-            stated_files: file_count.map(|count| StatedFiles { count, vouches_for: None }),
+            stated_files: file_count.map(|count| StatedFiles { count, corrupt_if_different: None }),
         };
         let operation = snapshot.and_then(|snapshot| snapshot.summary.get("operation"));
         let is_replace = operation.is_some_and(|operation| operation == "replace");
         Ok(Self {
-            snapshot: files,
+            snapshot: snapshot_reader,
             snapshot_id,
             schema_id,
             info,
@@ -81,10 +81,10 @@ impl<'a> IcebergVersion<'a> {
         let Some(base) = &self.base else { return Ok(None) };
         let mut diff = if base.snapshot_id == NO_SNAPSHOT {
             Diff::new(&self.snapshot, &[])?
-        } else if base.details.manifest_list.is_empty() {
+        } else if base.cursor.manifest_list.is_empty() {
             return Ok(None);
         } else {
-            let base_manifests = self.snapshot.table.manifest_list(&base.details.manifest_list)?;
+            let base_manifests = self.snapshot.table.manifest_list(&base.cursor.manifest_list)?;
             Diff::new(&self.snapshot, &base_manifests)?
         };
         diff.changes.only_moves_rows = self.is_replace_of_base && diff.deleted_rows.is_empty();
