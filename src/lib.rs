@@ -49,7 +49,7 @@ mod watch;
 pub use config::Config;
 pub use error::public::Error;
 pub use lake::Lake;
-pub use model::{Effect, Finding, Format, History, Reader, Readers};
+pub use model::{Condition, Effect, Finding, Format, History, Reader, Readers};
 pub use options::{
     CommandOptions, Footers, LogFormat, Options, ServerOptions, Setting, Shard, Verifier,
     VerifyOptions,

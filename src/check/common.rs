@@ -50,6 +50,10 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
                 let predicate = "has values that Spark wrote in its legacy calendar";
                 found.column_by_id(&rules::LEGACY_CALENDAR, schema, *id, predicate, file);
             }
+            Fact::AddedAndRemoved => {
+                let predicate = "is both added and removed by one commit, and the mirror keeps it";
+                found.file(&rules::ADDED_AND_REMOVED, file, predicate);
+            }
             Fact::PathHasQuestionMark if !file.is_local() => {
                 found.file(&rules::REMOTE_QUESTION_MARK, file, "has ? in its key");
             }
@@ -99,8 +103,11 @@ pub fn is_readable_as(column: &FileColumn, data_type: &DataType) -> bool {
         | (Unsigned { bits: 64 }, DataType::Decimal { scale: 0, precision: 20.. })
         | (Timestamp(_) | Int96, DataType::Timestamp | DataType::TimestampNtz)
         | (Timestamp(_) | Int96, DataType::TimestampNanos | DataType::TimestampNtzNanos)
-        | (Bytes, DataType::String | DataType::Binary | DataType::Fixed(_) | DataType::Uuid)
-        | (Bytes, DataType::Geometry(_) | DataType::Geography(_))
+        | (
+            Bytes | String,
+            DataType::String | DataType::Binary | DataType::Fixed(_) | DataType::Uuid,
+        )
+        | (Bytes | String, DataType::Geometry(_) | DataType::Geography(_))
         | (Struct | Variant, DataType::Struct | DataType::Variant)
         | (List { .. }, DataType::List)
         | (Map { .. }, DataType::Map) => true,

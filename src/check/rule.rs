@@ -1,6 +1,6 @@
 //! A rule is a kind of finding. Its code, once released, keeps its meaning.
 
-use crate::model::{Effect, Finding, Reader};
+use crate::model::{Condition, Effect, Finding, Reader};
 
 pub struct Rule {
     pub code: &'static str,
@@ -10,14 +10,31 @@ pub struct Rule {
     #[cfg(test)]
     pub cause: &'static str,
     pub remedy: &'static str,
+    pub native: bool,
+    pub condition: Option<Condition>,
 }
 
 impl Rule {
+    /// Marks a fault that the readers have on ordinary tables of the mirror's format too.
+    pub const fn native(self) -> Self {
+        Self { native: true, ..self }
+    }
+
+    /// Marks a fault that a whole scan does not meet.
+    pub const fn under_filter(self) -> Self {
+        Self { condition: Some(Condition::Filter), ..self }
+    }
+
     pub fn finding(&self, message: impl Into<String>) -> Finding {
         let mut remedy = self.remedy.to_owned();
         if self.effect == Effect::WrongRows {
             let names: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
-            remedy += &format!(" To sync anyway, pass --readers without {}.", names.join(" and "));
+            let names = names.join(" and ");
+            if self.native {
+                remedy += &format!(" It stops a sync only if --readers names {names}.");
+            } else {
+                remedy += &format!(" To sync anyway, pass --readers without {names}.");
+            }
         }
         Finding {
             code: self.code.to_owned(),
@@ -27,13 +44,17 @@ impl Rule {
             remedy,
             column: None,
             files: Vec::new(),
+            native: self.native,
+            condition: self.condition,
         }
     }
 }
 
 /// Declares a table of rules. Each entry is `CONSTANT "code" Effect [Readers] "cause" remedy;`.
+/// The readers may be followed by `.native` and `.under_filter`.
 macro_rules! rules {
-    ($($name:ident $code:literal $effect:ident [$($reader:ident),*] $cause:literal $remedy:expr;)*) => {
+    ($($name:ident $code:literal $effect:ident [$($reader:ident),*]
+       $(.$modifier:ident)* $cause:literal $remedy:expr;)*) => {
         $(pub const $name: $crate::check::Rule = $crate::check::Rule {
             code: $code,
             effect: $crate::model::Effect::$effect,
@@ -41,7 +62,9 @@ macro_rules! rules {
             #[cfg(test)]
             cause: $cause,
             remedy: $remedy,
-        };)*
+            native: false,
+            condition: None,
+        }$(.$modifier())*;)*
         #[cfg(test)]
         pub const ALL: &[$crate::check::Rule] = &[$($name),*];
     };

@@ -49,6 +49,9 @@ rules! {
 
     // Readers of any mirror.
     VOID "unknown-column" ReadError [Duckdb] "The table has a column that is always null" EXCLUDE;
+    BYTES_AS_STRING "string-without-annotation" WrongRows [Duckdb]
+        "A file stores a string column as plain bytes: quotes and characters outside ASCII come back escaped"
+        REWRITE;
     REMOTE_QUESTION_MARK "object-key-question-mark" ReadError [Duckdb]
         "A data file's key in an object store holds ?" RENAME_FILES;
 
@@ -72,6 +75,9 @@ rules! {
     // Notes.
     PADDED "char-column" Note []
         "A char(n) column is a string in the mirror; only Spark's Delta reader pads it" NOTHING;
+    ADDED_AND_REMOVED "added-and-removed" Note []
+        "One commit both adds and removes a file, so the source's readers disagree on whether it is live. The mirror keeps it"
+        "Settle it in the source, by rewriting the file or by deleting its rows.";
     NOT_MIRRORED "not-mirrored" Note []
         "Something that changes no row, such as clustering, is left out" NOTHING;
 }

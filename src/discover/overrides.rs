@@ -63,6 +63,10 @@ impl OptionOverrides {
             relocations: self.relocations.clone().unwrap_or(stored.relocations),
             format_version: self.format_version.or(stored.format_version),
             readers: self.readers.clone().unwrap_or(stored.readers),
+            names_default_readers: match &self.readers {
+                Some(given) => *given == Readers::default(),
+                None => stored.names_default_readers,
+            },
             history: self.history.unwrap_or(stored.history),
             keep_versions: self.keep_versions.or(stored.keep_versions),
             keep_for_ms: self.keep_for_ms.or(stored.keep_for_ms),

@@ -8,7 +8,7 @@ use super::overrides::refuse_changed_content;
 use super::source_ref::SourceRef;
 use crate::catalog::{Catalog, TableName};
 use crate::error::{Error, Result};
-use crate::model::{Location, MirrorOptions, State};
+use crate::model::{Location, MirrorOptions, RefusalPolicy, State};
 use crate::options::Options;
 use crate::storage::Storage;
 
@@ -60,6 +60,11 @@ impl Table {
         let service = self.context.source_catalog.as_ref();
         let missing = || Error::Usage(format!("{} needs --source-catalog", self.source));
         service.ok_or_else(missing)?.for_sources()
+    }
+
+    /// Which findings stop this run, for a mirror with these options.
+    pub fn refusal_policy<'a>(&self, options: &'a MirrorOptions) -> RefusalPolicy<'a> {
+        RefusalPolicy { is_strict: self.options().strict, ..options.refusal_policy() }
     }
 
     pub fn rebuild_is_pending(&self) -> bool {

@@ -23,6 +23,7 @@ pub fn find_mirror_format(name: &str) -> Option<&'static dyn MirrorFormat> {
 mod tests {
     use super::*;
     use crate::check::{Rule, rules};
+    use crate::model::Condition;
 
     /// `UPDATE_DOCS=1 cargo test` rewrites the table.
     #[test]
@@ -33,9 +34,17 @@ mod tests {
         let mut wanted = format!("{}{header}", page.split(header).next().unwrap());
         let mirror_formats = FORMATS.iter().filter_map(|format| format.as_mirror_format());
         let of_formats = mirror_formats.flat_map(|format| format.rules().table());
-        for Rule { code, effect, readers, cause, remedy } in rules::ALL.iter().chain(of_formats) {
+        for rule in rules::ALL.iter().chain(of_formats) {
+            let Rule { code, effect, readers, cause, remedy, native, condition } = rule;
             let readers = Vec::from_iter(readers.iter().map(|reader| reader.name())).join(", ");
-            wanted += &format!("| `{code}` | {effect} | {readers} | {cause} | {remedy} |\n");
+            let native = if *native { " (native)" } else { "" };
+            let condition = match condition {
+                Some(Condition::Filter) => " (under a filter)",
+                None => "",
+            };
+            wanted += &format!(
+                "| `{code}` | {effect} | {readers} | {cause}{native}{condition} | {remedy} |\n"
+            );
         }
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, &wanted).unwrap();

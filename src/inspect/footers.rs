@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::statistics::bounds_are_contradicted;
 use super::value_facts::{ValueInspector, fact_of_column};
-use crate::check::ValueChecks;
+use crate::check::{ValueChecks, is_readable_as};
 use crate::error::Result;
 use crate::model::{
     DataFile, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType, Schema,
@@ -32,6 +33,8 @@ pub struct Footer {
     pub rows: u64,
     size: u64,
     pub facts: Box<[Fact]>,
+    /// The columns whose statistics in the source's metadata it contradicts.
+    contradicted: Box<[FieldId]>,
 }
 
 /// A file's schema, matched with the table's.
@@ -43,6 +46,28 @@ pub struct MatchedSchema {
     stored_as_float: Vec<FieldId>,
     /// The columns whose values decide whether readers get them right.
     value_checked: Vec<(FieldId, FileColumn)>,
+    /// The columns whose statistics can be compared with the footer's.
+    comparable: Vec<ComparableColumn>,
+}
+
+struct ComparableColumn {
+    id: FieldId,
+    data_type: DataType,
+    column: FileColumn,
+    is_top_level: bool,
+}
+
+impl ComparableColumn {
+    fn contradicts(&self, file: &DataFile, parquet: &ParquetFile) -> bool {
+        let Some(stated) = file.column_stats(self.id) else { return false };
+        let Some(footer) = parquet.footer_summary(&self.column, &self.data_type) else {
+            return false;
+        };
+        // Writers differ on whether the rows of a null struct count as nulls of its fields.
+        let miscounts_nulls =
+            self.is_top_level && stated.nulls.is_some_and(|nulls| nulls != footer.nulls);
+        miscounts_nulls || bounds_are_contradicted(stated, &footer)
+    }
 }
 
 impl<'a> FooterCache<'a> {
@@ -88,11 +113,22 @@ impl<'a> FooterCache<'a> {
         if parquet.has_arrow_views() {
             facts.push(Fact::ArrowViews);
         }
+        if parquet.has_rle_booleans() {
+            facts.push(Fact::RleBooleans);
+        }
         for (id, column) in &schema.value_checked {
             facts.extend(fact_of_column(parquet, file, *id, column)?);
         }
-        let footer =
-            Footer { schema, rows: parquet.rows(), size: parquet.size, facts: facts.into() };
+        let contradicted =
+            schema.comparable.iter().filter(|column| column.contradicts(file, parquet));
+        let contradicted = contradicted.map(|column| column.id).collect();
+        let footer = Footer {
+            schema,
+            contradicted,
+            rows: parquet.rows(),
+            size: parquet.size,
+            facts: facts.into(),
+        };
         lock(&self.footers).insert(file.id, footer.clone());
         Ok(footer)
     }
@@ -103,6 +139,7 @@ impl<'a> FooterCache<'a> {
             present: foldhash::HashSet::default(),
             stored_as_float: Vec::new(),
             value_checked: Vec::new(),
+            comparable: Vec::new(),
         };
         file_schema.match_columns(self.schema, |matched| {
             let Some(column) = matched.column else { return };
@@ -110,6 +147,18 @@ impl<'a> FooterCache<'a> {
             matched_schema.present.insert(field.id);
             if self.values.values_matter(&matched, column) {
                 matched_schema.value_checked.push((field.id, column.clone()));
+            }
+            let is_in_collection = matched.path.iter().any(|outer| outer.data_type.is_collection());
+            if column.children.is_empty()
+                && !is_in_collection
+                && is_readable_as(column, &field.data_type)
+            {
+                matched_schema.comparable.push(ComparableColumn {
+                    id: field.id,
+                    data_type: field.data_type.clone(),
+                    column: column.clone(),
+                    is_top_level: matched.path.len() == 1,
+                });
             }
             if column.parquet_type == ParquetType::Float && field.data_type == DataType::Double {
                 matched_schema.stored_as_float.push(field.id);
@@ -130,6 +179,9 @@ impl Footer {
         file.rows = Some(self.rows);
         file.size = self.size;
         file.deleted.rows.remove_range(self.rows..);
+        file.stats.retain(|stats| !self.contradicted.contains(&stats.id));
+        // Statistics may describe only the live rows, while a footer covers deleted ones too.
+        was_wrong |= !self.contradicted.is_empty() && file.deleted.rows.is_empty();
         let partition = &file.partition;
         file.stats.retain_mut(|stats| {
             // The text of a float's bound, parsed as a double, may exclude the float itself.

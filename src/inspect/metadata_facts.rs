@@ -16,6 +16,9 @@ pub fn find(
             record(Fact::OtherBucket);
         }
     }
+    if file.is_also_removed {
+        record(Fact::AddedAndRemoved);
+    }
     let path = file.location.as_bytes();
     for position in memchr::memchr2_iter(b'?', b'#', path) {
         record(if path[position] == b'#' { Fact::PathHasHash } else { Fact::PathHasQuestionMark });
@@ -35,6 +38,7 @@ fn of_partition_value(schema: &Schema, id: FieldId, value: &Value) -> Option<Fac
         Value::Bytes(bytes) if str::from_utf8(bytes).is_err() => {
             Some(Fact::UnwritablePartitionValue(id))
         }
+        Value::Float(_) if value.is_nan() => Some(Fact::NanPartitionValue(id)),
         Value::Float(_) if !value.fits_in_f32() => Some(Fact::DoublePartitionValue(id)),
         // A number in this range is a plain year, whether it counts days or microseconds.
         Value::Int(number) if !PLAIN_DAYS.contains(number) => {

@@ -4,6 +4,7 @@
 mod footers;
 mod inspector;
 mod metadata_facts;
+mod statistics;
 mod value_facts;
 
 pub use footers::FooterCache;

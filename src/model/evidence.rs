@@ -48,6 +48,12 @@ pub enum Fact {
     NullStructWithRequiredField(FieldId),
     /// A double partition value that no 32-bit float equals.
     DoublePartitionValue(FieldId),
+    /// A partition value that is NaN.
+    NanPartitionValue(FieldId),
+    /// Booleans in the RLE encoding, which Parquet's version 2 pages use.
+    RleBooleans,
+    /// One commit of the source both adds and removes the file.
+    AddedAndRemoved,
     /// The footer asks Arrow for string or binary views.
     ArrowViews,
     /// Unsigned 32-bit values of 2^31 or more.

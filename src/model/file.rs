@@ -18,6 +18,8 @@ pub struct DataFile {
     pub partition: Vec<(FieldId, Option<Value>)>,
     pub stats: Vec<ColumnStats>,
     pub deleted: DeletedRows,
+    /// Whether the commit that adds it removes it too, so that the source's readers disagree.
+    pub is_also_removed: bool,
 }
 
 impl DataFile {
@@ -31,6 +33,7 @@ impl DataFile {
             partition: Vec::new(),
             stats: Vec::new(),
             deleted: DeletedRows::default(),
+            is_also_removed: false,
         }
     }
 

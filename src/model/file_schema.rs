@@ -27,6 +27,8 @@ pub enum ParquetType {
     Date,
     Timestamp(TimeUnit),
     Int96,
+    /// Bytes that are annotated as text.
+    String,
     Bytes,
     Null,
     Struct,

@@ -122,6 +122,15 @@ impl fmt::Display for Effect {
     }
 }
 
+/// The circumstance in which a reader goes wrong, if it does not always.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Condition {
+    /// Only under a filter. A whole scan is right.
+    Filter,
+}
+
 /// Something that a user should know about a mirror, or the reason that there is none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -142,21 +151,49 @@ pub struct Finding {
     /// Data files that show the problem. When one of them is removed, the table is checked again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Whether its readers have this fault on ordinary tables of the mirror's format too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub native: bool,
+    /// When its readers go wrong. `None` if they always do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
 }
 
 impl Finding {
-    /// Whether it stops a sync for these readers.
+    /// Whether it stops a sync for these readers. The default list counts as naming none of them.
     pub fn refuses(&self, readers: &Readers) -> bool {
-        match self.effect {
-            Effect::Untranslatable => true,
-            Effect::WrongRows => self.readers.iter().any(|reader| readers.names(*reader)),
-            Effect::ReadError | Effect::Note => false,
-        }
+        RefusalPolicy::of(readers).refuses(self)
     }
 
     /// Whether both are about the same rule and column, even if different files showed them.
     pub(crate) fn is_same_problem(&self, other: &Self) -> bool {
         self.code == other.code && self.column == other.column
+    }
+}
+
+/// Decides which findings stop a sync.
+#[derive(Clone, Copy)]
+pub struct RefusalPolicy<'a> {
+    pub readers: &'a Readers,
+    /// Whether the user listed the readers. Only then does a reader's own fault stop a sync.
+    pub readers_are_named: bool,
+    /// `--strict`
+    pub is_strict: bool,
+}
+
+impl<'a> RefusalPolicy<'a> {
+    pub fn of(readers: &'a Readers) -> Self {
+        Self { readers, readers_are_named: *readers != Readers::default(), is_strict: false }
+    }
+
+    pub fn refuses(&self, finding: &Finding) -> bool {
+        let concerns_readers = finding.readers.iter().any(|reader| self.readers.names(*reader));
+        match finding.effect {
+            Effect::Untranslatable => true,
+            Effect::Note => false,
+            Effect::WrongRows if !finding.native || self.readers_are_named => concerns_readers,
+            Effect::WrongRows | Effect::ReadError => self.is_strict && concerns_readers,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Readers, Relocations};
+use super::{Readers, RefusalPolicy, Relocations};
 
 const DEFAULT_GRACE_PERIOD_MS: i64 = 3_600_000;
 
@@ -28,6 +28,8 @@ pub struct MirrorOptions {
     pub relocations: Relocations,
     pub format_version: Option<u8>,
     pub readers: Readers,
+    /// Whether the user gave `--readers` with the very list that is its default.
+    pub names_default_readers: bool,
     pub history: History,
     pub keep_versions: Option<u64>,
     pub keep_for_ms: Option<i64>,
@@ -35,6 +37,13 @@ pub struct MirrorOptions {
 }
 
 impl MirrorOptions {
+    /// Which findings stop a sync without `--strict`, which mirrors do not store.
+    pub fn refusal_policy(&self) -> RefusalPolicy<'_> {
+        let mut policy = RefusalPolicy::of(&self.readers);
+        policy.readers_are_named |= self.names_default_readers;
+        policy
+    }
+
     /// How long a file of the mirror must have been unused before it may be deleted.
     pub fn grace_ms(&self) -> i64 {
         self.grace_period_ms.unwrap_or(DEFAULT_GRACE_PERIOD_MS)

@@ -19,7 +19,7 @@ pub use evidence::{Evidence, Fact, FooterGroup};
 pub use evolution::{Evolution, MirrorSchema, SourceSchema};
 pub use file::{Changes, ColumnStats, DataFile, DeletedRows, FileChange, FileId, FileMap};
 pub use file_schema::{ColumnMatch, FileColumn, FileSchema, ParquetType, TimeUnit};
-pub use finding::{Effect, Finding, Reader, Readers};
+pub use finding::{Condition, Effect, Finding, Reader, Readers, RefusalPolicy};
 pub use format::Format;
 pub use location::Location;
 pub use mirror_options::{History, MirrorOptions};

@@ -46,14 +46,26 @@ pub fn parse_timestamp(text: &str) -> Option<ParsedTimestamp> {
     let offset = match zone.split_at_checked(1) {
         None => None,
         Some(("Z", "")) => Some(0),
-        Some(("+", clock)) => Some(parse_time(clock)?),
-        Some(("-", clock)) => Some(-parse_time(clock)?),
+        Some(("+", clock)) => Some(parse_offset(clock)?),
+        Some(("-", clock)) => Some(-parse_offset(clock)?),
         Some(_) => return None,
     };
     Some(ParsedTimestamp {
         wall: parse_date(date)? * MICROS_PER_DAY + parse_time(time.trim_ascii_end())?,
         offset,
     })
+}
+
+/// The size of an offset from UTC, from `HH[:mm[:ss]]` or `HHmm[ss]`.
+fn parse_offset(text: &str) -> Option<i64> {
+    if text.len() <= 2 || text.contains(':') {
+        return parse_time(text);
+    }
+    match text.len() {
+        4 => parse_time(&format!("{}:{}", text.get(..2)?, text.get(2..)?)),
+        6 => parse_time(&format!("{}:{}:{}", text.get(..2)?, text.get(2..4)?, text.get(4..)?)),
+        _ => None,
+    }
 }
 
 /// Microseconds since midnight, from `HH[:mm[:ss[.fraction]]]`.
@@ -64,7 +76,10 @@ pub fn parse_time(text: &str) -> Option<i64> {
     let mut parts = clock.split(|byte| *byte == b':');
     let mut next = |limit| parts.next().map_or(Some(0), digits).filter(|part| *part < limit);
     let seconds = i64::from(next(24)? * 3600 + next(60)? * 60 + next(60)?);
-    let fraction = fraction.get(..6).unwrap_or(fraction);
+    let (fraction, dropped) = fraction.split_at(fraction.len().min(6));
+    if !dropped.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
     let micros = digits(fraction)? * 10u32.pow(6 - fraction.len() as u32);
     parts.next().is_none().then_some(seconds * MICROS_PER_SECOND + i64::from(micros))
 }
@@ -176,7 +191,8 @@ mod tests {
         assert_eq!(parse("1970-01-01T00:00:00.123456789Z"), Some((123_456, Some(0))));
         assert_eq!(parse("1970-01-01"), None);
         assert_eq!(timestamp(-3_723_000_050, ' ').unwrap(), "1969-12-31 22:57:56.999950");
-        assert_eq!(parse("1970-01-01 00:00:00+0530"), None);
+        assert_eq!(parse("1970-01-01 00:00:00+0530"), Some((0, Some(19_800_000_000))));
+        assert_eq!(parse("1970-01-01 00:00:00.000000 PST"), None);
     }
 
     #[test]

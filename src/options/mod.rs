@@ -62,6 +62,11 @@ pub struct Options {
     #[serde(deserialize_with = "de::comma_separated")]
     pub readers: Option<Readers>,
 
+    /// Refuse a table on every finding about those readers, except a note
+    #[arg(long, help_heading = "Mirror")]
+    #[serde(deserialize_with = "de::switch")]
+    pub strict: bool,
+
     /// Leave this column, or this a.b field, out of the mirror. Repeatable
     #[arg(long, value_name = "PATH", help_heading = "Mirror")]
     #[serde(deserialize_with = "de::list")]

@@ -16,6 +16,7 @@ impl Options {
             format_version: top.format_version.or(base.format_version),
             history: top.history.or(base.history),
             readers: top.readers.or(base.readers),
+            strict: top.strict || base.strict,
             exclude_column: non_empty_or(top.exclude_column, base.exclude_column),
             rebuild: top.rebuild || base.rebuild,
             takeover: top.takeover || base.takeover,

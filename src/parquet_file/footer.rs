@@ -3,7 +3,9 @@
 use crate::model::FieldId;
 use arrow_schema::{DataType as ArrowType, Field};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
-use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
+use parquet::basic::{
+    ConvertedType, Encoding, LogicalType, Repetition, TimeUnit as Unit, Type as Physical,
+};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::{Type, TypePtr};
 
@@ -42,6 +44,21 @@ impl ParquetFile {
             matches!(field.data_type(), ArrowType::Utf8View | ArrowType::BinaryView)
         };
         schema.is_some_and(|schema| schema.flattened_fields().iter().any(is_view))
+    }
+
+    /// Whether a top-level boolean column has values in the RLE encoding.
+    pub fn has_rle_booleans(&self) -> bool {
+        let mut chunks = self.metadata.row_groups().iter().flat_map(|group| group.columns());
+        chunks.any(|chunk| {
+            // Levels are always RLE, so the chunk's own list of encodings can only rule out PLAIN.
+            let is_rle = match chunk.page_encoding_stats_mask() {
+                Some(of_data_pages) => of_data_pages.is_set(Encoding::RLE),
+                None => !chunk.encodings_mask().is_set(Encoding::PLAIN),
+            };
+            is_rle
+                && chunk.column_type() == Physical::BOOLEAN
+                && chunk.column_path().parts().len() == 1
+        })
     }
 
     /// Whether a struct, list or map is null in some row in which its parent is not.
@@ -173,6 +190,7 @@ fn primitive(node: &Type) -> ParquetType {
         (ConvertedType::UINT_16, _) => ParquetType::Unsigned { bits: 16 },
         (ConvertedType::UINT_32, _) => ParquetType::Unsigned { bits: 32 },
         (ConvertedType::UINT_64, _) => ParquetType::Unsigned { bits: 64 },
+        (ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON, _) => ParquetType::String,
         (_, Physical::BOOLEAN) => ParquetType::Boolean,
         (_, Physical::INT32) => ParquetType::Int,
         (_, Physical::INT64) => ParquetType::Long,

@@ -108,6 +108,14 @@ impl<'a> Pass<'a> {
         let progress = self.find_pending(&mut *source, state_to_continue, &options);
         self.change_probe = source.change_probe();
         let progress = progress?;
+        // With nothing to translate, `--strict` applies to the findings that the mirror has stored.
+        if let Some(state) = state_to_continue
+            && progress.is_done()
+            && table.options().strict
+            && let Some(findings) = plan::refusal(&state.findings, table.refusal_policy(&options))
+        {
+            return Err(Error::Refused(findings));
+        }
 
         let mut newest = None;
         if state_to_continue.is_none() {

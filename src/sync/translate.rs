@@ -77,7 +77,9 @@ impl<'a> Translator<'a> {
         let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
         let (encoding, findings) =
             self.choose_encoding_and_check(&schema, &base_encoding, &Evidence::default());
-        if let Some(findings) = plan::refusal(&findings, &self.options.readers) {
+        if let Some(findings) =
+            plan::refusal(&findings, self.route.table.refusal_policy(self.options))
+        {
             return Err(Error::Refused(findings));
         }
         let first = plan::first_attempt(plan::NewVersion {
@@ -212,12 +214,18 @@ impl<'a> Translator<'a> {
             footers_disagree: inspection.metadata_was_wrong || schema != *context.schema,
             base: context.base.zip(changes),
         };
-        let accepted =
-            match plan::after_scan(attempt, scanned, self.rules, &self.options.readers).log() {
-                AfterScan::Accept(accepted) => accepted,
-                AfterScan::Retry(next) => return Ok(AttemptResult::Retry(next)),
-                AfterScan::Refuse(findings) => return Err(Error::Refused(findings)),
-            };
+        let accepted = match plan::after_scan(
+            attempt,
+            scanned,
+            self.rules,
+            self.route.table.refusal_policy(self.options),
+        )
+        .log()
+        {
+            AfterScan::Accept(accepted) => accepted,
+            AfterScan::Retry(next) => return Ok(AttemptResult::Retry(next)),
+            AfterScan::Refuse(findings) => return Err(Error::Refused(findings)),
+        };
 
         let files = match &mut draft {
             Some(draft) => draft.finish()?,

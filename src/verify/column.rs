@@ -44,18 +44,21 @@ impl ColumnComparison<'_> {
                 let (source, mirror) = (display(source), display(mirror));
                 return Ok(Some(format!("is {source} in the source, and {mirror} in the mirror")));
             }
-            (Some(value), None) => ("source", value),
-            (None, Some(value)) => ("mirror", value),
+            (Some(value), None) => ("only in the source", value),
+            (None, Some(value)) => ("only in the mirror", value),
+            // Spark writes an empty string to the file, and null as its partition value.
+            (Some(None), Some(_)) if self.field.data_type == DataType::String => return Ok(None),
+            (Some(value), Some(_)) if self.column.is_some() => ("in both tables", value),
             _ => return Ok(None),
         };
-        // The other side's readers take the file's own values, so those must all be this one.
+        // Some readers take the file's own values, so those must all be this one.
         if self.footer_summary().is_some_and(|footer| holds_only(&footer, value))
             || holds_only(&self.read_contents()?.live, value)
         {
             return Ok(None);
         }
         Ok(Some(format!(
-            "has the partition value {} only in the {side}, and the file holds other values",
+            "has the partition value {} {side}, and the file holds other values",
             display(value)
         )))
     }

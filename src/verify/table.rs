@@ -126,7 +126,7 @@ impl TableCheck<'_> {
             found.add(difference);
         }
         for finding in self.findings(mirror_schema, &schemas, &summary.evidence) {
-            if finding.refuses(&self.mirror_options.readers) {
+            if route.table.refusal_policy(self.mirror_options).refuses(&finding) {
                 found.add(refusal(&finding));
             }
             report.findings.push(finding);

@@ -58,6 +58,9 @@ pub struct Add<'a> {
     #[serde(borrow)]
     pub stats: Option<Cow<'a, str>>,
     pub deletion_vector: Option<DeletionVectorDescriptor>,
+    /// Whether its commit has a `remove` with the same key. A replay sets this.
+    #[serde(skip)]
+    pub is_also_removed: bool,
 }
 
 pub type PartitionValues<'a> = Vec<(Cow<'a, str>, Option<Cow<'a, str>>)>;

@@ -154,6 +154,7 @@ pub fn adds<'a>(batch: &'a RecordBatch, file: &Location) -> Result<Vec<Add<'a>>>
             .filter(|vector| vector["storageType"].as_str().is_some_and(|kind| !kind.is_empty()));
         let from_struct = || Some(to_json(parsed?, row).to_string().into());
         Ok(Add {
+            is_also_removed: false,
             path: text(paths, row).ok_or_else(|| mistyped("path"))?,
             size: u64::try_from(sizes.value(row)).map_err(|_| mistyped("size"))?,
             modification_time: times.map(|times| times.value(row)),

@@ -14,6 +14,9 @@ const INLINE: &str = "i";
 const ABSOLUTE_PATH: &str = "p";
 pub const RELATIVE_PATH: &str = "u";
 
+/// Where a file's first vector begins, after the byte with the format's version.
+const FIRST_OFFSET: u32 = 1;
+
 /// The length of a UUID in Z85.
 const ENCODED_UUID_LENGTH: usize = 20;
 
@@ -57,7 +60,7 @@ impl DeletionVectorDescriptor {
             let body = bytes.get(..self.size_in_bytes as usize).unwrap_or(&bytes);
             return deletion_vector::decode_bitmap(body, self.cardinality).in_file(log_file);
         };
-        let start = u64::from(self.offset.unwrap_or(0));
+        let start = u64::from(self.offset.unwrap_or(FIRST_OFFSET));
         let end = start + u64::from(self.size_in_bytes) + deletion_vector::FRAME_OVERHEAD;
         deletion_vector::decode_frame(&storage.get_range(&file, start..end)?, self.cardinality)
             .in_file(&file)

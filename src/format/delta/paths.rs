@@ -30,6 +30,8 @@ pub struct FileKey {
     pub path: FileId,
     /// A hash of the vector's unique id, or 0 if there is no vector.
     vector: u64,
+    /// Spark logs `é` as it is, and delta-rs as `%C3%A9`. Readers take those for two keys.
+    has_unescaped_letters: bool,
 }
 
 /// When two paths in a log name the same file.
@@ -58,7 +60,7 @@ impl PathMatching {
             let id = format!("{storage_type}{path_or_inline_dv}@{offset:?}");
             twox_hash::XxHash3_64::oneshot(id.as_bytes())
         });
-        FileKey { path: FileId::of(path), vector }
+        FileKey { path: FileId::of(path), vector, has_unescaped_letters: !logged.is_ascii() }
     }
 }
 

@@ -35,10 +35,14 @@ const SUPPORTED_FEATURES: &[&str] = &[
     "inCommitTimestamp",
     "inCommitTimestamp-preview",
     "invariants",
+    // The name that Databricks 13 gave to `clustering`.
+    "liquid",
     "materializePartitionColumns",
     "rowTracking",
     "timestampNanos",
     "timestampNtz",
+    // An early name of `timestampNtz`.
+    "timestampWithoutTimezone",
     "typeWidening",
     "typeWidening-preview",
     "v2Checkpoint",
@@ -60,8 +64,9 @@ impl Protocol {
         self.reader_features.iter().chain(&self.writer_features).flatten().map(String::as_str)
     }
 
+    /// Spark ignores the case of a feature's name.
     pub fn has(&self, feature: &str) -> bool {
-        self.features().any(|name| name == feature)
+        self.features().any(|name| name.eq_ignore_ascii_case(feature))
     }
 
     /// Without this, the `delta.columnMapping.mode` property means nothing.
@@ -85,8 +90,9 @@ impl Protocol {
                 "Delta reader version {reader} and writer version {writer}"
             ));
         }
-        let mut unknown: Vec<_> =
-            self.features().filter(|name| !SUPPORTED_FEATURES.contains(name)).collect();
+        let is_supported =
+            |name: &str| SUPPORTED_FEATURES.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let mut unknown: Vec<_> = self.features().filter(|name| !is_supported(name)).collect();
         if unknown.is_empty() {
             return Ok(());
         }

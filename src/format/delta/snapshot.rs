@@ -3,6 +3,8 @@
 //! The commits since the checkpoint are first read for their keys alone, which gives the newest
 //! action on each file. Then every `add` can be judged by itself, so all are read in parallel.
 
+use std::borrow::Cow;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 
 use arrow_array::RecordBatch;
@@ -16,7 +18,7 @@ use super::paths::{FileKey, PathMatching, locate};
 use super::{checkpoint, commit};
 use crate::error::{Error, Optional, Result};
 use crate::model::{Location, Resolver};
-use crate::parallel::{self, Stream};
+use crate::parallel::{self, Stream, lock};
 use crate::parquet_file::ParquetFile;
 use crate::storage::Storage;
 
@@ -45,6 +47,37 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn load(storage: &Storage, paths: &Resolver, log: &Listing, version: u64) -> Result<Self> {
         Self::load_matching(storage, paths, log, version, PathMatching::ByLocation)
+    }
+
+    /// A checkpoint only saves time. One that cannot be opened is passed over, provided that the
+    /// log can be replayed without it.
+    pub fn load_past_damage(
+        storage: &Storage,
+        paths: &Resolver,
+        log: &Listing,
+        version: u64,
+    ) -> Result<Self> {
+        let mut log = Cow::Borrowed(log);
+        loop {
+            let error = match Self::load(storage, paths, &log, version) {
+                Ok(snapshot) => return Ok(snapshot),
+                Err(error) => error,
+            };
+            let (Error::Corrupt { file, .. } | Error::Missing(file)) = &error else {
+                return Err(error);
+            };
+            let Some((&damaged, parts)) = log.checkpoints.range(..=version).next_back() else {
+                return Err(error);
+            };
+            if !parts.contains(file) && file.parent() != sidecar_directory(&paths.root) {
+                return Err(error);
+            }
+            log.to_mut().checkpoints.remove(&damaged);
+            if log.segment(version).is_err() {
+                return Err(error);
+            }
+            tracing::warn!("the checkpoint of version {damaged} is passed over: {error}");
+        }
     }
 
     pub fn load_matching(
@@ -87,7 +120,7 @@ impl Snapshot {
         let metadata_file = metadata_file.clone();
 
         let mut sidecar_paths = paths.clone();
-        sidecar_paths.root = log::directory(root).join("_sidecars");
+        sidecar_paths.root = sidecar_directory(root);
         let sidecars = all.iter().flat_map(|(file, summary)| {
             summary.sidecars.iter().map(|path| locate(&sidecar_paths, path, file))
         });
@@ -95,6 +128,10 @@ impl Snapshot {
         parquet.extend(sidecars);
         Ok(Self { protocol, metadata, metadata_file, replay: Replay { parquet, json, matching } })
     }
+}
+
+fn sidecar_directory(root: &Location) -> Location {
+    log::directory(root).join("_sidecars")
 }
 
 /// The newest `metaData` action of the table at `root`.
@@ -130,11 +167,13 @@ enum Batch {
     },
 }
 
-/// The newest action on a file, with its commit's index in [`Replay::json`].
-#[derive(Clone, Copy, PartialEq)]
-enum NewestAction {
-    Add { commit: usize },
-    Remove,
+/// What the newest commit that mentions a file does with it.
+#[derive(Clone, Copy, Default)]
+struct NewestActions {
+    /// An index into [`Replay::json`].
+    commit: usize,
+    adds: usize,
+    removes: usize,
 }
 
 impl Replay {
@@ -157,6 +196,7 @@ impl Replay {
         sink: &AddSink<'_>,
     ) -> Result<()> {
         let newest = self.newest_actions();
+        let repeated_adds = Mutex::new(foldhash::HashSet::default());
         let width = match (&self.parquet[..], &self.json[..]) {
             ([], [only]) => only.width(),
             _ => Storage::stream_threads(&paths.root),
@@ -166,45 +206,43 @@ impl Replay {
                 Batch::Checkpoint(rows) => (checkpoint::adds(rows, file)?, None),
                 Batch::Json { text, commit } => (commit::adds(text, file)?, Some(*commit)),
             };
-            let key = |add: &Add<'_>, location: &Location| {
-                self.matching.key(&add.path, location, add.deletion_vector.as_ref())
-            };
             let mut live = Vec::with_capacity(adds.len());
-            for add in adds {
+            for mut add in adds {
                 let location = locate(paths, &add.path, file)?;
                 // Hashing the path is wasted if no commit follows the checkpoint.
-                let action =
-                    if newest.is_empty() { None } else { newest.get(&key(&add, &location)) };
-                let is_live = match action {
-                    None => true,
-                    Some(NewestAction::Add { commit: adder }) => commit == Some(*adder),
-                    Some(NewestAction::Remove) => false,
-                };
-                if is_live {
-                    live.push((location, add));
+                let key = (!newest.is_empty())
+                    .then(|| self.matching.key(&add.path, &location, add.deletion_vector.as_ref()));
+                if let Some(key) = key
+                    && let Some(actions) = newest.get(&key)
+                {
+                    // A commit that has the same `add` twice adds one file.
+                    let is_live = commit == Some(actions.commit)
+                        && (actions.adds == 1 || lock(&repeated_adds).insert(key));
+                    if !is_live {
+                        continue;
+                    }
+                    // The order within a commit means nothing, so there an `add` wins over a `remove`.
+                    add.is_also_removed = actions.removes > 0;
                 }
-            }
-            if commit.is_some() {
-                // A commit that has the same `add` twice adds one file.
-                let mut seen = foldhash::HashSet::default();
-                live.retain(|(location, add)| seen.insert(key(add, location)));
+                live.push((location, add));
             }
             sink(live, file)
         })
     }
 
-    /// The newest action on each file that a commit mentions. The order within a commit means
-    /// nothing, so there an `add` wins over a `remove`.
-    fn newest_actions(&self) -> foldhash::HashMap<FileKey, NewestAction> {
-        let mut actions = foldhash::HashMap::default();
+    /// The newest actions on each file that a commit mentions.
+    fn newest_actions(&self) -> foldhash::HashMap<FileKey, NewestActions> {
+        let mut actions = foldhash::HashMap::<_, NewestActions>::default();
         for (commit, file) in self.json.iter().enumerate() {
-            let added_here = NewestAction::Add { commit };
             for action in &file.summary.file_actions {
-                let newest = actions.entry(action.key).or_insert(NewestAction::Remove);
-                if action.removed.is_none() {
-                    *newest = added_here;
-                } else if *newest != added_here {
-                    *newest = NewestAction::Remove;
+                let newest = actions.entry(action.key).or_default();
+                if newest.commit != commit {
+                    *newest = NewestActions { commit, adds: 0, removes: 0 };
+                }
+                if action.removed.is_some() {
+                    newest.removes += 1;
+                } else {
+                    newest.adds += 1;
                 }
             }
         }

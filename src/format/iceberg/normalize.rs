@@ -73,9 +73,13 @@ fn make_snapshot_ids_signed(object: &mut Object) {
 }
 
 /// Version 1 may leave out a partition field's id, and version 3 may give its source as a list.
+/// Java ignores the case of a transform's name.
 fn normalize_spec(spec: &mut Object) {
     for (id, field) in (FIRST_PARTITION_FIELD_ID..).zip(objects_in(spec, "fields")) {
         field.entry("field-id").or_insert(id.into());
+        if let Some(Value::String(transform)) = field.get_mut("transform") {
+            transform.make_ascii_lowercase();
+        }
         if let Some(Value::Array(source_ids)) = field.get("source-ids")
             && let [only] = &source_ids[..]
         {

@@ -14,8 +14,8 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, InFile, Result};
 use crate::model::{
-    Effect, Encoding, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema, Position,
-    Reader, Readers, Schema, State,
+    Condition, Effect, Encoding, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema,
+    Position, Reader, Readers, Schema, State,
 };
 use schema::StoredSchema;
 
@@ -141,6 +141,8 @@ struct StoredOptions {
     #[serde(skip_serializing_if = "is_default")]
     format_version: Option<u8>,
     readers: Readers,
+    #[serde(skip_serializing_if = "is_default")]
+    names_default_readers: bool,
     history: History,
     #[serde(skip_serializing_if = "is_default")]
     keep_versions: Option<u64>,
@@ -159,6 +161,7 @@ impl From<MirrorOptions> for StoredOptions {
             relocations: relocations.map(|(old, new)| (old, new.into())).collect(),
             format_version: options.format_version,
             readers: options.readers,
+            names_default_readers: options.names_default_readers,
             history: options.history,
             keep_versions: options.keep_versions,
             keep_for_ms: options.keep_for_ms,
@@ -178,6 +181,7 @@ impl From<StoredOptions> for MirrorOptions {
                 .collect(),
             format_version: stored.format_version,
             readers: stored.readers,
+            names_default_readers: stored.names_default_readers,
             history: stored.history,
             keep_versions: stored.keep_versions,
             keep_for_ms: stored.keep_for_ms,
@@ -186,7 +190,7 @@ impl From<StoredOptions> for MirrorOptions {
     }
 }
 
-/// `Effect` and `Reader` are stored as reports spell them.
+/// `Effect`, `Reader` and `Condition` are stored as reports spell them.
 #[derive(Serialize, Deserialize)]
 struct StoredFinding {
     code: String,
@@ -198,17 +202,33 @@ struct StoredFinding {
     column: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     files: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    native: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    condition: Option<Condition>,
 }
 
 impl From<Finding> for StoredFinding {
-    fn from(Finding { code, effect, readers, message, remedy, column, files }: Finding) -> Self {
-        Self { code, effect, readers, message, remedy, column, files }
+    fn from(finding: Finding) -> Self {
+        let Finding { code, effect, readers, message, remedy, column, files, native, condition } =
+            finding;
+        Self { code, effect, readers, message, remedy, column, files, native, condition }
     }
 }
 
 impl From<StoredFinding> for Finding {
     fn from(stored: StoredFinding) -> Self {
-        let StoredFinding { code, effect, readers, message, remedy, column, files } = stored;
-        Self { code, effect, readers, message, remedy, column, files }
+        let StoredFinding {
+            code,
+            effect,
+            readers,
+            message,
+            remedy,
+            column,
+            files,
+            native,
+            condition,
+        } = stored;
+        Self { code, effect, readers, message, remedy, column, files, native, condition }
     }
 }

@@ -7,7 +7,7 @@ use crate::check::FormatRules;
 use crate::format::StatedFiles;
 use crate::inspect::Sampling;
 use crate::model::{
-    Changes, Effect, Encoding, Evolution, FileId, Finding, Location, Readers, State,
+    Changes, Effect, Encoding, Evolution, FileId, Finding, Location, RefusalPolicy, State,
 };
 
 const SAMPLE_OF_TABLE: usize = 32;
@@ -159,7 +159,7 @@ pub fn after_scan(
     attempt: &Attempt,
     scanned: Scanned<'_>,
     rules: &dyn FormatRules,
-    readers: &Readers,
+    policy: RefusalPolicy<'_>,
 ) -> Decision<AfterScan> {
     let Scanned { encoding, mut findings, footers_disagree, base } = scanned;
     let encoding_has_changed = *encoding != attempt.encoding;
@@ -175,8 +175,8 @@ pub fn after_scan(
             }
         }
     }
-    if let Some(findings) = refusal(&findings, readers) {
-        let refusing = findings.iter().filter(|finding| finding.refuses(readers));
+    if let Some(findings) = refusal(&findings, policy) {
+        let refusing = findings.iter().filter(|finding| policy.refuses(finding));
         let codes = refusing.map(|finding| finding.code.clone()).collect();
         return Reason::Refused(codes).decide(AfterScan::Refuse(findings));
     }
@@ -204,13 +204,13 @@ pub fn after_scan(
     Reason::FilesPass.decide(AfterScan::Accept(Accepted { findings, needs_all_footers }))
 }
 
-/// If any finding refuses the table for these readers: all findings, with those first.
-pub fn refusal(findings: &[Finding], readers: &Readers) -> Option<Vec<Finding>> {
-    if !findings.iter().any(|finding| finding.refuses(readers)) {
+/// If any finding refuses the table: all findings, with those first.
+pub fn refusal(findings: &[Finding], policy: RefusalPolicy<'_>) -> Option<Vec<Finding>> {
+    if !findings.iter().any(|finding| policy.refuses(finding)) {
         return None;
     }
     let mut findings = findings.to_vec();
-    findings.sort_by_key(|finding| !finding.refuses(readers));
+    findings.sort_by_key(|finding| !policy.refuses(finding));
     Some(findings)
 }
 

@@ -7,7 +7,7 @@ use crate::format::memory::Memory;
 use crate::inspect::Sampling;
 use crate::model::{
     Changes, ColumnResolution, Encoding, FieldId, FileChange, FileId, Finding, Location,
-    MirrorOptions, MirrorSchema, Position, Readers, Schema, State,
+    MirrorOptions, MirrorSchema, Position, Readers, RefusalPolicy, Schema, State,
 };
 
 fn location(text: &str) -> Location {
@@ -62,7 +62,7 @@ fn scan(
     base: Option<(&State, &Changes)>,
 ) -> reason::Decision<AfterScan> {
     let scanned = Scanned { encoding: &attempt.encoding, findings, footers_disagree: false, base };
-    after_scan(attempt, scanned, &Memory, &Readers::default())
+    after_scan(attempt, scanned, &Memory, RefusalPolicy::of(&Readers::default()))
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn changed_files_that_need_another_encoding_widen_the_scope() {
         footers_disagree: false,
         base: Some((&stored, &changes)),
     };
-    let decision = after_scan(&attempt, scanned, &Memory, &Readers::default());
+    let decision = after_scan(&attempt, scanned, &Memory, RefusalPolicy::of(&Readers::default()));
     assert_eq!(decision.reason, Reason::EncodingChanged);
     assert!(matches!(decision.step, AfterScan::Retry(Attempt { scope: Scope::AllFiles, .. })));
 }

@@ -136,21 +136,18 @@ fn damaged_text_causes_no_panic_and_has_one_value_if_both_accept_it() {
     });
 }
 
-/// This is a defect. An offset without a colon is read as a number of hours, so `+0530` is rejected
-/// but `+0001` to `+0023` get the wrong value.
 #[test]
-fn known_difference_an_offset_of_minutes_without_a_colon_is_read_as_hours() {
+fn an_offset_needs_no_colon() {
     let text = "1970-01-01T00:00:00+0001";
     assert_eq!(chrono_timestamp(text), Some((0, Some(MICROS_PER_MINUTE))));
-    assert_eq!(our_timestamp(text), Some((0, Some(60 * MICROS_PER_MINUTE))));
+    assert_eq!(our_timestamp(text), Some((0, Some(MICROS_PER_MINUTE))));
 }
 
-/// Neither specification uses these spellings. A bound in one of them is left out, and a partition
-/// value is an error.
+/// Neither specification uses these spellings. A bound in one of them is left out.
 #[test]
 fn known_difference_some_spellings_that_chrono_accepts_are_rejected() {
     for text in [
-        "1970-01-01T00:00:00+0530",
+        
         "1970-01-01t00:00:00z",
         "1970-01-01 00:00:00 UTC",
         "1972-06-30T23:59:60Z",
@@ -164,15 +161,14 @@ fn known_difference_some_spellings_that_chrono_accepts_are_rejected() {
     }
 }
 
-/// Minutes and seconds may be left out, a long year needs no sign, and whatever follows the sixth
-/// digit of a fraction is dropped without being looked at.
+/// Minutes and seconds may be left out, and a long year needs no sign.
 #[test]
 fn known_difference_some_spellings_that_chrono_rejects_are_accepted() {
     for (text, same_as) in [
         ("1970-01-01T01", "1970-01-01T01:00:00"),
         ("1970-01-01T01:02Z", "1970-01-01T01:02:00Z"),
         ("10000-01-01 00:00:00", "+10000-01-01 00:00:00"),
-        ("1970-01-01 00:00:00.000000 PST", "1970-01-01 00:00:00"),
+        
     ] {
         assert_eq!(chrono_timestamp(text), None, "{text}");
         assert_eq!(our_timestamp(text), Some(chrono_timestamp(same_as).unwrap()), "{text}");

@@ -73,10 +73,16 @@ class Readers:
         errors = errors or {}
         predicted = {reader.name: "exact" for reader in self}
         # Wrong rows come last: they are the worse of two findings about one reader.
-        for finding in sorted(report["findings"], key=lambda f: f["effect"] == "wrong-rows"):
+        findings = [f for f in report["findings"] if applies(f, is_filtered=where != "true")]
+        for finding in sorted(findings, key=lambda f: f["effect"] == "wrong-rows"):
             predicted |= dict.fromkeys(finding["readers"], finding["effect"])
         found = {r.name: behaviour(r, table, expected, where, errors.get(r.name)) for r in self}
         assert found == predicted
+
+
+def applies(finding: Mapping[str, Any], *, is_filtered: bool) -> bool:
+    """Whether a read meets the finding's condition, if it has one."""
+    return is_filtered or finding.get("condition") != "filter"
 
 
 def behaviour(

@@ -57,6 +57,8 @@ class Trial:
         errors = {**self.errors, **(other_errors or {})}
         assert report.codes == {code for code, _ in self.claimed} | set(others)
         readers.assert_as_reported(report, table, expected, where, errors)
+        if where != "true" and all("condition" in f for f in report["findings"] if f["readers"]):
+            readers.assert_rows(table, expected)
         for reader in readers:
             about = [f for f in report["findings"] if reader.name in f["readers"]]
             worst = [f for f in about if f["effect"] == "wrong-rows"] or about

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.cli import Report
-from harness.readers import Reader
+from harness.readers import Reader, applies
 from harness.rows import canonical
 from histories.arrow import to_arrow
 from histories.filters import Filter
@@ -36,7 +36,8 @@ def judge(
             outcome.counts[f"exact reads: {reader.name}"] += 1
             continue
         is_exact = False
-        codes = sorted({f["code"] for f in findings if f["effect"] in EXCUSED_BY[effect]})
+        met = [finding for finding in findings if applies(finding, is_filtered=bool(where))]
+        codes = sorted({f["code"] for f in met if f["effect"] in EXCUSED_BY[effect]})
         if codes:
             outcome.counts[f"predicted misreads: {' or '.join(codes)}"] += 1
         else:

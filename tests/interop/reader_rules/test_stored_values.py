@@ -161,3 +161,25 @@ def test_object_key_character(assert_findings, handwritten, minio, catalog, char
 
     source = minio.uri(f"keys/{name}")
     assert_findings(source, pa.table({"c": [1]}), flags=flags, read=published)
+
+
+@shows("nan-partition-value", "spark")
+def test_a_nan_partition_value(lakemirror, trial, readers, handwritten):
+    """SQL engines take NaN for the greatest number. PyIceberg does not, in any table."""
+    schema = handwritten.metadata(column("id", "long"), column("p", "double"), partition_by=["p"])
+    files = [
+        handwritten.file(pa.table({"id": [key]}), partition={"p": value})
+        for key, value in ((1, "NaN"), (2, "1.0"))
+    ]
+    handwritten.commit(protocol(), schema, *files)
+
+    report = lakemirror.sync(handwritten.path)
+
+    expected = pa.table({"id": [1, 2], "p": [float("nan"), 1.0]})
+    trial.run(readers.only("spark"), report, report.mirror, expected, "p > 5")
+
+
+def test_rle_booleans_turn_vectorized_reads_off(assert_findings, handwritten):
+    path = with_column(handwritten, "boolean", [True, False], data_page_version="2.0")
+
+    assert_findings(path, pa.table({"c": [True, False]}), others=["row-based-reads"])

@@ -129,8 +129,9 @@ def test_the_stored_state_goes_on_as_in_the_release(lakemirror, case):
     """So the options are inherited, ids are kept, and the release can still sync the mirror."""
 
     def lasting(state):
-        """Without what differs from run to run, and without the wording of findings."""
-        own = {k: v for k, v in state.get("own", {}).items() if k not in ("nonce", "timestamp-ms")}
+        """Without what differs from run to run, keys added since, and the wording of findings."""
+        ignored = ("nonce", "timestamp-ms", "enables-vectors")
+        own = {k: v for k, v in state.get("own", {}).items() if k not in ignored}
         codes = sorted(finding["code"] for finding in state.get("findings", []))
         return state | {"own": own, "findings": codes, "tidied-ms": None}
 
@@ -139,3 +140,16 @@ def test_the_stored_state_goes_on_as_in_the_release(lakemirror, case):
     report = lakemirror.sync(*case.arguments)
 
     assert lasting(stored_state(report.mirror)) == lasting(case.record["later"]["state"])
+
+
+def test_a_released_mirror_with_vectors_gains_their_property(lakemirror, case):
+    case.unpack("later")
+
+    report = lakemirror.sync(*case.arguments)
+
+    features, properties = [], {}
+    if report["format"] == "delta":
+        mirror = DeltaRsTable(report.mirror).open()
+        features = mirror.protocol().reader_features or []
+        properties = mirror.metadata().configuration
+    assert ("deletionVectors" in features) == ("delta.enableDeletionVectors" in properties)

@@ -143,6 +143,7 @@ impl<'a> CommitDraft<'a> {
             features.insert(DELETION_VECTORS);
         }
         let protocol = table_actions::protocol(features, base.map(|base| &base.protocol));
+        let enables_vectors = protocol.has(DELETION_VECTORS);
         let nonce = Uuid::new_v4().simple().to_string();
         let Some(base) = base else {
             let inherited_id = self.mirror.inherited_id.clone();
@@ -154,12 +155,21 @@ impl<'a> CommitDraft<'a> {
                 last_full_commit: version,
                 nonce,
                 protocol,
+                enables_vectors,
                 taken_over: (version > 0).then_some(FirstCommit { version, timestamp_ms }),
             };
         };
         let adds_every_file = self.checkpoint.is_some();
         let last_full_commit = if adds_every_file { version } else { base.last_full_commit };
-        DeltaState { version, timestamp_ms, last_full_commit, nonce, protocol, ..base.clone() }
+        DeltaState {
+            version,
+            timestamp_ms,
+            last_full_commit,
+            nonce,
+            protocol,
+            enables_vectors,
+            ..base.clone()
+        }
     }
 }
 

@@ -110,6 +110,7 @@ impl<'a> FileActionWriter<'a> {
         }
         end_action(out, vector.as_ref());
         Add {
+            is_also_removed: false,
             path: path.into(),
             size,
             modification_time: Some(time),

@@ -40,6 +40,9 @@ pub struct DeltaState {
     /// Makes the commit differ from any other process's commit of the same version.
     pub nonce: String,
     pub protocol: Protocol,
+    /// Whether `delta.enableDeletionVectors` is set. The first release had vectors without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enables_vectors: bool,
     /// Our first commit, if the log was taken over from another tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taken_over: Option<FirstCommit>,

@@ -104,6 +104,8 @@ struct Configuration {
     column_mapping: Option<ColumnMappingMode>,
     #[serde(rename = "delta.columnMapping.maxColumnId", skip_serializing_if = "Option::is_none")]
     max_column_id: Option<String>,
+    #[serde(rename = "delta.enableDeletionVectors", skip_serializing_if = "Option::is_none")]
+    deletion_vectors: Option<&'static str>,
 }
 
 impl MirrorMetadata {
@@ -123,6 +125,7 @@ impl MirrorMetadata {
                 .collect(),
             configuration: Configuration {
                 in_commit_timestamps: "true",
+                deletion_vectors: state.delta.enables_vectors.then_some("true"),
                 enablement_version: first.map(|first| first.version.to_string()),
                 enablement_timestamp: first.map(|first| first.timestamp_ms.to_string()),
                 column_mapping: encoding.column_mapping,

@@ -121,8 +121,12 @@ fn deleted_rows_become_deletion_vectors() {
     delete_row(&table, "a", 0);
     delete_row(&table, "a", 2);
     sync(&table);
-    assert_eq!(actions(&table, 1), ["commitInfo", "remove", "add", "protocol", "domainMetadata"]);
+    assert_eq!(
+        actions(&table, 1),
+        ["commitInfo", "remove", "add", "protocol", "metaData", "domainMetadata"]
+    );
     let first = read_commit(&table.root, 1);
+    assert_eq!(first[4]["metaData"]["configuration"]["delta.enableDeletionVectors"], "true");
     assert_eq!(first[3]["protocol"]["readerFeatures"], json!(["deletionVectors"]));
     let second = read_commit(&table.root, 2);
     assert_eq!(second[1]["remove"]["deletionVector"], first[2]["add"]["deletionVector"]);

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use super::choose_encoding::follows_mapped_column;
 use super::file_names::NamesInFiles;
 use super::table;
-use crate::check::rules::{INCOMPATIBLE_FILE_TYPE, UNSUPPORTED_TYPE, VALUE_ONLY_IN_METADATA};
+use crate::check::rules::{
+    BYTES_AS_STRING, INCOMPATIBLE_FILE_TYPE, UNSUPPORTED_TYPE, VALUE_ONLY_IN_METADATA,
+};
 use crate::check::{
     Findings, ProposedMirror, Rule, describe_mismatch, has_dot_in_filterable_name, is_readable_as,
 };
@@ -129,6 +131,9 @@ fn check_file_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut
             if let Some(rule) = broken_struct_rule(matched, column) {
                 raise(rule, "has other fields in a file than in the schema");
             }
+        }
+        ParquetType::Bytes if *data_type == DataType::String => {
+            raise(&BYTES_AS_STRING, &describe_mismatch(column, data_type));
         }
         ParquetType::Float if *data_type == DataType::Double => {
             raise(&table::FLOAT_AS_DOUBLE, &describe_mismatch(column, data_type));

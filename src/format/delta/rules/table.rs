@@ -19,7 +19,7 @@ rules! {
     COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb]
         "Live files disagree on a column's name, as after a rename and a write: it is read as null in some"
         REWRITE;
-    FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb]
+    FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb] .under_filter
         "A file stores floats for a column that was promoted to double: filters compare as floats"
         REWRITE;
     PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
@@ -29,7 +29,7 @@ rules! {
         REWRITE;
     STRUCT_FIELDS_DIFFER "struct-fields-differ" ReadError [DeltaRs]
         "A struct has none of its fields in a file, or is in a map and has more or fewer there" REWRITE;
-    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb]
+    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb] .under_filter
         "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
     ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
         "A data file in an object store lies outside the mirror's directory"

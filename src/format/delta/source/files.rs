@@ -70,7 +70,14 @@ impl<'a> AddConverter<'a> {
         let stats =
             add.stats.as_ref().and_then(|json| self.stats.read(json, add.deletion_vector.as_ref()));
         let FileStats { rows, columns } = stats.unwrap_or_default();
-        Ok(DataFile { rows, partition, stats: columns, ..DataFile::new(location, add.size) })
+        let is_also_removed = add.is_also_removed;
+        Ok(DataFile {
+            rows,
+            is_also_removed,
+            partition,
+            stats: columns,
+            ..DataFile::new(location, add.size)
+        })
     }
 
     fn partition_value(

@@ -88,7 +88,14 @@ impl DeltaSource {
     }
 
     fn snapshot(&self, version: u64) -> Result<Snapshot> {
-        Snapshot::load(&self.storage, &self.paths, self.whole_log()?, version)
+        let log = self.whole_log()?;
+        match self.purpose {
+            Purpose::Mirroring => {
+                Snapshot::load_past_damage(&self.storage, &self.paths, log, version)
+            }
+            // Most readers of a mirror fail on a damaged checkpoint, so `verify` must too.
+            Purpose::Verifying => Snapshot::load(&self.storage, &self.paths, log, version),
+        }
     }
 
     fn read_commit(&self, version: u64) -> Result<JsonFile> {
@@ -170,8 +177,9 @@ impl Source for DeltaSource {
         base: Option<&Position>,
     ) -> Result<Box<dyn Version + '_>> {
         let number = self.pending.start + index as u64;
-        let previous =
-            base.and_then(DeltaPosition::parse).filter(|base| base.version + 1 == number);
+        let base = base.and_then(DeltaPosition::parse);
+        let after_gap = base.as_ref().is_some_and(|base| base.version + 1 < number);
+        let previous = base.filter(|base| base.version + 1 == number);
         if let Some(previous) = &previous
             && (index > 0 || self.continues_base)
             && let Some(version) = DeltaVersion::from_commit(self, previous)?
@@ -179,7 +187,7 @@ impl Source for DeltaSource {
             return Ok(Box::new(version));
         }
         let mut version = DeltaVersion::from_log(self, number)?;
-        version.info.after_gap = base.is_some() && previous.is_none();
+        version.info.after_gap = after_gap;
         Ok(Box::new(version))
     }
 

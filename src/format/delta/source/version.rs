@@ -16,7 +16,7 @@ use crate::format::delta::snapshot::{Replay, Snapshot};
 use crate::format::delta::stats::{StatsReader, Trust};
 use crate::format::delta::{log, schema};
 use crate::format::{Address, ScanRequest, ScanScope, Sink, StatedFiles, Version, VersionInfo};
-use crate::model::{Changes, Format, SourceSchema};
+use crate::model::{Changes, Format, Location, SourceSchema};
 
 pub struct DeltaVersion<'a> {
     source: &'a DeltaSource,
@@ -30,7 +30,8 @@ pub struct DeltaVersion<'a> {
 
 /// What one commit does.
 struct Increment {
-    changes: Changes,
+    /// `None` if the commit alone does not show them.
+    changes: Option<Changes>,
     added_files: Replay,
 }
 
@@ -54,7 +55,7 @@ impl<'a> DeltaVersion<'a> {
         }
         let mut info = version_info(source, number, table_id, protocol, Some(&commit))?;
         info.schema = new_schema.map(SourceSchema);
-        let changes = changes(&commit.summary);
+        let changes = changes(&commit.summary, &source.paths.root);
         let increment = Some(Increment { changes, added_files: Replay::of_commit(commit) });
         Ok(Some(Self { source, number, info, increment, all_files: OnceLock::new() }))
     }
@@ -93,7 +94,7 @@ impl Version for DeltaVersion<'_> {
     }
 
     fn changes(&self) -> Result<Option<&Changes>> {
-        Ok(self.increment.as_ref().map(|increment| &increment.changes))
+        Ok(self.increment.as_ref().and_then(|increment| increment.changes.as_ref()))
     }
 
     fn scan(&self, request: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()> {
@@ -179,7 +180,13 @@ fn stated_files(
     }))
 }
 
-fn changes(commit: &Summary) -> Changes {
+/// `None` if the commit removes a path that writers spell in two ways. Only a replay shows whether
+/// that `remove` matches the file's `add`.
+fn changes(commit: &Summary, root: &Location) -> Option<Changes> {
+    let mut removed = commit.file_actions.iter().filter_map(|action| action.removed.as_ref());
+    if removed.any(|file| !file.path_below(root).unwrap_or(file).is_ascii()) {
+        return None;
+    }
     let only_moves_rows = !commit.changes_rows && !commit.file_actions.is_empty();
     let mut changes = Changes { only_moves_rows, ..Default::default() };
     // Removes go first: they give the previous deleted rows, and an `add` of the same path wins.
@@ -190,5 +197,5 @@ fn changes(commit: &Summary) -> Changes {
         change.is_removed = action.removed.is_some();
         change.previous_deleted_rows.get_or_insert(action.deleted_rows);
     }
-    changes
+    Some(changes)
 }

@@ -14,7 +14,7 @@ mod tests;
 pub use container::{Container, Header, fast_deflate, write_container};
 pub use decoder::Decoder;
 pub use encode::Encode;
-pub use schema::{RecordField, SchemaCache, Type, optional, record, required};
+pub use schema::{RecordField, SchemaCache, Type, Unit, optional, record, required};
 
 /// The error says what is wrong, and the caller adds the file's name.
 pub type Decoded<T> = Result<T, crate::error::Cause>;

@@ -43,6 +43,46 @@ pub struct RecordField {
     /// Iceberg's `field-id`.
     pub id: Option<i32>,
     pub avro_type: Type,
+    /// What its numbers count, if it is a date, a time or a timestamp.
+    pub unit: Option<Unit>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Unit {
+    Days,
+    Millis,
+    Micros,
+    Nanos,
+}
+
+impl Unit {
+    /// The unit of a type, or of the type in a union.
+    fn of(json: &Json) -> Option<Self> {
+        if let Some(branches) = json.as_array() {
+            return branches.iter().find_map(Self::of);
+        }
+        match json["logicalType"].as_str()?.rsplit('-').next()? {
+            "date" => Some(Self::Days),
+            "millis" => Some(Self::Millis),
+            "micros" => Some(Self::Micros),
+            "nanos" => Some(Self::Nanos),
+            _ => None,
+        }
+    }
+
+    /// A count of this unit in another, rounded down. `None` if it overflows.
+    pub fn convert(self, count: i64, to: Self) -> Option<i64> {
+        (i128::from(count) * self.nanos()).div_euclid(to.nanos()).try_into().ok()
+    }
+
+    fn nanos(self) -> i128 {
+        match self {
+            Self::Days => 86_400_000_000_000,
+            Self::Millis => 1_000_000,
+            Self::Micros => 1_000,
+            Self::Nanos => 1,
+        }
+    }
 }
 
 impl Type {
@@ -172,7 +212,11 @@ impl<'a> Parser<'a> {
         // The fields of a partition are named by the user, so one may well be called `status`.
         let inner_ids = if name == "partition" { &[] } else { ids };
         let avro_type = self.parse(&json["type"], inner_ids, depth)?;
-        Ok(RecordField { id: stated_id.or_else(fallback_id), avro_type })
+        Ok(RecordField {
+            id: stated_id.or_else(fallback_id),
+            avro_type,
+            unit: Unit::of(&json["type"]),
+        })
     }
 }
 

@@ -5,9 +5,11 @@ use bytes::Bytes;
 use super::columns::StatsColumns;
 use super::{Content, Entry, FileFormat, Status, schema};
 use crate::error::{InFile, Result};
-use crate::format::iceberg::avro::{Container, Decoded, Decoder, RecordField, SchemaCache, Type};
+use crate::format::iceberg::avro::{
+    Container, Decoded, Decoder, RecordField, SchemaCache, Type, Unit,
+};
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::format::iceberg::metadata::PartitionSpec;
+use crate::format::iceberg::metadata::{IDENTITY, PartitionField, PartitionSpec};
 use crate::format::iceberg::single_value;
 use crate::model::{ColumnStats, DataType, FieldId, Value};
 
@@ -23,7 +25,8 @@ pub struct ManifestReader<'a> {
     columns: &'a StatsColumns,
     /// For each field of the `partition` record, its index among the spec's fields.
     spec_indexes: Vec<Option<usize>>,
-    spec_field_count: usize,
+    /// For each of the spec's fields, the unit of its column, if it is the identity of a date or time.
+    spec_units: Vec<Option<Unit>>,
     /// What the next data file without a `first_row_id` inherits.
     next_row_id: Option<u64>,
     live_entries: u64,
@@ -45,7 +48,7 @@ impl<'a> ManifestReader<'a> {
             manifest,
             columns,
             spec_indexes,
-            spec_field_count: spec.fields.len(),
+            spec_units: spec.fields.iter().map(|field| identity_unit(field, columns)).collect(),
             next_row_id: manifest.first_row_id,
             live_entries: 0,
             has_ended: false,
@@ -88,11 +91,11 @@ impl<'a> ManifestReader<'a> {
 
     fn read_entry(&self, decoder: &mut Decoder<'_>) -> Decoded<Entry> {
         let manifest = self.manifest;
-        let mut entry = Entry { partition: vec![None; self.spec_field_count], ..Entry::default() };
+        let mut entry = Entry { partition: vec![None; self.spec_units.len()], ..Entry::default() };
         let mut snapshot_id = None;
         let mut sequence_number = None;
         let mut file_sequence_number = None;
-        decoder.record(&self.container.schema, |decoder, RecordField { id, avro_type }| {
+        decoder.record(&self.container.schema, |decoder, RecordField { id, avro_type, .. }| {
             let Some(id) = *id else { return decoder.skip(avro_type) };
             match id {
                 schema::STATUS => entry.status = parse_status(decoder.long(avro_type)?)?,
@@ -124,7 +127,7 @@ impl<'a> ManifestReader<'a> {
     fn read_file_field(
         &self,
         decoder: &mut Decoder<'_>,
-        RecordField { id, avro_type }: &RecordField,
+        RecordField { id, avro_type, .. }: &RecordField,
         entry: &mut Entry,
     ) -> Decoded<()> {
         let Some(id) = *id else { return decoder.skip(avro_type) };
@@ -178,6 +181,13 @@ impl<'a> ManifestReader<'a> {
                 return decoder.skip(&field.avro_type);
             };
             partition[index] = decoder.value(&field.avro_type)?;
+            // Some writers use another unit than the column's, and say so in the Avro type.
+            if let Some(Value::Int(count)) = &mut partition[index]
+                && let (Some(written), Some(wanted)) = (field.unit, self.spec_units[index])
+            {
+                *count =
+                    written.convert(*count, wanted).ok_or("a partition value is out of range")?;
+            }
             Ok(())
         })
     }
@@ -205,7 +215,8 @@ impl<'a> ManifestReader<'a> {
         bound_of: impl Fn(&mut ColumnStats) -> &mut Option<Value>,
     ) -> Decoded<()> {
         self.read_stats_map(decoder, map, stats, |decoder, avro_type, data_type, column| {
-            let bytes = decoder.bytes(avro_type)?;
+            // Java orders uuids as signed numbers and others as bytes, so their bounds prove nothing.
+            let bytes = decoder.bytes(avro_type)?.filter(|_| !matches!(data_type, DataType::Uuid));
             *bound_of(column) = bytes.and_then(|bytes| single_value::from_bytes(data_type, bytes));
             Ok(())
         })
@@ -247,6 +258,18 @@ impl Iterator for ManifestReader<'_> {
         let block = self.next_block().in_file(&self.manifest.location);
         self.has_ended = !matches!(block, Ok(Some(_)));
         block.transpose()
+    }
+}
+
+fn identity_unit(field: &PartitionField, columns: &StatsColumns) -> Option<Unit> {
+    if field.transform != IDENTITY {
+        return None;
+    }
+    match columns.data_type(field.source_id)? {
+        DataType::Date => Some(Unit::Days),
+        DataType::Time | DataType::Timestamp | DataType::TimestampNtz => Some(Unit::Micros),
+        DataType::TimestampNanos | DataType::TimestampNtzNanos => Some(Unit::Nanos),
+        _ => None,
     }
 }
 

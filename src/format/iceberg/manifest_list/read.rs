@@ -51,7 +51,7 @@ fn decode_manifest(
     locate: &impl Fn(&str) -> Location,
 ) -> Decoded<ManifestFile> {
     let mut manifest = ManifestFile::default();
-    decoder.record(record, |decoder, RecordField { id, avro_type }| {
+    decoder.record(record, |decoder, RecordField { id, avro_type, .. }| {
         let Some(id) = *id else { return decoder.skip(avro_type) };
         match id {
             schema::MANIFEST_PATH => {
@@ -99,7 +99,7 @@ fn decode_manifest(
 fn decode_summary(decoder: &mut Decoder<'_>, record: &Type) -> Decoded<FieldSummary> {
     let may_be_true = |value: Value| value != Value::Bool(false);
     let mut summary = FieldSummary::default();
-    decoder.record(record, |decoder, RecordField { id, avro_type }| {
+    decoder.record(record, |decoder, RecordField { id, avro_type, .. }| {
         let Some(id) = *id else { return decoder.skip(avro_type) };
         match id {
             schema::CONTAINS_NULL => {

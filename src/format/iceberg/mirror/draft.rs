@@ -398,7 +398,7 @@ impl Draft for SnapshotDraft<'_> {
         // `begin` added is replaced.
         metadata.schemas.truncate(old.map_or(0, |old| old.schemas.len()));
         metadata.set_schema_and_spec(&state.schema, &state.encoding);
-        metadata.set_properties(&state.schema, &state.encoding);
+        metadata.set_properties(&state);
         if self.request.restart {
             metadata.forget_history();
         }

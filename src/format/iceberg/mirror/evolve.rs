@@ -13,8 +13,9 @@ use crate::format::iceberg::metadata::{
 };
 use crate::format::iceberg::name_mapping;
 use crate::format::iceberg::properties::{NEXT_SCHEMA_ID_KEY, NEXT_SPEC_ID_KEY};
+use crate::format::iceberg::rules::table::ROW_BASED_READS;
 use crate::format::iceberg::schema::{self, NestedField};
-use crate::model::{DataType, Encoding, Field, Retention, Schema};
+use crate::model::{DataType, Encoding, Field, Retention, Schema, State};
 
 fn unsorted() -> Vec<Lenient<SortOrder>> {
     vec![Lenient::Valid(SortOrder { order_id: UNSORTED_ORDER_ID, fields: Vec::new() })]
@@ -128,7 +129,8 @@ impl TableMetadata {
     }
 
     /// Sets the name mapping, and the properties that make the mirror safe for engines to use.
-    pub(super) fn set_properties(&mut self, schema: &Schema, encoding: &Encoding) {
+    pub(super) fn set_properties(&mut self, state: &State) {
+        let State { schema, encoding, findings, .. } = state;
         let mapping = json!(name_mapping::from_model(schema, encoding)).to_string();
         let mut set = |key: &str, value: &str| self.properties.insert(key.into(), value.into());
         set(name_mapping::PROPERTY, &mapping);
@@ -136,8 +138,10 @@ impl TableMetadata {
         set("gc.enabled", "false");
         // Without this, Spark answers MIN and MAX from bounds, which are not all exact.
         set("write.metadata.metrics.default", "counts");
-        if schema.has(|field| field.data_type == DataType::Variant) {
-            // Spark's vectorized reader fails on a shredded variant, which any file may have.
+        // Spark's vectorized reader fails on RLE booleans, and on a shredded variant, which any file
+        // with a variant may have. The property then stays, since older snapshots may need it.
+        let has_rle_booleans = findings.iter().any(|finding| finding.code == ROW_BASED_READS.code);
+        if has_rle_booleans || schema.has(|field| field.data_type == DataType::Variant) {
             set("read.parquet.vectorization.enabled", "false");
         }
     }

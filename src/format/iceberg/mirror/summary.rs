@@ -103,7 +103,7 @@ pub fn summary(
     for (key, count) in changes.into_iter().filter(|(_, count)| *count > 0).chain(totals) {
         summary.insert(key.to_owned(), count.to_string());
     }
-    summary.insert("operation".into(), operation(request, parent, &data, tally).into());
+    summary.insert("operation".into(), operation(request, parent, &data, &deletes, tally).into());
     summary.insert(POSITION_KEY.into(), request.info.position.version.clone());
     if request.info.after_gap
         && let Some(parent_version) = parent.and_then(|parent| parent.summary.get(POSITION_KEY))
@@ -123,6 +123,7 @@ fn operation(
     request: &DraftRequest<'_>,
     parent: Option<&Snapshot>,
     data: &Totals,
+    deletes: &Totals,
     tally: &Tally,
 ) -> &'static str {
     if request.restart && parent.is_some() {
@@ -132,10 +133,15 @@ fn operation(
         return "replace";
     }
     let removes_rows = data.removed_files > 0 || tally.deletes_rows;
-    if tally.restores_rows || (removes_rows && data.added_files > 0) {
+    // Incremental readers take the files of an append without any deletes.
+    let is_more_than_append = removes_rows || deletes.added_files > 0;
+    if tally.restores_rows || (is_more_than_append && data.added_files > 0) {
         "overwrite"
     } else if removes_rows {
         "delete"
+    } else if deletes.added_files > 0 {
+        // The same deletes were written again.
+        "replace"
     } else {
         "append"
     }

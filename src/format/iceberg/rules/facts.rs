@@ -32,6 +32,16 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
         Fact::DoublePartitionValue(id) => {
             raise(&table::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");
         }
+        Fact::NanPartitionValue(id) => {
+            raise(&table::NAN_PARTITION, id, "has the partition value NaN")
+        }
+        Fact::RleBooleans => {
+            found.file(
+                &table::ROW_BASED_READS,
+                file,
+                "stores booleans as RLE, so Spark's vectorized reads are off",
+            );
+        }
         Fact::PathHasHash | Fact::PathHasQuestionMark => {
             found.file(&table::PATH_CHARACTER, file, "has ? or # in its path");
             if !file.is_local() {
@@ -39,7 +49,8 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
             }
         }
         Fact::ArrowViews => found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types"),
-        Fact::LegacyCalendar(_)
+        Fact::AddedAndRemoved
+        | Fact::LegacyCalendar(_)
         | Fact::OutsideMirror
         | Fact::OtherBucket
         | Fact::UnwritablePartitionValue(_) => {}

@@ -1,18 +1,22 @@
 //! The findings that the schemas in data files' footers show.
 
 use super::table;
-use crate::check::rules::INCOMPATIBLE_FILE_TYPE;
+use crate::check::rules::{BYTES_AS_STRING, INCOMPATIBLE_FILE_TYPE};
 use crate::check::{Findings, ProposedMirror, Rule, describe_mismatch, is_readable_as};
 use crate::format::iceberg::encoding::IcebergEncoding;
 use crate::model::{
-    ColumnMatch, ColumnResolution, DataType, Field, FileColumn, Location, ParquetType, Quirk,
-    TimeUnit,
+    ColumnMatch, ColumnResolution, DataType, Field, FieldId, FileColumn, Location, ParquetType,
+    Quirk, TimeUnit,
 };
+
+/// The reserved field id of `_row_id`.
+const ROW_ID: FieldId = FieldId(2_147_483_540);
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
     for footer_group in &proposed.evidence.footer_groups {
         let has_ids = footer_group.file_schema.has_ids();
         let mut footer = FooterCheck { proposed, file: &footer_group.example_file, found };
+        footer.check_row_ids(&footer_group.file_schema.columns);
         footer_group.file_schema.match_columns(proposed.schema, |matched| {
             // Readers take a partition column from the manifest, whatever the file has for it.
             if proposed.encoding.partition_by.contains(&matched.field.id) {
@@ -20,6 +24,8 @@ pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
             }
             if has_ids {
                 footer.check_field_ids(&matched);
+            } else {
+                footer.check_case_of_name(&matched);
             }
             if let Some(column) = matched.column {
                 footer.check_column(&matched, column);
@@ -45,6 +51,25 @@ impl FooterCheck<'_> {
 
     fn is_v3(&self) -> bool {
         self.proposed.options.format_version >= Some(3)
+    }
+
+    fn check_row_ids(&mut self, columns: &[FileColumn]) {
+        if self.is_v3() && columns.iter().any(|column| column.id == Some(ROW_ID)) {
+            let predicate = "holds the source's _row_id values, but row lineage is not mirrored";
+            self.found.file(&table::SOURCE_ROW_IDS, self.file, predicate);
+        }
+    }
+
+    /// Applies to a file without field ids, in which DuckDB looks up names in any case.
+    fn check_case_of_name(&mut self, matched: &ColumnMatch<'_, '_>) {
+        let Some(column) = matched.column else { return };
+        let differs_in_case = |other: &&FileColumn| {
+            other.name != column.name && other.name.eq_ignore_ascii_case(&column.name)
+        };
+        if let Some(other) = matched.siblings.iter().find(differs_in_case) {
+            let predicate = format!("lies beside a column named {}", other.name);
+            self.raise(&table::CASE_IN_FILE, matched.path, &predicate);
+        }
     }
 
     /// Applies to a file with field ids, which Iceberg's readers prefer to any name.
@@ -115,7 +140,7 @@ impl FooterCheck<'_> {
         self.check_parquet_type(matched, column);
     }
 
-    /// Raises at most one finding: the first that applies.
+    /// Raises the findings of the first case that applies.
     fn check_parquet_type(&mut self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) {
         let ColumnMatch { field, path, .. } = *matched;
         let data_type = &field.data_type;
@@ -151,6 +176,11 @@ impl FooterCheck<'_> {
                 let is_filterable = path.iter().all(|outer| !outer.data_type.is_collection());
                 if *stored < i32::from(*precision) && is_filterable {
                     self.raise(&table::NARROW_DECIMAL, path, &mismatch());
+                }
+            }
+            (ParquetType::Bytes, DataType::String) => {
+                for rule in [&BYTES_AS_STRING, &table::BYTES_IN_SPARK, &table::BYTES_IN_FILTER] {
+                    self.raise(rule, path, &mismatch());
                 }
             }
             (ParquetType::Unsigned { .. }, _) => {

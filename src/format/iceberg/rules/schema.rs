@@ -7,6 +7,17 @@ use crate::check::{Findings, ProposedMirror, has_dot_in_filterable_name};
 use crate::format::iceberg::encoding::IcebergEncoding;
 use crate::model::{DataType, Field};
 
+/// The names of Iceberg's metadata columns.
+const RESERVED_NAMES: &[&str] = &[
+    "_deleted",
+    "_file",
+    "_last_updated_sequence_number",
+    "_partition",
+    "_pos",
+    "_row_id",
+    "_spec_id",
+];
+
 /// Whether a table with this field must have format version 3.
 pub fn needs_v3(field: &Field) -> bool {
     use DataType::*;
@@ -16,6 +27,7 @@ pub fn needs_v3(field: &Field) -> bool {
 }
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    check_column_names(proposed, found);
     let encoding = IcebergEncoding::of(proposed.encoding);
     let mut path_counts = HashMap::<String, usize>::new();
     proposed.schema.walk(|_, path| *path_counts.entry(Field::dotted(path)).or_default() += 1);
@@ -31,6 +43,19 @@ pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
             found.column(&table::DOT_IN_ICEBERG, path, "has a dot in its name");
         }
     });
+}
+
+fn check_column_names(proposed: &ProposedMirror<'_>, found: &mut Findings) {
+    let mut names = HashSet::new();
+    for column in proposed.schema.columns() {
+        if RESERVED_NAMES.contains(&column.name.as_str()) {
+            found.column(&table::RESERVED_NAME, &[column], "has the name of a metadata column");
+        }
+        if !names.insert(column.name.to_lowercase()) {
+            let predicate = "has a name that differs from another column's only in case";
+            found.column(&table::CASE_IN_SCHEMA, &[column], predicate);
+        }
+    }
 }
 
 fn check_type(proposed: &ProposedMirror<'_>, field: &Field, path: &[&Field], found: &mut Findings) {

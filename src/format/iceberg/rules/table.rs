@@ -40,27 +40,27 @@ rules! {
         "INT96 timestamps lie outside the years 1677 to 2262"
         "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
     MILLISECONDS "millisecond-timestamps" WrongRows [Spark]
-        "A file stores timestamps as milliseconds: filters lose rows" REWRITE;
+        "A file stores timestamps as milliseconds: they are read as other times, or filters lose rows" REWRITE;
     NANOSECONDS "nanosecond-timestamps" WrongRows [Spark]
         "A file stores a microsecond column as nanoseconds, which are read as microseconds" REWRITE;
     NANOSECONDS_IN_V3 "int96-in-version-3" ReadError [Pyiceberg]
         "A file of a version 3 mirror stores a microsecond column as INT96 or nanoseconds"
         "Set PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE=true where PyIceberg runs, or use --format-version 2.";
-    NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg]
+    NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg] .native
         "A list of structs, or a map with struct values, is null in some row: it is read as empty"
         EXCLUDE;
-    NULL_OVER_REQUIRED "required-field-of-null-struct" WrongRows [Pyiceberg]
+    NULL_OVER_REQUIRED "required-field-of-null-struct" WrongRows [Pyiceberg] .under_filter
         "A struct is null in some row, and a file stores one of its fields as required: filters on that field miss the null"
         "Rewrite the files with the field nullable, or leave the struct out with --exclude-column.";
     DOTTED_NAME "ambiguous-dotted-name" ReadError [Pyiceberg, Spark]
         "A column's name, such as a.b, is also the path of a nested field"
         "Rename one of them, or leave one out with --exclude-column.";
-    DOT_IN_ICEBERG "dot-in-iceberg-name" ReadError [Pyiceberg]
+    DOT_IN_ICEBERG "dot-in-iceberg-name" ReadError [Pyiceberg] .under_filter
         "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
     FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
-    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg]
+    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg] .under_filter
         "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten"
         "Rewrite these files with another writer.";
     LEGACY_LIST_WITH_MAP "legacy-list-with-map" ReadError [Duckdb]
@@ -76,7 +76,7 @@ rules! {
         "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
     DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
         "A file stores dates for a column that was widened to a timestamp" REWRITE;
-    NARROW_DECIMAL "narrow-decimal" ReadError [Pyiceberg]
+    NARROW_DECIMAL "narrow-decimal" ReadError [Pyiceberg] .under_filter
         "A file stores a decimal with fewer digits than its column now has: a filter with a longer number fails"
         REWRITE;
     SPARK_DEFAULT "exists-default" WrongRows [Spark]
@@ -90,6 +90,21 @@ rules! {
     GEOMETRY "geometry-column" ReadError [Pyiceberg] "The table has a geometry column" EXCLUDE;
     GEOGRAPHY "geography-column" ReadError [Duckdb, Pyiceberg]
         "The table has a geography column" EXCLUDE;
+    RESERVED_NAME "reserved-column-name" ReadError [Spark]
+        "A column has the name of one of Iceberg's metadata columns, such as _file or _pos" RENAME;
+    CASE_IN_SCHEMA "iceberg-names-differ-in-case" ReadError [Spark]
+        "Two columns have the same name but for case"
+        "Rename one of them, or leave one out with --exclude-column.";
+    CASE_IN_FILE "file-names-differ-in-case" WrongRows [Duckdb]
+        "A file without field ids has two columns with the same name but for case: one is read for the other"
+        "Rename one of them, and rewrite the files.";
+    NAN_PARTITION "nan-partition-value" WrongRows [Spark] .native .under_filter
+        "A partition value is NaN, which Iceberg's partition summaries leave out: a range filter loses its rows"
+        "Add OR isnan(COLUMN) to filters that should match NaN.";
+    BYTES_IN_SPARK "string-without-annotation-in-spark" ReadError [Spark]
+        "A file stores a string column as plain bytes" REWRITE;
+    BYTES_IN_FILTER "string-without-annotation-in-filter" ReadError [Pyiceberg] .under_filter
+        "A file stores a string column as plain bytes" REWRITE;
     SNOWFLAKE_CASE "snowflake-names-differ-in-case" ReadError [Snowflake]
         "Two columns have the same name but for case, which a catalog-linked database ignores by default"
         "Rename one of them, or leave one out with --exclude-column.";
@@ -101,6 +116,15 @@ rules! {
     EMPTY_PARTITION_VALUE "empty-partition-value" Note []
         "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
         NOTHING;
+    ROW_BASED_READS "row-based-reads" Note []
+        "A file stores booleans as RLE, on which Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"
+        NOTHING;
+    SOURCE_ROW_IDS "source-row-ids" Note []
+        "Row lineage is not mirrored: a file holds the source's _row_id values, which the mirror may give to other rows too"
+        "Do not rely on the mirror's _row_id, or use --format-version 2.";
+    STALE_VERSION_HINT "stale-version-hint" Note []
+        "The source has a newer metadata file than its version hint leads to, and that file is taken for its head"
+        "A catalog seems to track the table. Use --source-catalog: a file can exist without being committed.";
     OLD_MIRROR_REMAINS "old-mirror-remains" Note []
         "A takeover has left the old Iceberg mirror in the table's root, where it goes stale and a catalog's DROP of it deletes the source"
         "Point its readers and catalogs at the new mirror, then delete the old metadata directory.";

@@ -45,9 +45,13 @@ impl Proposal {
         self
     }
 
-    fn footer(mut self, column: FileColumn) -> Self {
+    fn footer(self, column: FileColumn) -> Self {
+        self.footer_with([column])
+    }
+
+    fn footer_with(mut self, columns: impl Into<Vec<FileColumn>>) -> Self {
         self.evidence.footer_groups.push(FooterGroup {
-            file_schema: Arc::new(FileSchema { columns: vec![column] }),
+            file_schema: Arc::new(FileSchema { columns: columns.into() }),
             constants: Vec::new(),
             rows: 1,
             example_file: data_file(),
@@ -140,10 +144,11 @@ fn schema_cases() -> Vec<Case> {
         (of_type(DataType::Geography(String::new())).v3(), &["geography-column"]),
         (mirror([int(1, "a.b")]), &["dot-in-iceberg-name"]),
         (mirror([int(1, "a.b"), a_with_b]), &["ambiguous-dotted-name"]),
-        (mirror([int(1, "a"), int(2, "A")]), &[]),
+        (mirror([int(1, "a"), int(2, "A")]), &["iceberg-names-differ-in-case"]),
+        (mirror([int(1, "_file")]), &["reserved-column-name"]),
         (
             mirror([int(1, "a"), int(2, "A")]).readers("snowflake"),
-            &["snowflake-names-differ-in-case"],
+            &["iceberg-names-differ-in-case", "snowflake-names-differ-in-case"],
         ),
     ]
 }
@@ -167,6 +172,15 @@ fn type_cases() -> Vec<Case> {
         (stored_as(DataType::Timestamp, ParquetType::Int96).v3(), &["int96-in-version-3"]),
         (stored_as(DataType::TimestampNtz, ParquetType::Date), &["needs-format-version-3"]),
         (stored_as(DataType::TimestampNtz, ParquetType::Date).v3(), &["date-as-timestamp"]),
+        (stored_as(DataType::String, ParquetType::String), &[]),
+        (
+            stored_as(DataType::String, ParquetType::Bytes),
+            &[
+                "string-without-annotation",
+                "string-without-annotation-in-spark",
+                "string-without-annotation-in-filter",
+            ],
+        ),
         (decimal(9), &[]),
         (decimal(5), &["narrow-decimal"]),
         (decimal(12), &["incompatible-file-type"]),
@@ -180,6 +194,8 @@ fn type_cases() -> Vec<Case> {
 
 fn field_id_cases() -> Vec<Case> {
     let int_with_id = |id| with_id(id, column("a", ParquetType::Int));
+    let row_ids = FileColumn { leaf: 1, ..column("_row_id", ParquetType::Long) };
+    let with_row_ids = [int_with_id(1), with_id(2_147_483_540, row_ids)];
     let ints = nested(1, "a", DataType::List, [field(2, "element", DataType::Int)]);
     let stored_ints = group("a", list("list"), [column("element", ParquetType::Int)]);
 
@@ -194,6 +210,13 @@ fn field_id_cases() -> Vec<Case> {
         (of_type(DataType::Int).footer(int_with_id(1)), &[]),
         (of_type(DataType::Int).footer(int_with_id(7)), &["field-id-mismatch"]),
         (mirror([ints.clone()]).footer(stored_ints.clone()), &[]),
+        (
+            of_type(DataType::Int)
+                .footer_with(["a", "A"].map(|name| column(name, ParquetType::Int))),
+            &["file-names-differ-in-case"],
+        ),
+        (of_type(DataType::Int).footer_with(with_row_ids.clone()), &[]),
+        (of_type(DataType::Int).footer_with(with_row_ids).v3(), &["source-row-ids"]),
         (
             mirror([ints]).footer(with_id(1, stored_ints)),
             &["list-without-element-ids", "primitives-without-ids"],
@@ -239,6 +262,8 @@ fn fact_cases() -> Vec<Case> {
         (with(Fact::NullCollectionOfStructs(id)), &["null-collection-of-structs"]),
         (with(Fact::NullStructWithRequiredField(id)), &["required-field-of-null-struct"]),
         (with(Fact::ArrowViews), &["arrow-view-types"]),
+        (with(Fact::NanPartitionValue(id)), &["nan-partition-value"]),
+        (with(Fact::RleBooleans), &["row-based-reads"]),
         (with(Fact::OutsideMirror), &[]),
         (with(Fact::PathHasHash), &["path-character"]),
         (
@@ -286,6 +311,12 @@ fn every_rule_about_a_proposed_mirror_has_a_case() {
     let codes = table::ALL.iter().map(|rule| rule.code);
     let uncovered: Vec<_> = codes.filter(|code| !covered.contains(code)).collect();
     // These are raised while a source or a mirror is opened or scanned.
-    let expected = ["not-parquet", "no-version-hint", "old-mirror-remains", "mirror-in-table-root"];
+    let expected = [
+        "not-parquet",
+        "no-version-hint",
+        "stale-version-hint",
+        "old-mirror-remains",
+        "mirror-in-table-root",
+    ];
     assert_eq!(uncovered, expected);
 }

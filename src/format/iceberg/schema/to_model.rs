@@ -43,7 +43,6 @@ impl<'a> Translation<'a> {
             return Err(self.problem("has no valid id"));
         }
         let (data_type, children) = match field_type {
-            _ if id == FieldId(0) => (DataType::Other("with the field id 0".into()), Vec::new()),
             Type::Primitive(name) => (primitive::parse(name), Vec::new()),
             _ if self.path.len() >= Schema::MAX_DEPTH => (DataType::too_deep(), Vec::new()),
             Type::Nested(nested) => self.nested_type(nested)?,

@@ -23,6 +23,7 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const MAX_DECOMPRESSED_MIB: u64 = 512;
 /// How many names one listing request returns.
 const PAGE_SIZE: usize = 256;
+const CATALOG_NUMBER_DIGITS: usize = 5;
 
 /// What may follow `v3` in the name of a Hadoop table's metadata file, depending on compression.
 const ENDINGS_AFTER_NUMBER: &[&str] = &[".metadata.json", ".gz.metadata.json", ".metadata.json.gz"];
@@ -33,8 +34,14 @@ const ENDINGS_AFTER_NAME: &[&str] = &[".metadata.json", ".gz.metadata.json", ""]
 pub struct MetadataFile {
     pub file: Location,
     pub metadata: TableMetadata,
-    /// Whether it was taken for the head only because no file is newer.
-    pub is_guess: bool,
+    /// Why it was taken for the head, if that is only because no file is newer.
+    pub guess: Option<Guess>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Guess {
+    NoHint,
+    StaleHint,
 }
 
 impl MetadataFile {
@@ -73,15 +80,59 @@ impl MetadataFile {
         if metadata.current_snapshot_id.is_some() && metadata.current_snapshot().is_none() {
             return Err(Error::corrupt(file, "its current snapshot is not among its snapshots"));
         }
-        Ok(Self { file: file.clone(), metadata, is_guess: false })
+        Ok(Self { file: file.clone(), metadata, guess: None })
     }
 
     /// Follows the version hint. Without a usable one, takes the newest metadata file.
     pub fn in_directory(storage: &Storage, root: &Location) -> Result<Self> {
         match follow_hint(storage, root)? {
-            Some(file) => Self::read(storage, &file),
+            Some(file) => {
+                let hinted = Self::read(storage, &file)?;
+                Ok(hinted.successor_in_catalog(storage, root)?.unwrap_or(hinted))
+            }
             None => Self::newest(storage, root),
         }
+    }
+
+    /// A catalog's writers name their files `00007-UUID`, and leave the hint as it is. This is the
+    /// newest such file, if it is a later state of the same table.
+    fn successor_in_catalog(&self, storage: &Storage, root: &Location) -> Result<Option<Self>> {
+        let directory = metadata::directory(root);
+        let is_catalogs =
+            |name: &str| is_metadata_file(name) && name.starts_with(|c: char| c.is_ascii_digit());
+        // An object store lists in order, so those names are on the first page if there are any.
+        let limit = if root.is_local() { usize::MAX } else { PAGE_SIZE };
+        let mut names = storage.list_up_to(&directory, "", limit)?;
+        if names.len() == limit && names.iter().any(|name| is_catalogs(name)) {
+            names = storage.list(&directory, "")?;
+        }
+        let mut files = Vec::new();
+        for name in names.into_iter().filter(|name| is_catalogs(name)) {
+            // A bare UUID may begin with digits too, but writers pad their numbers to five.
+            let digits = leading_number(&name);
+            if digits.len() == CATALOG_NUMBER_DIGITS
+                && let Ok(number) = digits.parse()
+            {
+                files.push(NumberedFile { number, name });
+            }
+        }
+        files.sort_unstable();
+        let Some(newest) = files.pop().filter(|newest| newest.name != self.file.name()) else {
+            return Ok(None);
+        };
+        let head = Self::read(storage, &directory.join(&newest.name))?;
+        if head.metadata.table_uuid != self.metadata.table_uuid
+            || head.metadata.last_updated_ms <= self.metadata.last_updated_ms
+        {
+            return Ok(None);
+        }
+        if let Some(rival) = files.pop().filter(|rival| rival.number == newest.number) {
+            return Err(head_is_unclear(
+                &directory,
+                &format!("{} does not descend from {}", newest.name, rival.name),
+            ));
+        }
+        Ok(Some(Self { guess: Some(Guess::StaleHint), ..head }))
     }
 
     /// The metadata file with the highest number, provided that it descends from all the others.
@@ -106,7 +157,7 @@ impl MetadataFile {
             let reason = format!("{} does not descend from {}", newest.name, rival.name);
             Err(head_is_unclear(&directory, &reason))
         })?;
-        Ok(Self { is_guess: true, ..head })
+        Ok(Self { guess: Some(Guess::NoHint), ..head })
     }
 }
 
@@ -213,7 +264,7 @@ fn rival_files<'a>(
 
 fn head_is_unclear(directory: &Location, reason: &str) -> Error {
     Error::Precondition(format!(
-        "{directory} has no version hint, and {reason}. Give the current metadata file as the \
-         source, or the table's catalog with --source-catalog"
+        "{directory} has no usable version hint, and {reason}. Give the current metadata file as \
+         the source, or the table's catalog with --source-catalog"
     ))
 }

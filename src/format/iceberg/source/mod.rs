@@ -23,21 +23,21 @@ pub use head::MetadataFile;
 pub(super) use table::columns;
 
 use super::metadata::{self, Snapshot, TableMetadata};
-use super::rules::table::NO_VERSION_HINT;
+use super::rules::table::{NO_VERSION_HINT, STALE_VERSION_HINT};
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::format::iceberg::properties::POSITION_KEY;
 use crate::format::{ChangeProbe, NextCommit, Source, Version};
 use crate::model::{Finding, History, Location, MirrorOptions, Position, Resolver};
 use crate::storage::Storage;
+use head::Guess;
 use position::{NO_SNAPSHOT, SnapshotPosition};
 use reader::{Purpose, TableReader};
 use version::IcebergVersion;
 
 pub struct IcebergSource {
     reader: TableReader,
-    /// Whether the metadata file was taken for the current one only because no file is newer.
-    head_is_guess: bool,
+    guess: Option<Guess>,
     /// The ids of the snapshots to mirror, oldest first.
     pending: Vec<i64>,
 }
@@ -49,13 +49,13 @@ impl IcebergSource {
         options: &MirrorOptions,
         head: MetadataFile,
     ) -> Result<Self> {
-        let MetadataFile { file, metadata, is_guess } = head;
+        let MetadataFile { file, metadata, guess } = head;
         if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
         let paths = Resolver::new(root, &options.relocations);
         let reader = TableReader::new(storage, paths, file, metadata, Purpose::Source);
-        Ok(Self { reader, head_is_guess: is_guess, pending: Vec::new() })
+        Ok(Self { reader, guess, pending: Vec::new() })
     }
 
     /// One of our own mirrors, with its current snapshot as the only pending version.
@@ -63,7 +63,7 @@ impl IcebergSource {
         let paths = Resolver::without_relocations(root);
         let reader =
             TableReader::new(storage, paths, head.file, head.metadata, Purpose::VerifyMirror);
-        Self { pending: vec![reader.current_snapshot_id()], reader, head_is_guess: false }
+        Self { pending: vec![reader.current_snapshot_id()], reader, guess: None }
     }
 
     /// Decodes the mirror's position, and refuses one that belongs to another table.
@@ -158,7 +158,11 @@ impl Source for IcebergSource {
 
     fn note(&self) -> Option<Finding> {
         let message = format!("{} is the newest metadata file", self.reader.metadata_file);
-        self.head_is_guess.then(|| NO_VERSION_HINT.finding(message))
+        let rule = match self.guess? {
+            Guess::NoHint => &NO_VERSION_HINT,
+            Guess::StaleHint => &STALE_VERSION_HINT,
+        };
+        Some(rule.finding(message))
     }
 }
 

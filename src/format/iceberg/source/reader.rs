@@ -112,20 +112,31 @@ impl TableReader {
         Ok(manifests)
     }
 
-    /// A list that was truncated between two blocks is still valid Avro, so only the totals in the
-    /// snapshot's summary show it.
+    /// A list that was truncated between two blocks is still valid Avro, so only the snapshot's
+    /// summary shows it. But some writers overstate its totals, and later commits carry those on. So
+    /// the list is corrupt only if it has fewer files than this one snapshot has added.
     fn check_file_counts(&self, snapshot: &Snapshot, manifests: &[ManifestFile]) -> Result<()> {
-        for (key, content) in [
-            ("total-data-files", ManifestContent::Data),
-            ("total-delete-files", ManifestContent::Deletes),
+        let stated = |key: &str| {
+            snapshot.summary.get(key).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0)
+        };
+        let list = || self.paths.locate(&snapshot.manifest_list);
+        for (content, added_key, total_key) in [
+            (ManifestContent::Data, "added-data-files", "total-data-files"),
+            (ManifestContent::Deletes, "added-delete-files", "total-delete-files"),
         ] {
-            if let Some(Ok(stated)) = snapshot.summary.get(key).map(|text| text.parse::<u64>())
-                && let Some(listed) = live_file_count(manifests, content)
-                && listed < stated
-            {
-                let problem =
-                    format!("it lists {listed} files, but its snapshot's {key} is {stated}");
-                return Err(Error::corrupt(&self.paths.locate(&snapshot.manifest_list), problem));
+            let Some(listed) = live_file_count(manifests, content) else { continue };
+            let problem = |key| {
+                format!("it lists {listed} files, but its snapshot's {key} is {}", stated(key))
+            };
+            if listed < stated(added_key) {
+                return Err(Error::corrupt(&list(), problem(added_key)));
+            }
+            if listed < stated(total_key) {
+                tracing::warn!(
+                    "{} is believed, as readers believe it: {}",
+                    list(),
+                    problem(total_key)
+                );
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Table metadata as a [`Schema`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::format::iceberg::metadata::{
     IDENTITY, PartitionSpec, TableMetadata, UNSORTED_ORDER_ID, VOID,
@@ -68,7 +68,8 @@ pub fn schema<'a>(
     schema.last_id = FieldId(metadata.last_column_id);
     schema.files_may_differ = schema.resolution == ColumnResolution::IdThenName
         || schema.has(may_be_stored_differently)
-        || has_evolved(metadata);
+        || has_evolved(metadata)
+        || has_forgotten_columns(metadata);
     Ok(schema)
 }
 
@@ -106,6 +107,18 @@ fn may_be_stored_differently(field: &Field) -> bool {
     let is_avro_name = field.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !field.name.starts_with(|c: char| c.is_ascii_digit());
     field.default.is_some() || field.data_type == DataType::Variant || !is_avro_name
+}
+
+/// Whether an id has been used that no remaining schema has. Its column was dropped and its schemas
+/// have expired, so a new column may have taken its name.
+fn has_forgotten_columns(metadata: &TableMetadata) -> bool {
+    let mut known = HashSet::new();
+    for columns in metadata.schemas.iter().filter_map(|schema| to_model(&schema.fields).ok()) {
+        Schema::new(columns, ColumnResolution::Id).walk(|field, _| {
+            known.insert(field.id);
+        });
+    }
+    (1..=metadata.last_column_id).any(|id| !known.contains(&FieldId(id)))
 }
 
 /// What one schema says about a field.

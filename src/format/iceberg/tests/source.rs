@@ -214,3 +214,41 @@ fn version_1_and_unsigned_snapshot_ids_are_normalized() {
     let field = &metadata.spec(0).unwrap().fields[0];
     assert_eq!((field.source_id.0, field.field_id), (1, 1000));
 }
+
+#[test]
+fn a_catalogs_newer_file_outranks_the_hint() {
+    let root = shipments();
+    let hinted: Value =
+        serde_json::from_slice(&storage().get(&numbered_file(&root, 5)).unwrap()).unwrap();
+    let file = metadata::directory(&root).join("00000-a.metadata.json");
+    for (later_by_ms, expected) in [(-1, "v5.metadata.json"), (1, file.name())] {
+        let mut json = hinted.clone();
+        json["last-updated-ms"] = json!(hinted["last-updated-ms"].as_i64().unwrap() + later_by_ms);
+        storage().put(&file, json.to_string().into()).unwrap();
+        assert_eq!(head_name(&root), expected);
+    }
+    assert_eq!(open(&root).unwrap().note().unwrap().code, "stale-version-hint");
+}
+
+#[test]
+fn a_summary_may_overstate_its_totals_but_not_its_additions() {
+    let root = shipments();
+    let expected = read_newest(&root).unwrap();
+    edit_head(&root, |table| table["snapshots"][2]["summary"]["total-data-files"] = json!("99"));
+    assert_eq!(read_newest(&root).unwrap(), expected);
+    edit_head(&root, |table| table["snapshots"][2]["summary"]["added-data-files"] = json!("99"));
+    assert!(matches!(read_newest(&root), Err(Error::Corrupt { .. })));
+}
+
+#[test]
+fn an_id_that_no_schema_has_leaves_the_files_in_doubt() {
+    let root = shipments();
+    let files_may_differ = || {
+        let mut source = open(&root).unwrap();
+        source.find_pending(None, History::Latest).unwrap();
+        source.pending_version(0, None).unwrap().info().schema.as_ref().unwrap().files_may_differ
+    };
+    assert!(!files_may_differ());
+    edit_head(&root, |table| table["last-column-id"] = json!(99));
+    assert!(files_may_differ());
+}

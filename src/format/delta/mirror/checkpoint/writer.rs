@@ -180,6 +180,7 @@ mod tests {
         let root = Location::local(scratch.path());
         storage.trust(&root);
         let add = |size: u64| Add {
+            is_also_removed: false,
             path: format!("file-{size}").into(),
             size,
             modification_time: Some(7),
