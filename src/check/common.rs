@@ -1,8 +1,9 @@
 //! Rules that hold whatever the mirror's format.
 
-use super::{Findings, ProposedMirror, rules};
+use super::{Findings, Oddity, ProposedMirror, Rule, rules};
 use crate::model::{
-    ColumnResolution, DataType, Fact, Field, FileColumn, FooterGroup, ParquetType, Quirk, Schema,
+    ArrowHint, Codec, ColumnMatch, ColumnResolution, DataType, Fact, Field, FooterGroup, Location,
+    Quirk, Schema,
 };
 
 pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
@@ -15,6 +16,7 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
         match field.data_type {
             DataType::Void if !in_collection => raise(&rules::VOID),
             DataType::Void | DataType::Other(_) => raise(&rules::UNSUPPORTED_TYPE),
+            DataType::TimestampNtz => raise(&rules::ZONELESS_TIMESTAMP),
             _ => {}
         }
         if field.quirks.contains(&Quirk::Padded) {
@@ -31,6 +33,13 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
         if !readers_agree_on_columns(schema, footer_group) {
             found.file(&rules::MISSING_FIELD_IDS, &footer_group.example_file, "has no field ids");
         }
+        footer_group.file_schema.match_columns(schema, |matched| {
+            if matched.column.is_none()
+                && !proposed.encoding.partition_by.contains(&matched.field.id)
+            {
+                check_absent_column(&matched, &footer_group.example_file, found);
+            }
+        });
         for id in
             footer_group.constants.iter().filter(|id| !proposed.encoding.partition_by.contains(id))
         {
@@ -45,20 +54,82 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
         }
     }
     for (fact, file) in &evidence.facts {
-        match fact {
-            Fact::LegacyCalendar(id) => {
-                let predicate = "has values that Spark wrote in its legacy calendar";
-                found.column_by_id(&rules::LEGACY_CALENDAR, schema, *id, predicate, file);
-            }
-            Fact::AddedAndRemoved => {
-                let predicate = "is both added and removed by one commit, and the mirror keeps it";
-                found.file(&rules::ADDED_AND_REMOVED, file, predicate);
-            }
-            Fact::PathHasQuestionMark if !file.is_local() => {
-                found.file(&rules::REMOTE_QUESTION_MARK, file, "has ? in its key");
-            }
-            _ => {}
+        check_fact(schema, *fact, file, found);
+    }
+}
+
+fn check_absent_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {
+    let ColumnMatch { field, path, .. } = *matched;
+    let rule = if field.data_type.is_nested() {
+        &rules::NESTED_NULL
+    } else if path.iter().all(|outer| !outer.data_type.is_collection()) {
+        &rules::ABSENT_COLUMN
+    } else {
+        return;
+    };
+    found.column_in_files(rule, path, "is not in every file", &[file]);
+}
+
+fn check_fact(schema: &Schema, fact: Fact, file: &Location, found: &mut Findings) {
+    let (rule, predicate) = match fact {
+        Fact::LegacyCalendar(id) => {
+            let predicate = "has values that Spark wrote in its legacy calendar";
+            return found.column_by_id(&rules::LEGACY_CALENDAR, schema, id, predicate, file);
         }
+        Fact::NullNestedValue(id) => {
+            return found.column_by_id(
+                &rules::NESTED_NULL,
+                schema,
+                id,
+                "is null in some row",
+                file,
+            );
+        }
+        Fact::AddedAndRemoved => (
+            &rules::ADDED_AND_REMOVED,
+            "is both added and removed by one commit, and the mirror keeps it",
+        ),
+        Fact::PathHasQuestionMark if !file.is_local() => {
+            (&rules::REMOTE_QUESTION_MARK, "has ? in its key")
+        }
+        Fact::SplitOtherValues => {
+            (&rules::BYTE_STREAM_SPLIT, "has BYTE_STREAM_SPLIT values that are not floats")
+        }
+        Fact::EncodedFixedValues => {
+            (&rules::FIXED_LENGTH_ENCODING, "has an unusual encoding for values of a fixed length")
+        }
+        Fact::Codec(Codec::Brotli) => (&rules::BROTLI, "is compressed with Brotli"),
+        Fact::Codec(Codec::Lz4) => (&rules::HADOOP_LZ4, "is compressed with Hadoop's LZ4"),
+        Fact::Codec(Codec::Lz4Raw) => (&rules::RAW_LZ4, "is compressed with LZ4_RAW"),
+        Fact::Codec(Codec::Lzo) => (&rules::LZO, "is compressed with LZO"),
+        Fact::ArrowHint(ArrowHint::Date64OrFixedList | ArrowHint::Duration) => {
+            (&rules::TYPE_IN_POLARS, "asks for Arrow's date64, duration or fixed-size list")
+        }
+        _ => return,
+    };
+    found.file(rule, file, predicate);
+}
+
+/// The rules that an oddity breaks in a mirror of any format.
+pub fn rules_for_oddity(oddity: Oddity, matched: &ColumnMatch<'_, '_>) -> Vec<&'static Rule> {
+    let is_in_collection = matched.path.iter().any(|outer| outer.data_type.is_collection());
+    match oddity {
+        Oddity::OtherZoneFlag => vec![&rules::ZONE_FLAG],
+        Oddity::Unsigned { bits } => match (bits, &matched.field.data_type) {
+            (32, DataType::Int) | (64, DataType::Long) => vec![&rules::TYPE_IN_POLARS],
+            (_, DataType::Decimal { .. }) => {
+                vec![&rules::UNSIGNED_AS_DECIMAL, &rules::TYPE_IN_POLARS]
+            }
+            _ => Vec::new(),
+        },
+        Oddity::JsonAsString => vec![&rules::TYPE_IN_POLARS],
+        Oddity::MapPartNames => vec![&rules::MAP_PART_NAMES],
+        Oddity::BytesAsString => vec![&rules::BYTES_AS_STRING, &rules::TYPE_IN_POLARS],
+        Oddity::StringAsBinary => vec![&rules::STRING_AS_BINARY, &rules::TYPE_IN_POLARS],
+        Oddity::FloatAsDouble if !is_in_collection => vec![&rules::WIDENED_IN_FILTER],
+        Oddity::PaddedDecimal if !is_in_collection => vec![&rules::PADDED_DECIMAL],
+        Oddity::RepeatedField => vec![&rules::REPEATED_FIELD],
+        _ => Vec::new(),
     }
 }
 
@@ -83,45 +154,4 @@ pub fn has_dot_in_filterable_name(path: &[&Field]) -> bool {
     path.last().is_some_and(|field| !field.data_type.is_nested())
         && path.iter().all(|field| !field.data_type.is_collection())
         && path.iter().any(|field| field.name.contains('.'))
-}
-
-/// Whether readers of every format can read this column's values as `data_type`.
-pub fn is_readable_as(column: &FileColumn, data_type: &DataType) -> bool {
-    use ParquetType::*;
-    match (&column.parquet_type, data_type) {
-        (Null, _) | (_, DataType::Void | DataType::Other(_)) => true,
-        (Decimal { precision: p, scale: s }, DataType::Decimal { precision, scale }) => {
-            *s == i32::from(*scale) && *p <= i32::from(*precision)
-        }
-        (Boolean, DataType::Boolean)
-        | (Int | Unsigned { .. }, DataType::Int | DataType::Long)
-        | (Long, DataType::Long | DataType::Time)
-        | (Int, DataType::Time)
-        | (Float, DataType::Float | DataType::Double)
-        | (Double, DataType::Double)
-        | (Date, DataType::Date)
-        | (Unsigned { bits: 64 }, DataType::Decimal { scale: 0, precision: 20.. })
-        | (Timestamp(_) | Int96, DataType::Timestamp | DataType::TimestampNtz)
-        | (Timestamp(_) | Int96, DataType::TimestampNanos | DataType::TimestampNtzNanos)
-        | (
-            Bytes | String,
-            DataType::String | DataType::Binary | DataType::Fixed(_) | DataType::Uuid,
-        )
-        | (Bytes | String, DataType::Geometry(_) | DataType::Geography(_))
-        | (Struct | Variant, DataType::Struct | DataType::Variant)
-        | (List { .. }, DataType::List)
-        | (Map { .. }, DataType::Map) => true,
-        _ => false,
-    }
-}
-
-/// The rest of the sentence "column x ...", for a column that [`is_readable_as`] rejects.
-pub fn describe_mismatch(column: &FileColumn, data_type: &DataType) -> String {
-    let parquet_type = match &column.parquet_type {
-        ParquetType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
-        ParquetType::List { .. } => "list".into(),
-        ParquetType::Map { .. } => "map".into(),
-        other => format!("{other:?}").to_lowercase(),
-    };
-    format!("has the type {data_type}, but is stored as {parquet_type}")
 }

@@ -3,15 +3,19 @@
 
 mod common;
 mod findings;
+mod plain;
 pub mod rule;
 pub mod rules;
 mod snowflake;
 
-pub use common::{describe_mismatch, has_dot_in_filterable_name, is_readable_as};
+pub use common::{has_dot_in_filterable_name, rules_for_oddity};
 pub use findings::Findings;
+pub use plain::{Oddity, describe_storage, is_readable_as, oddities};
 pub use rule::Rule;
 
-use crate::model::{Encoding, Evidence, Finding, MirrorOptions, Reader, Schema, SourceSchema};
+use crate::model::{
+    Encoding, Evidence, Finding, MirrorOptions, Reader, Readers, Schema, SourceSchema,
+};
 
 /// A mirror as it would be written, and what is known about the files that it would list.
 #[derive(Clone, Copy)]
@@ -37,8 +41,13 @@ pub trait FormatRules: Sync {
     }
 
     /// What these rules need to know about the values in data files.
-    fn value_checks(&self) -> ValueChecks {
-        ValueChecks::default()
+    fn value_checks(&self, readers: &Readers) -> ValueChecks {
+        ValueChecks::for_any_format(readers)
+    }
+
+    /// Whether the source's metadata shows all files of which this finding is true.
+    fn needs_no_footer(&self, _finding: &Finding) -> bool {
+        false
     }
 
     /// The encoding of an existing table of this format, as its own metadata shows it.
@@ -69,6 +78,21 @@ pub struct ValueChecks {
     pub null_structs: bool,
     /// Whether readers never look at the values that a file holds for a partition column.
     pub skips_partition_columns: bool,
+    /// Whether some reader misreads any struct, list or map that is null.
+    pub nested_nulls: bool,
+    /// Whether some reader cuts timestamps to milliseconds.
+    pub microseconds: bool,
+}
+
+impl ValueChecks {
+    pub fn for_any_format(readers: &Readers) -> Self {
+        Self { nested_nulls: readers.looks_out_for(Reader::Clickhouse), ..Self::default() }
+    }
+}
+
+/// Whether a new column calls for another look at the old files, which lack it.
+pub fn minds_absent_columns(readers: &Readers) -> bool {
+    readers.looks_out_for(Reader::Clickhouse) || readers.looks_out_for(Reader::Trino)
 }
 
 /// Every finding that holds for a mirror, one for each rule and column.

@@ -25,9 +25,14 @@ impl Rule {
         Self { condition: Some(Condition::Filter), ..self }
     }
 
+    /// Marks a fault that a session in UTC does not meet.
+    pub const fn outside_utc(self) -> Self {
+        Self { condition: Some(Condition::TimeZone), ..self }
+    }
+
     pub fn finding(&self, message: impl Into<String>) -> Finding {
         let mut remedy = self.remedy.to_owned();
-        if self.effect == Effect::WrongRows {
+        if self.effect == Effect::WrongRows && self.condition != Some(Condition::TimeZone) {
             let names: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
             let names = names.join(" and ");
             if self.native {
@@ -51,7 +56,7 @@ impl Rule {
 }
 
 /// Declares a table of rules. Each entry is `CONSTANT "code" Effect [Readers] "cause" remedy;`.
-/// The readers may be followed by `.native` and `.under_filter`.
+/// The readers may be followed by `.native`, `.under_filter` and `.outside_utc`.
 macro_rules! rules {
     ($($name:ident $code:literal $effect:ident [$($reader:ident),*]
        $(.$modifier:ident)* $cause:literal $remedy:expr;)*) => {
@@ -75,6 +80,7 @@ pub(crate) use rules;
 pub const EXCLUDE: &str = "Leave the column out with --exclude-column.";
 pub const REWRITE: &str =
     "Rewrite the table's files, or leave the column out with --exclude-column.";
+pub const REWRITE_FILES: &str = "Rewrite these files with the writer's default settings.";
 pub const RENAME: &str = "Rename the column, or leave it out with --exclude-column.";
 pub const RENAME_FILES: &str = "Rewrite these files under paths without that character.";
 pub const NOTHING: &str = "Nothing needs doing.";

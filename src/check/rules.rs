@@ -1,6 +1,6 @@
 //! The rules that hold whatever the formats are. Each format has a table of its own beside this one.
 
-use super::rule::{EXCLUDE, NOTHING, RENAME_FILES, REWRITE, rules};
+use super::rule::{EXCLUDE, NOTHING, RENAME_FILES, REWRITE, REWRITE_FILES, rules};
 
 rules! {
     // The table or the mirror as a whole.
@@ -42,16 +42,64 @@ rules! {
         "A file has no field ids, and the source gives no other sure way to find its columns"
         "Rewrite the file through the table's own writer.";
     INCOMPATIBLE_FILE_TYPE "incompatible-file-type" Untranslatable []
-        "A file stores a column in a type that the mirror's readers do not widen" REWRITE;
+        "A file stores a column in a way that is not known to give the values of its type" REWRITE;
+    LZO "lzo-compression" Untranslatable []
+        "A file is compressed with LZO, which readers lack" REWRITE_FILES;
     LEGACY_CALENDAR "legacy-calendar" Untranslatable []
         "Dates before 1582 or timestamps before 1900 were written in Spark's legacy calendar"
         "Rewrite the files with Spark's rebase modes set to CORRECTED, or use --exclude-column.";
 
     // Readers of any mirror.
-    VOID "unknown-column" ReadError [Duckdb] "The table has a column that is always null" EXCLUDE;
+    VOID "unknown-column" ReadError [Duckdb, Trino, Clickhouse]
+        "The table has a column that is always null" EXCLUDE;
     BYTES_AS_STRING "string-without-annotation" WrongRows [Duckdb]
         "A file stores a string column as plain bytes: quotes and characters outside ASCII come back escaped"
         REWRITE;
+    STRING_AS_BINARY "binary-stored-as-string" WrongRows [Duckdb]
+        "A file stores a binary column as text: its backslashes are taken for escapes, and characters outside ASCII are an error"
+        REWRITE;
+    ZONE_FLAG "timestamp-zone-mismatch" WrongRows [Duckdb] .outside_utc
+        "A file stores instants as INT96 or without a time zone, or a column without one as instants: the values are shifted"
+        "Run SET TimeZone = 'UTC' in DuckDB.";
+    BYTE_STREAM_SPLIT "byte-stream-split" ReadError [Duckdb, Trino]
+        "A file has the BYTE_STREAM_SPLIT encoding for another type than float or double"
+        REWRITE_FILES;
+    BROTLI "brotli-compression" ReadError [Spark, Trino]
+        "A file is compressed with Brotli" REWRITE_FILES;
+    HADOOP_LZ4 "hadoop-lz4-compression" ReadError [Duckdb]
+        "A file is compressed with the deprecated LZ4 codec, as Spark writes it" REWRITE_FILES;
+    RAW_LZ4 "raw-lz4-compression" ReadError [Trino]
+        "A file is compressed with LZ4_RAW, as Arrow writes it" REWRITE_FILES;
+    WIDENED_IN_FILTER "widened-number-in-filter" ReadError [Trino] .under_filter
+        "A file stores floats for a double column or, in a Delta mirror, up to 18 digits for a longer decimal"
+        REWRITE;
+    PADDED_DECIMAL "padded-decimal" WrongRows [Trino] .under_filter
+        "A file stores a decimal of up to 18 digits in more than 8 bytes: filters lose rows" REWRITE;
+    REPEATED_FIELD "repeated-field" ReadError [Trino]
+        "A file stores a list as a repeated field, without the LIST annotation" REWRITE;
+    MAP_PART_NAMES "map-part-names" ReadError [Duckdb]
+        "A file has other names for the parts of a map than key and value" REWRITE;
+    UNSIGNED_AS_DECIMAL "unsigned-as-decimal" ReadError [Trino]
+        "A file stores unsigned 64-bit integers for a decimal column" REWRITE;
+    DECIMAL_AS_BYTES "decimal-as-bytes" ReadError [Spark]
+        "A file stores a decimal as bytes of varying length" REWRITE;
+    TIME_UNIT_IN_TRINO "time-unit-in-trino" ReadError [Trino]
+        "A file stores instants as milliseconds in an Iceberg mirror, or as nanoseconds in a Delta one"
+        REWRITE;
+    NESTED_NULL "null-struct-or-collection" WrongRows [Clickhouse] .native
+        "A list or map is null in some row, and is read as empty; or a struct, and is read as a struct of nulls"
+        EXCLUDE;
+    ABSENT_COLUMN "column-absent-from-file" WrongRows [Clickhouse] .native .under_filter
+        "A file lacks a column that was added later: IS NULL loses its rows" REWRITE;
+    ZONELESS_TIMESTAMP "zoneless-timestamp" WrongRows [Clickhouse] .native .outside_utc
+        "A timestamp without a time zone is taken for an instant in UTC, and is shifted"
+        "Run SET session_timezone = 'UTC' in ClickHouse.";
+    TYPE_IN_POLARS "stored-type-in-polars" ReadError [Polars]
+        "A file stores a column, or a part of a map, in a type that Polars does not convert to the table's"
+        REWRITE;
+    FIXED_LENGTH_ENCODING "fixed-length-encoding" ReadError [Polars]
+        "A file has the DELTA_BYTE_ARRAY or BYTE_STREAM_SPLIT encoding for values of a fixed length"
+        REWRITE_FILES;
     REMOTE_QUESTION_MARK "object-key-question-mark" ReadError [Duckdb]
         "A data file's key in an object store holds ?" RENAME_FILES;
 

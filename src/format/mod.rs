@@ -4,6 +4,8 @@
 //! a mirror too. No format imports another.
 
 pub mod delta;
+#[cfg(test)]
+mod findings_page;
 pub mod iceberg;
 #[cfg(test)]
 pub mod memory;

@@ -38,6 +38,8 @@ pub trait Source: Send {
 pub struct ChangeProbe {
     pub head: Location,
     pub next: NextCommit,
+    /// The prefix of the first file that another kind of writer would put beside the head.
+    pub other_writers_prefix: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -57,6 +59,9 @@ pub trait Version: Sync {
 
     /// Gives files to `sink` in batches, from several threads and in no order.
     fn scan(&self, request: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()>;
+
+    /// From now on, no bound in the source's metadata decides which rows are deleted.
+    fn distrust_bounds(&self) {}
 
     /// How a query engine can read this version, if engines know the format.
     fn address(&self) -> Option<Address> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::statistics::bounds_are_contradicted;
-use super::value_facts::{ValueInspector, fact_of_column};
+use super::value_facts::{ValueCheck, ValueInspector};
 use crate::check::{ValueChecks, is_readable_as};
 use crate::error::Result;
 use crate::model::{
@@ -45,7 +45,7 @@ pub struct MatchedSchema {
     /// The double columns that the file stores as floats.
     stored_as_float: Vec<FieldId>,
     /// The columns whose values decide whether readers get them right.
-    value_checked: Vec<(FieldId, FileColumn)>,
+    value_checked: Vec<(ValueCheck, FileColumn)>,
     /// The columns whose statistics can be compared with the footer's.
     comparable: Vec<ComparableColumn>,
 }
@@ -109,15 +109,9 @@ impl<'a> FooterCache<'a> {
             .entry(file_schema)
             .or_insert_with_key(|file_schema| Arc::new(self.match_schema(file_schema)))
             .clone();
-        let mut facts = Vec::new();
-        if parquet.has_arrow_views() {
-            facts.push(Fact::ArrowViews);
-        }
-        if parquet.has_rle_booleans() {
-            facts.push(Fact::RleBooleans);
-        }
-        for (id, column) in &schema.value_checked {
-            facts.extend(fact_of_column(parquet, file, *id, column)?);
+        let mut facts = Vec::from_iter(parquet.storage_facts());
+        for (check, column) in &schema.value_checked {
+            facts.extend(check.run(parquet, file, column)?);
         }
         let contradicted =
             schema.comparable.iter().filter(|column| column.contradicts(file, parquet));
@@ -145,8 +139,8 @@ impl<'a> FooterCache<'a> {
             let Some(column) = matched.column else { return };
             let field = matched.field;
             matched_schema.present.insert(field.id);
-            if self.values.values_matter(&matched, column) {
-                matched_schema.value_checked.push((field.id, column.clone()));
+            for check in self.values.checks(&matched, column) {
+                matched_schema.value_checked.push((check, column.clone()));
             }
             let is_in_collection = matched.path.iter().any(|outer| outer.data_type.is_collection());
             if column.children.is_empty()

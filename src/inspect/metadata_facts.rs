@@ -15,6 +15,12 @@ pub fn find(
         if !file.location.shares_bucket_with(mirror_root) {
             record(Fact::OtherBucket);
         }
+    } else if !file.location.strip_prefix(&**mirror_root).is_some_and(|rest| rest.starts_with('/'))
+    {
+        record(Fact::AboveMirror);
+    }
+    if !file.deleted.rows.is_empty() {
+        record(Fact::DeletedRows);
     }
     if file.is_also_removed {
         record(Fact::AddedAndRemoved);
@@ -38,8 +44,9 @@ fn of_partition_value(schema: &Schema, id: FieldId, value: &Value) -> Option<Fac
         Value::Bytes(bytes) if str::from_utf8(bytes).is_err() => {
             Some(Fact::UnwritablePartitionValue(id))
         }
-        Value::Float(_) if value.is_nan() => Some(Fact::NanPartitionValue(id)),
-        Value::Float(_) if !value.fits_in_f32() => Some(Fact::DoublePartitionValue(id)),
+        Value::Float(_) if !value.is_nan() && !value.fits_in_f32() => {
+            Some(Fact::DoublePartitionValue(id))
+        }
         // A number in this range is a plain year, whether it counts days or microseconds.
         Value::Int(number) if !PLAIN_DAYS.contains(number) => {
             let days = match &schema.columns().find(|column| column.id == id)?.data_type {

@@ -27,14 +27,36 @@ pub struct ValueInspector<'a> {
     safe_ranges: Vec<(FieldId, RangeInclusive<i64>)>,
     /// The lists and maps of structs, if their nulls matter.
     collections_of_structs: Vec<FieldId>,
+    /// The structs, lists and maps whose nulls matter.
+    null_checked: Vec<FieldId>,
+    /// The timestamp columns, if their microseconds matter.
+    instants: Vec<FieldId>,
+}
+
+/// One thing to look for in a field's values.
+#[derive(Clone, Copy)]
+pub enum ValueCheck {
+    /// This fact holds if the struct, list or map is null in some row.
+    Null(FieldId, fn(FieldId) -> Fact),
+    Range(FieldId),
+    Microseconds(FieldId),
 }
 
 impl<'a> ValueInspector<'a> {
     pub fn new(schema: &'a Schema, checks: ValueChecks) -> Self {
         let mut safe_ranges = Vec::new();
         let mut collections_of_structs = Vec::new();
+        let mut null_checked = Vec::new();
+        let mut instants = Vec::new();
         schema.walk(|field, _| {
-            if field.holds_structs() && checks.null_structs {
+            let is_collection_of_structs = field.holds_structs() && checks.null_structs;
+            if is_collection_of_structs || (field.data_type.is_nested() && checks.nested_nulls) {
+                null_checked.push(field.id);
+            }
+            if field.data_type == DataType::Timestamp && checks.microseconds {
+                instants.push(field.id);
+            }
+            if is_collection_of_structs {
                 collections_of_structs.push(field.id);
             } else if field.data_type == DataType::Date {
                 safe_ranges.push((field.id, FIRST_GREGORIAN_DAY..=i64::MAX));
@@ -42,7 +64,7 @@ impl<'a> ValueInspector<'a> {
                 safe_ranges.push((field.id, MICROS_AT_1900..=*FITS_IN_NANOS.end()));
             }
         });
-        Self { schema, checks, safe_ranges, collections_of_structs }
+        Self { schema, checks, safe_ranges, collections_of_structs, null_checked, instants }
     }
 
     /// Whether a file's statistics suggest that it holds such values.
@@ -52,47 +74,79 @@ impl<'a> ValueInspector<'a> {
             lower.is_some_and(|lower| lower < *safe.start())
                 || upper.is_some_and(|upper| upper > *safe.end())
         };
+        let has_fine_bound = |id: &FieldId| {
+            let (lower, upper) = integer_bounds(file, *id);
+            [lower, upper].into_iter().flatten().any(|micros| micros % 1000 != 0)
+        };
         self.safe_ranges.iter().any(leaves_safe_range)
-            || self.collections_of_structs.iter().any(|id| null_count(file, *id) > Some(0))
+            || self.null_checked.iter().any(|id| null_count(file, *id) > Some(0))
+            || self.instants.iter().any(has_fine_bound)
     }
 
-    /// Whether the values of a column that is stored in this way decide if readers get it right.
-    pub fn values_matter(&self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) -> bool {
+    /// What to look for in a column that is stored in this way.
+    pub fn checks(&self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) -> Vec<ValueCheck> {
         let ColumnMatch { field, path, .. } = *matched;
+        let id = field.id;
+        let mut checks = Vec::new();
         let is_partition_column = path.len() == 1 && self.schema.partition_by.contains(&field.name);
         if is_partition_column && self.checks.skips_partition_columns {
-            return false;
+            return checks;
+        }
+        if self.checks.nested_nulls && field.data_type.is_nested() && !column.children.is_empty() {
+            checks.push(ValueCheck::Null(id, Fact::NullNestedValue));
         }
         match column.parquet_type {
-            _ if self.collections_of_structs.contains(&field.id) => true,
-            ParquetType::Struct => {
-                self.checks.null_structs
-                    && path.iter().all(|field| field.data_type == DataType::Struct)
-                    && column.has_required_leaf()
+            _ if self.collections_of_structs.contains(&id) && !column.children.is_empty() => {
+                checks.push(ValueCheck::Null(id, Fact::NullCollectionOfStructs));
             }
-            ParquetType::Date | ParquetType::Timestamp(_) | ParquetType::Int96 => true,
-            ParquetType::Unsigned { bits } => bits == 32,
-            _ => false,
+            ParquetType::Struct
+                if self.checks.null_structs
+                    && path.iter().all(|field| field.data_type == DataType::Struct)
+                    && column.has_required_leaf() =>
+            {
+                checks.push(ValueCheck::Null(id, Fact::NullStructWithRequiredField));
+            }
+            ParquetType::Date | ParquetType::Unsigned { bits: 32 } => {
+                checks.push(ValueCheck::Range(id));
+            }
+            ParquetType::Timestamp { .. } | ParquetType::Int96 => {
+                checks.push(ValueCheck::Range(id));
+                if self.instants.contains(&id) {
+                    checks.push(ValueCheck::Microseconds(id));
+                }
+            }
+            _ => {}
+        }
+        checks
+    }
+}
+
+impl ValueCheck {
+    pub fn run(
+        self,
+        parquet: &ParquetFile,
+        file: &DataFile,
+        column: &FileColumn,
+    ) -> Result<Option<Fact>> {
+        match self {
+            Self::Null(id, fact) => {
+                let has_null = null_count(file, id) != Some(0) && parquet.has_null(column)?;
+                Ok(has_null.then(|| fact(id)))
+            }
+            Self::Range(id) => fact_of_range(parquet, file, id, column),
+            Self::Microseconds(id) => {
+                Ok(parquet.has_microseconds(column)?.then_some(Fact::Microseconds(id)))
+            }
         }
     }
 }
 
-/// Looks at a column for which [`ValueInspector::values_matter`].
-pub fn fact_of_column(
+fn fact_of_range(
     parquet: &ParquetFile,
     file: &DataFile,
     id: FieldId,
     column: &FileColumn,
 ) -> Result<Option<Fact>> {
-    if !column.children.is_empty() {
-        if null_count(file, id) == Some(0) || !parquet.has_null(column)? {
-            return Ok(None);
-        }
-        return Ok(Some(match column.parquet_type {
-            ParquetType::Struct => Fact::NullStructWithRequiredField(id),
-            _ => Fact::NullCollectionOfStructs(id),
-        }));
-    }
     let has_legacy_calendar = parquet.has_legacy_calendar(&column.parquet_type);
     let (lower, upper) = integer_bounds(file, id);
     let extremes = match (&column.parquet_type, lower.zip(upper)) {

@@ -27,12 +27,14 @@ pub struct FooterGroup {
 }
 
 /// Something unusual about a file's path or values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fact {
     PathHasQuestionMark,
     PathHasHash,
     /// No path relative to the mirror's directory reaches the file.
     OutsideMirror,
+    /// Only a relative path with `..` reaches the file.
+    AboveMirror,
     /// The file is in another store or bucket than the mirror.
     OtherBucket,
     EmptyPartitionValue(FieldId),
@@ -48,14 +50,46 @@ pub enum Fact {
     NullStructWithRequiredField(FieldId),
     /// A double partition value that no 32-bit float equals.
     DoublePartitionValue(FieldId),
-    /// A partition value that is NaN.
-    NanPartitionValue(FieldId),
     /// Booleans in the RLE encoding, which Parquet's version 2 pages use.
     RleBooleans,
+    /// Floats in the BYTE_STREAM_SPLIT encoding.
+    SplitFloats,
+    /// Values of any other type in that encoding.
+    SplitOtherValues,
+    /// Values of a fixed length that are neither plain nor in a dictionary.
+    EncodedFixedValues,
+    Codec(Codec),
+    /// The file has deleted rows.
+    DeletedRows,
+    /// A struct, list or map that is null in some row.
+    NullNestedValue(FieldId),
+    /// An instant that is not a whole millisecond.
+    Microseconds(FieldId),
     /// One commit of the source both adds and removes the file.
     AddedAndRemoved,
-    /// The footer asks Arrow for string or binary views.
-    ArrowViews,
+    ArrowHint(ArrowHint),
     /// Unsigned 32-bit values of 2^31 or more.
     LargeUnsigned(FieldId),
+}
+
+/// A compression that not every reader has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Codec {
+    Brotli,
+    /// The deprecated LZ4, with Hadoop's framing.
+    Lz4,
+    Lz4Raw,
+    Lzo,
+}
+
+/// A footer may hold the Arrow schema from which its file was written. Readers that are built on
+/// Arrow then get those types, and not the ones that the Parquet schema implies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ArrowHint {
+    /// String or binary views.
+    Views,
+    /// A timestamp in another zone than UTC, or a decimal of another width than 128 bits.
+    ZoneOrDecimalWidth,
+    Date64OrFixedList,
+    Duration,
 }

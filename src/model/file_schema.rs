@@ -9,11 +9,23 @@ pub enum TimeUnit {
     Nanos,
 }
 
+/// The physical type that holds a decimal's digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DecimalStorage {
+    Int32,
+    Int64,
+    /// Bytes of this length.
+    Fixed(u32),
+    Bytes,
+}
+
 /// How a file stores a column: its physical type together with its annotation.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum ParquetType {
     Boolean,
     Int,
+    /// An INT32 that is annotated as having 8 or 16 bits.
+    SmallInt,
     Long,
     Unsigned {
         bits: u8,
@@ -23,13 +35,26 @@ pub enum ParquetType {
     Decimal {
         precision: i32,
         scale: i32,
+        storage: DecimalStorage,
     },
     Date,
-    Timestamp(TimeUnit),
+    Time(TimeUnit),
+    Timestamp {
+        unit: TimeUnit,
+        /// Parquet's `isAdjustedToUTC`.
+        is_utc: bool,
+    },
     Int96,
     /// Bytes that are annotated as text.
     String,
+    Enum,
+    Json,
     Bytes,
+    /// Bytes of this length.
+    Fixed(u32),
+    Uuid,
+    /// Any other annotation, by its name.
+    Other(String),
     Null,
     Struct,
     /// A struct that is annotated as a variant.
@@ -62,17 +87,30 @@ impl FileColumn {
         test(self) || self.children.iter().any(|child| child.has(test))
     }
 
-    /// The name of its repeated level, if it is a map without a field id and that name is not one
-    /// that the Parquet specification gives. delta-rs calls the level `entries`.
+    /// The name of its repeated level, if it is a map without a field id and that name is not
+    /// `key_value`. delta-rs calls the level `entries`, and old writers `map`.
     pub fn unusual_map_group(&self) -> Option<&String> {
         let ParquetType::Map { group } = &self.parquet_type else { return None };
-        let is_unusual = self.id.is_none() && !["key_value", "map"].contains(&group.as_str());
+        let is_unusual = self.id.is_none() && group != "key_value";
         is_unusual.then_some(group)
     }
 
     /// Whether it is a list in one of the layouts from before Parquet's three named levels.
     pub fn is_legacy_list(&self) -> bool {
         matches!(&self.parquet_type, ParquetType::List { group } if group != "list")
+    }
+
+    /// Whether it is a list whose repeated level is itself the element.
+    pub fn is_two_level_list(&self) -> bool {
+        match (&self.parquet_type, &self.children[..]) {
+            (ParquetType::List { group }, [element]) => *group == element.name,
+            _ => false,
+        }
+    }
+
+    /// Whether it is a variant that stores some of its values in typed columns.
+    pub fn is_shredded(&self) -> bool {
+        self.children.iter().any(|part| part.name == "typed_value")
     }
 
     /// Whether a struct has a required primitive, directly or in a struct inside it.

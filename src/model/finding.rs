@@ -21,11 +21,26 @@ pub enum Reader {
     Spark,
     /// Snowflake, by its documentation.
     Snowflake,
+    /// Trino, with either format's connector.
+    Trino,
+    /// ClickHouse, with either format's table function.
+    Clickhouse,
+    /// Polars, with `scan_iceberg` or `scan_delta`.
+    Polars,
 }
 
 impl Reader {
-    const ALL: [Self; 5] =
-        [Self::Duckdb, Self::Pyiceberg, Self::DeltaRs, Self::Spark, Self::Snowflake];
+    const DEFAULTS: [Self; 4] = [Self::Duckdb, Self::Pyiceberg, Self::DeltaRs, Self::Spark];
+    const ALL: [Self; 8] = [
+        Self::Duckdb,
+        Self::Pyiceberg,
+        Self::DeltaRs,
+        Self::Spark,
+        Self::Trino,
+        Self::Clickhouse,
+        Self::Polars,
+        Self::Snowflake,
+    ];
 
     /// Its name in `--readers` and in reports.
     pub fn name(self) -> &'static str {
@@ -35,6 +50,9 @@ impl Reader {
             Self::DeltaRs => "delta-rs",
             Self::Spark => "spark",
             Self::Snowflake => "snowflake",
+            Self::Trino => "trino",
+            Self::Clickhouse => "clickhouse",
+            Self::Polars => "polars",
         }
     }
 }
@@ -54,11 +72,17 @@ impl Readers {
     pub(crate) fn favours(&self, reader: Reader) -> bool {
         if self.0.is_empty() { Self::default().names(reader) } else { self.names(reader) }
     }
+
+    /// Whether a sync reads more footers or values to complete the findings about this reader.
+    /// Those about any other are reported only as far as the sync comes across them.
+    pub(crate) fn looks_out_for(&self, reader: Reader) -> bool {
+        self.0.is_empty() || self.names(reader) || Reader::DEFAULTS.contains(&reader)
+    }
 }
 
 impl Default for Readers {
     fn default() -> Self {
-        Self([Reader::Duckdb, Reader::Pyiceberg, Reader::DeltaRs, Reader::Spark].into())
+        Self(Reader::DEFAULTS.into())
     }
 }
 
@@ -129,6 +153,8 @@ impl fmt::Display for Effect {
 pub enum Condition {
     /// Only under a filter. A whole scan is right.
     Filter,
+    /// Only in a session whose time zone is not UTC.
+    TimeZone,
 }
 
 /// Something that a user should know about a mirror, or the reason that there is none.
@@ -188,12 +214,20 @@ impl<'a> RefusalPolicy<'a> {
 
     pub fn refuses(&self, finding: &Finding) -> bool {
         let concerns_readers = finding.readers.iter().any(|reader| self.readers.names(*reader));
+        let is_tolerated = finding.condition == Some(Condition::TimeZone)
+            || (finding.native && !self.readers_are_named);
         match finding.effect {
             Effect::Untranslatable => true,
             Effect::Note => false,
-            Effect::WrongRows if !finding.native || self.readers_are_named => concerns_readers,
+            Effect::WrongRows if !is_tolerated => concerns_readers,
             Effect::WrongRows | Effect::ReadError => self.is_strict && concerns_readers,
         }
+    }
+
+    /// Whether the finding is worth further reads to keep it accurate.
+    pub fn looks_out_for(&self, finding: &Finding) -> bool {
+        finding.readers.is_empty()
+            || finding.readers.iter().any(|reader| self.readers.looks_out_for(*reader))
     }
 }
 

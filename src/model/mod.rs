@@ -15,10 +15,10 @@ mod state;
 pub mod text;
 mod value;
 
-pub use evidence::{Evidence, Fact, FooterGroup};
+pub use evidence::{ArrowHint, Codec, Evidence, Fact, FooterGroup};
 pub use evolution::{Evolution, MirrorSchema, SourceSchema};
 pub use file::{Changes, ColumnStats, DataFile, DeletedRows, FileChange, FileId, FileMap};
-pub use file_schema::{ColumnMatch, FileColumn, FileSchema, ParquetType, TimeUnit};
+pub use file_schema::{ColumnMatch, DecimalStorage, FileColumn, FileSchema, ParquetType, TimeUnit};
 pub use finding::{Condition, Effect, Finding, Reader, Readers, RefusalPolicy};
 pub use format::Format;
 pub use location::Location;

@@ -310,6 +310,15 @@ impl Schema {
         found
     }
 
+    /// Whether it has a visible field that is not visible in `earlier`.
+    pub fn has_fields_beyond(&self, earlier: &Schema) -> bool {
+        let mut earlier_ids = HashSet::new();
+        earlier.walk(|field, _| {
+            earlier_ids.insert(field.id);
+        });
+        self.has(|field| !earlier_ids.contains(&field.id))
+    }
+
     /// An id that two fields share, which makes a schema invalid.
     pub fn repeated_id(&self) -> Option<FieldId> {
         let mut seen = HashSet::new();

@@ -24,7 +24,11 @@ pub struct State {
     /// Whether a footer contradicted the metadata, or a finding warns about files. A sample of
     /// footers is then not enough.
     pub needs_all_footers: bool,
+    /// Whether a footer contradicted the metadata, so that the source's bounds cannot be trusted.
+    pub has_wrong_metadata: bool,
     pub findings: Vec<Finding>,
+    /// The [`State::RULES_VERSION`] of the release that last checked every live file.
+    pub rules_version: u32,
     /// When garbage collection was last due in a sync that committed.
     pub last_gc_ms: i64,
     /// Whatever else the mirror's format needs in order to continue. Only that format reads it.
@@ -80,6 +84,14 @@ pub struct Retention {
 }
 
 impl State {
+    /// Raise this when a release finds or mends faults that earlier ones let pass. Each existing
+    /// mirror is then checked again once. The first release stored no version, which is read as 0.
+    pub const RULES_VERSION: u32 = 1;
+
+    pub fn has_outdated_rules(&self) -> bool {
+        self.rules_version < Self::RULES_VERSION
+    }
+
     /// `None` if the mirror keeps every version.
     pub fn retention(&self) -> Option<Retention> {
         let MirrorOptions { history, keep_versions, keep_for_ms, .. } = self.options;

@@ -15,7 +15,7 @@ pub struct VerifyOptions {
     #[serde(deserialize_with = "de::choice")]
     pub reader: Option<Verifier>,
 
-    /// A setting for --reader, such as program=PATH for DuckDB or account=NAME for Snowflake. Repeatable
+    /// A setting for --reader, such as program=PATH for DuckDB and Python, or account=NAME for Snowflake. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = Setting::parser())]
     #[serde(deserialize_with = "de::settings")]
     pub reader_option: Vec<Setting>,
@@ -29,4 +29,8 @@ pub enum Verifier {
     Duckdb,
     /// Snowflake, in which the mirror is attached, through its SQL API
     Snowflake,
+    /// PyIceberg, in your Python. For Iceberg mirrors
+    Pyiceberg,
+    /// delta-rs, as the `deltalake` package in your Python. For Delta mirrors
+    DeltaRs,
 }

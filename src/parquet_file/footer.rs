@@ -1,17 +1,15 @@
 //! What a data file's footer tells about it.
 
-use crate::model::FieldId;
-use arrow_schema::{DataType as ArrowType, Field};
-use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
-use parquet::basic::{
-    ConvertedType, Encoding, LogicalType, Repetition, TimeUnit as Unit, Type as Physical,
-};
+use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::{Type, TypePtr};
 
+use super::values::Cell;
 use super::{ParquetFile, ValueSummary};
 use crate::error::Result;
-use crate::model::{DataType, FileColumn, FileSchema, ParquetType, TimeUnit};
+use crate::model::{
+    DataType, DecimalStorage, FieldId, FileColumn, FileSchema, ParquetType, TimeUnit,
+};
 
 impl ParquetFile {
     pub fn file_schema(&self) -> FileSchema {
@@ -32,35 +30,6 @@ impl ParquetFile {
         find(flag).is_some() || version.is_some_and(|version| version < first_modern_version)
     }
 
-    /// Whether its writer has asked Arrow's readers for string or binary views.
-    pub fn has_arrow_views(&self) -> bool {
-        let metadata = self.metadata.file_metadata();
-        let pairs = metadata
-            .key_value_metadata()
-            .filter(|pairs| pairs.iter().any(|p| p.key == ARROW_SCHEMA_META_KEY));
-        let schema =
-            pairs.and_then(|_| parquet_to_arrow_schema(metadata.schema_descr(), pairs).ok());
-        let is_view = |field: &&Field| {
-            matches!(field.data_type(), ArrowType::Utf8View | ArrowType::BinaryView)
-        };
-        schema.is_some_and(|schema| schema.flattened_fields().iter().any(is_view))
-    }
-
-    /// Whether a top-level boolean column has values in the RLE encoding.
-    pub fn has_rle_booleans(&self) -> bool {
-        let mut chunks = self.metadata.row_groups().iter().flat_map(|group| group.columns());
-        chunks.any(|chunk| {
-            // Levels are always RLE, so the chunk's own list of encodings can only rule out PLAIN.
-            let is_rle = match chunk.page_encoding_stats_mask() {
-                Some(of_data_pages) => of_data_pages.is_set(Encoding::RLE),
-                None => !chunk.encodings_mask().is_set(Encoding::PLAIN),
-            };
-            is_rle
-                && chunk.column_type() == Physical::BOOLEAN
-                && chunk.column_path().parts().len() == 1
-        })
-    }
-
     /// Whether a struct, list or map is null in some row in which its parent is not.
     pub fn has_null(&self, column: &FileColumn) -> Result<bool> {
         let Some(level) = column.null_level else { return Ok(false) };
@@ -74,6 +43,20 @@ impl ParquetFile {
                 (None, _) => self.any_cell(group, column.leaf, |defined, _| defined == level)?,
             };
             if found {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether a timestamp leaf has a value that is not a whole millisecond.
+    pub fn has_microseconds(&self, column: &FileColumn) -> Result<bool> {
+        let is_finer = |_, cell: Option<Cell<'_>>| {
+            let value = cell.map(|cell| cell.value(&column.parquet_type, &DataType::Timestamp));
+            value.and_then(|value| value.as_int()).is_some_and(|micros| micros % 1000 != 0)
+        };
+        for group in 0..self.metadata.num_row_groups() {
+            if self.any_cell(group, column.leaf, is_finer)? {
                 return Ok(true);
             }
         }
@@ -168,35 +151,69 @@ fn group(node: &Type, level: i16, next_leaf: &mut usize) -> (ParquetType, Vec<Fi
 
 fn primitive(node: &Type) -> ParquetType {
     let info = node.get_basic_info();
+    let length = match node {
+        Type::PrimitiveType { type_length, .. } => (*type_length).max(0) as u32,
+        Type::GroupType { .. } => 0,
+    };
     match info.logical_type_ref() {
         Some(LogicalType::Unknown) => return ParquetType::Null,
+        Some(LogicalType::Uuid) => return ParquetType::Uuid,
+        Some(LogicalType::Float16) => return ParquetType::Other("float16".into()),
+        Some(LogicalType::Time(time)) => return ParquetType::Time(time_unit(&time.unit)),
         Some(LogicalType::Timestamp(timestamp)) => {
-            return ParquetType::Timestamp(match timestamp.unit {
-                Unit::MILLIS => TimeUnit::Millis,
-                Unit::MICROS => TimeUnit::Micros,
-                Unit::NANOS => TimeUnit::Nanos,
-            });
+            let is_utc = timestamp.is_adjusted_to_u_t_c;
+            return ParquetType::Timestamp { unit: time_unit(&timestamp.unit), is_utc };
         }
         _ => {}
     }
-    match (info.converted_type(), node.get_physical_type()) {
-        (ConvertedType::DECIMAL, _) => {
-            ParquetType::Decimal { precision: node.get_precision(), scale: node.get_scale() }
+    match info.converted_type() {
+        ConvertedType::DECIMAL => ParquetType::Decimal {
+            precision: node.get_precision(),
+            scale: node.get_scale(),
+            storage: match node.get_physical_type() {
+                Physical::INT32 => DecimalStorage::Int32,
+                Physical::INT64 => DecimalStorage::Int64,
+                Physical::FIXED_LEN_BYTE_ARRAY => DecimalStorage::Fixed(length),
+                _ => DecimalStorage::Bytes,
+            },
+        },
+        ConvertedType::DATE => ParquetType::Date,
+        ConvertedType::TIME_MILLIS => ParquetType::Time(TimeUnit::Millis),
+        ConvertedType::TIME_MICROS => ParquetType::Time(TimeUnit::Micros),
+        ConvertedType::TIMESTAMP_MILLIS => {
+            ParquetType::Timestamp { unit: TimeUnit::Millis, is_utc: true }
         }
-        (ConvertedType::DATE, _) => ParquetType::Date,
-        (ConvertedType::TIMESTAMP_MILLIS, _) => ParquetType::Timestamp(TimeUnit::Millis),
-        (ConvertedType::TIMESTAMP_MICROS, _) => ParquetType::Timestamp(TimeUnit::Micros),
-        (ConvertedType::UINT_8, _) => ParquetType::Unsigned { bits: 8 },
-        (ConvertedType::UINT_16, _) => ParquetType::Unsigned { bits: 16 },
-        (ConvertedType::UINT_32, _) => ParquetType::Unsigned { bits: 32 },
-        (ConvertedType::UINT_64, _) => ParquetType::Unsigned { bits: 64 },
-        (ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON, _) => ParquetType::String,
-        (_, Physical::BOOLEAN) => ParquetType::Boolean,
-        (_, Physical::INT32) => ParquetType::Int,
-        (_, Physical::INT64) => ParquetType::Long,
-        (_, Physical::INT96) => ParquetType::Int96,
-        (_, Physical::FLOAT) => ParquetType::Float,
-        (_, Physical::DOUBLE) => ParquetType::Double,
-        (_, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY) => ParquetType::Bytes,
+        ConvertedType::TIMESTAMP_MICROS => {
+            ParquetType::Timestamp { unit: TimeUnit::Micros, is_utc: true }
+        }
+        ConvertedType::UINT_8 => ParquetType::Unsigned { bits: 8 },
+        ConvertedType::UINT_16 => ParquetType::Unsigned { bits: 16 },
+        ConvertedType::UINT_32 => ParquetType::Unsigned { bits: 32 },
+        ConvertedType::UINT_64 => ParquetType::Unsigned { bits: 64 },
+        ConvertedType::UTF8 => ParquetType::String,
+        ConvertedType::ENUM => ParquetType::Enum,
+        ConvertedType::JSON => ParquetType::Json,
+        ConvertedType::INT_8 | ConvertedType::INT_16 => ParquetType::SmallInt,
+        ConvertedType::NONE | ConvertedType::INT_32 | ConvertedType::INT_64 => {
+            match node.get_physical_type() {
+                Physical::BOOLEAN => ParquetType::Boolean,
+                Physical::INT32 => ParquetType::Int,
+                Physical::INT64 => ParquetType::Long,
+                Physical::INT96 => ParquetType::Int96,
+                Physical::FLOAT => ParquetType::Float,
+                Physical::DOUBLE => ParquetType::Double,
+                Physical::BYTE_ARRAY => ParquetType::Bytes,
+                Physical::FIXED_LEN_BYTE_ARRAY => ParquetType::Fixed(length),
+            }
+        }
+        other => ParquetType::Other(other.to_string().to_lowercase()),
+    }
+}
+
+fn time_unit(unit: &Unit) -> TimeUnit {
+    match unit {
+        Unit::MILLIS => TimeUnit::Millis,
+        Unit::MICROS => TimeUnit::Micros,
+        Unit::NANOS => TimeUnit::Nanos,
     }
 }

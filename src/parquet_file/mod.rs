@@ -1,6 +1,7 @@
 //! Reads the footer and chosen columns of a Parquet file in storage.
 
 mod chunks;
+mod encodings;
 mod footer;
 mod values;
 

@@ -49,7 +49,7 @@ impl ValueSummary {
 
 impl Cell<'_> {
     /// The value that readers see for it in a column of the type `data_type`.
-    fn value(self, parquet_type: &ParquetType, data_type: &DataType) -> Value {
+    pub(super) fn value(self, parquet_type: &ParquetType, data_type: &DataType) -> Value {
         let (number, scale) = match (self, parquet_type) {
             (Self::Bool(value), _) => return Value::Bool(value),
             (Self::Float(value), _) => return Value::Float(value),
@@ -64,18 +64,24 @@ impl Cell<'_> {
             (Self::Int32(days), ParquetType::Date) if *data_type != DataType::Date => {
                 (days.into(), MICROS_PER_DAY)
             }
-            (Self::Int32(value), _) => {
-                (value.into(), if *data_type == DataType::Time { 1000 } else { 1 })
-            }
+            (Self::Int32(value), ParquetType::Time(_)) => (value.into(), 1000),
+            (Self::Int32(value), _) => (value.into(), 1),
             (Self::Int64(value), ParquetType::Unsigned { .. }) => (value.cast_unsigned().into(), 1),
-            (Self::Int64(value), ParquetType::Timestamp(TimeUnit::Millis)) => (value.into(), 1000),
+            (Self::Int64(value), ParquetType::Timestamp { unit: TimeUnit::Millis, .. }) => {
+                (value.into(), 1000)
+            }
             (Self::Int64(value), _) => (i128::from(value), 1),
             (Self::Int96(value), _) => (value.to_micros().into(), 1),
         };
         let number = number * i128::from(scale);
         let wants_nanos =
             matches!(data_type, DataType::TimestampNanos | DataType::TimestampNtzNanos);
-        match (data_type, *parquet_type == ParquetType::Timestamp(TimeUnit::Nanos), wants_nanos) {
+        let is_nanos = matches!(
+            parquet_type,
+            ParquetType::Timestamp { unit: TimeUnit::Nanos, .. }
+                | ParquetType::Time(TimeUnit::Nanos)
+        );
+        match (data_type, is_nanos, wants_nanos) {
             (DataType::Decimal { .. }, ..) => Value::Decimal(number),
             (_, true, false) => Value::Int(number.div_euclid(1000) as i64),
             (_, false, true) => Value::Int((number * 1000) as i64),

@@ -1,7 +1,7 @@
 //! What an engine must be told in order to read a mirror.
 
 use crate::catalog::{Client, Signer, TableName};
-use crate::model::{Format, Location};
+use crate::model::{Condition, Finding, Format, Location, Reader};
 
 /// The name under which an engine attaches the catalog.
 pub const CATALOG_ALIAS: &str = "lakemirror";
@@ -16,6 +16,16 @@ pub struct Attachment<'a> {
     pub name: &'a TableName,
     /// The REST catalog through which an Iceberg mirror is to be read.
     pub catalog: Option<&'a Client>,
+    pub findings: &'a [Finding],
+}
+
+impl Attachment<'_> {
+    /// Whether this reader gets wrong rows unless its session is in UTC.
+    pub fn needs_utc(&self, reader: Reader) -> bool {
+        self.findings.iter().any(|finding| {
+            finding.condition == Some(Condition::TimeZone) && finding.readers.contains(&reader)
+        })
+    }
 }
 
 /// How a catalog wants its clients to log in.

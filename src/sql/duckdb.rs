@@ -3,7 +3,7 @@
 use super::attachment::{Attachment, CATALOG_ALIAS, Login};
 use super::quoting::quote;
 use crate::catalog::Client;
-use crate::model::{Format, Location};
+use crate::model::{Format, Location, Reader};
 
 pub fn string(text: &str) -> String {
     quote(text, '\'')
@@ -27,6 +27,15 @@ pub fn scan(format: Format, location: &Location, version: Option<&str>) -> Strin
 }
 
 pub(super) fn statements(mirror: &Attachment<'_>) -> Vec<String> {
+    let mut statements = Vec::new();
+    if mirror.needs_utc(Reader::Duckdb) {
+        statements.push("SET TimeZone = 'UTC';".to_owned());
+    }
+    statements.extend(view(mirror));
+    statements
+}
+
+fn view(mirror: &Attachment<'_>) -> Vec<String> {
     let name = mirror.name;
     let view = format!("CREATE OR REPLACE VIEW {} AS SELECT * FROM", identifier(&name.table));
     let Some(catalog) = mirror.catalog else {

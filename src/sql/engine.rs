@@ -21,7 +21,7 @@ pub enum Engine {
 /// The statements for a table whose mirror exists.
 pub fn statements(table: &Table, engine: Engine) -> Result<Vec<String>> {
     let (route, mirror) = Route::find_with_mirror(table)?;
-    route.require_state(&*mirror)?;
+    let state = route.require_state(&*mirror)?;
     let unknown_to_engines =
         || Error::Usage(format!("no engine reads a {} mirror", route.mirror_format.name()));
     let head = mirror.head_file().filter(|_| mirror.foreign_head().is_none());
@@ -32,6 +32,7 @@ pub fn statements(table: &Table, engine: Engine) -> Result<Vec<String>> {
         metadata_file: head.as_ref().map(|head| &head.location),
         name: &table.name,
         catalog: route.catalog()?.and_then(|catalog| catalog.engine_connection()),
+        findings: &state.findings,
     };
     Ok(match engine {
         Engine::Snowflake => snowflake::statements(&attachment),

@@ -16,6 +16,7 @@ fn script(write: Writer, format: Format, table: &str, catalog: Option<&Client>) 
         metadata_file: Some(&mirror_root.join("metadata/v1.metadata.json")),
         name: &TableName { namespace: vec!["sales".into()], table: table.into() },
         catalog,
+        findings: &[],
     };
     write(&attachment).join("\n")
 }

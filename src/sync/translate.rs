@@ -72,6 +72,9 @@ impl<'a> Translator<'a> {
         let (schema, evolution) = self.next_schema(version, mirror, progress.scope)?;
         let scope = progress.scope.max(Scope::from(evolution));
         let base = previous.as_ref().filter(|_| scope != Scope::Restart);
+        if base.is_some_and(|state| state.has_wrong_metadata) {
+            version.distrust_bounds();
+        }
 
         // Some refusals follow from the schema alone, and need no scan.
         let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
@@ -92,8 +95,8 @@ impl<'a> Translator<'a> {
             is_dry_run: self.route.table.options().dry_run,
         });
 
-        let footers =
-            FooterCache::new(&self.route.source_storage, &schema, self.rules.value_checks());
+        let value_checks = self.rules.value_checks(&self.options.readers);
+        let footers = FooterCache::new(&self.route.source_storage, &schema, value_checks);
         let context = VersionContext { version, base, schema: &schema, footers };
         let translated = self.attempt_until_done(&context, mirror, first.log());
         self.footers_read.set(self.footers_read.get() + context.footers.read_count());
@@ -118,7 +121,15 @@ impl<'a> Translator<'a> {
             (Some(state), _)
                 if scope != Scope::Restart && state.position.table_id == info.position.table_id =>
             {
-                state.schema.evolve(source_schema)
+                let (schema, evolution) = state.schema.evolve(source_schema);
+                if evolution == Evolution::Compatible
+                    && check::minds_absent_columns(&self.options.readers)
+                    && schema.has_fields_beyond(&state.schema)
+                {
+                    (schema, Evolution::Recheck)
+                } else {
+                    (schema, evolution)
+                }
             }
             (Some(state), _) => {
                 let mut schema = state.schema.restart(source_schema);
@@ -202,6 +213,9 @@ impl<'a> Translator<'a> {
         }
 
         let inspection = self.scan(context, attempt, draft.as_deref())?;
+        if inspection.metadata_was_wrong {
+            context.version.distrust_bounds();
+        }
         let mut schema = context.schema.clone();
         for group in &inspection.evidence.footer_groups {
             schema.learn_from_file(&group.file_schema, &group.constants);
@@ -250,7 +264,10 @@ impl<'a> Translator<'a> {
             encoding,
             files,
             needs_all_footers: accepted.needs_all_footers,
+            has_wrong_metadata: inspection.metadata_was_wrong
+                || changes.and(context.base).is_some_and(|base| base.has_wrong_metadata),
             findings: accepted.findings,
+            rules_version: State::RULES_VERSION,
             last_gc_ms: self.last_gc_ms,
             format_state: serde_json::Value::Null,
         };

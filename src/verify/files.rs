@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::format::{Deletes, ScanRequest, ScanScope, Version};
 use crate::inspect::{FileInspector, FooterCache, Sampling};
 use crate::model::location::with_canonical_scheme;
-use crate::model::{DataFile, Evidence, FileId, FileMap, Schema};
+use crate::model::{DataFile, Evidence, FileId, FileMap, Readers, Schema};
 use crate::parallel::{self, into_inner, lock};
 use crate::parquet_file::ParquetFile;
 use crate::report::{Aspect, Difference, Verification};
@@ -56,6 +56,7 @@ impl SourceFiles {
             }
         });
         let files = Mutex::new(FileMap::default());
+        source.distrust_bounds();
         source.scan(&full_scan(&schemas.source), &|batch| {
             for mut entry in batch {
                 entry.stats.retain(|stats| exact_columns.contains(&stats.id));
@@ -81,10 +82,11 @@ impl SourceFiles {
         mirror: &dyn Version,
         schemas: &PairedSchemas,
         route: &Route<'_>,
+        readers: &Readers,
         found: &mut Verification,
     ) -> Result<FilesSummary> {
         let storage = &route.source_storage;
-        let value_checks = route.mirror_format.rules().value_checks();
+        let value_checks = route.mirror_format.rules().value_checks(readers);
         let footers = FooterCache::new(storage, &schemas.source, value_checks);
         let checker = FileChecker {
             source_files: self,

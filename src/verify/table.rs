@@ -118,7 +118,8 @@ impl TableCheck<'_> {
             found,
         );
         let source_files = SourceFiles::read(source, &schemas)?;
-        let summary = source_files.compare(mirror, &schemas, route, found)?;
+        let readers = &self.mirror_options.readers;
+        let summary = source_files.compare(mirror, &schemas, route, readers, found)?;
         found.rows = summary.live_rows;
         report.files = summary.files;
         report.footers_read = summary.footers_read;

@@ -1,9 +1,11 @@
 //! What an engine is given to check, and what it answers.
 
+use std::collections::BTreeSet;
+
 use crate::catalog::TableName;
 use crate::error::{Error, Result};
 use crate::format::{Address, TableFormat, Version};
-use crate::model::{DataFile, Evidence, Finding, MirrorOptions, Schema};
+use crate::model::{Condition, DataFile, Evidence, Finding, MirrorOptions, Reader, Schema};
 use crate::options::Setting;
 use crate::report::{Difference, FilterTrial};
 use crate::storage::Storage;
@@ -31,6 +33,23 @@ pub struct Trial<'a> {
     pub findings: &'a [Finding],
     /// `--reader-option`
     pub settings: &'a [Setting],
+}
+
+impl Trial<'_> {
+    /// A clause that names the findings that say a reader in UTC will go wrong on the mirror, such
+    /// as ", as CODE predicts". It is empty if there are none.
+    pub fn prediction(&self, reader: Reader) -> String {
+        let mut codes = BTreeSet::new();
+        for finding in self.findings {
+            if finding.readers.contains(&reader) && finding.condition != Some(Condition::TimeZone) {
+                codes.insert(finding.code.as_str());
+            }
+        }
+        if codes.is_empty() {
+            return String::new();
+        }
+        format!(", as {} predicts", Vec::from_iter(codes).join(" or "))
+    }
 }
 
 /// How an engine is told to read a version.

@@ -1,14 +1,19 @@
 //! Tells in one or two requests that a source has not changed since the last sync.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::discover::{SourceRef, Table};
 use crate::error::Result;
 use crate::format::{ChangeProbe, NextCommit};
 use crate::model::location::file_name;
+use crate::parallel::lock;
+use crate::storage::Storage;
 
 /// An idle table is still synced this often, to collect garbage and repair what others broke.
 const FULL_SYNC_INTERVAL: Duration = Duration::from_secs(3600);
+/// In an object store, looking for the files of another kind of writer costs a further request.
+const OTHER_WRITERS_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct IdleCheck {
@@ -16,6 +21,7 @@ pub struct IdleCheck {
     /// The ETag of the probe's head, which shows if that file is replaced. A catalog needs none.
     head_etag: Option<String>,
     created: Instant,
+    other_writers_checked: Arc<Mutex<Instant>>,
 }
 
 impl IdleCheck {
@@ -25,7 +31,8 @@ impl IdleCheck {
             SourceRef::Catalog(_) => None,
             _ => Some(table.storage().etag(&probe.head).ok()?),
         };
-        Some(Self { probe, head_etag, created: Instant::now() })
+        let created = Instant::now();
+        Some(Self { probe, head_etag, created, other_writers_checked: Arc::new(created.into()) })
     }
 
     pub fn sync_can_be_skipped(&self, table: &Table) -> bool {
@@ -33,7 +40,7 @@ impl IdleCheck {
     }
 
     fn is_unchanged(&self, table: &Table) -> Result<bool> {
-        let ChangeProbe { head, next } = &self.probe;
+        let ChangeProbe { head, next, .. } = &self.probe;
         let storage = table.storage();
         if let SourceRef::Catalog(name) = &table.source {
             let entry = table.source_catalog()?.load(name, storage)?;
@@ -44,12 +51,23 @@ impl IdleCheck {
         }
         let has_next_commit = match (&table.source, next) {
             // The user has asked for this one version.
-            (SourceRef::HeadFile(..), _) => false,
+            (SourceRef::HeadFile(..), _) => return Ok(true),
             (_, NextCommit::File(file)) => storage.exists(file)?,
             (_, NextCommit::Prefix(prefix)) => {
                 storage.has_file_with_prefix(&head.parent(), prefix)?
             }
         };
-        Ok(!has_next_commit)
+        Ok(!has_next_commit && !self.another_writer_has_begun(storage)?)
+    }
+
+    fn another_writer_has_begun(&self, storage: &Storage) -> Result<bool> {
+        let ChangeProbe { head, other_writers_prefix, .. } = &self.probe;
+        let Some(prefix) = other_writers_prefix else { return Ok(false) };
+        let mut checked = lock(&self.other_writers_checked);
+        if !head.is_local() && checked.elapsed() < OTHER_WRITERS_INTERVAL {
+            return Ok(false);
+        }
+        *checked = Instant::now();
+        storage.has_file_with_prefix(&head.parent(), prefix)
     }
 }

@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.catalog import start_catalog
 from harness.cli import Lakemirror
+from harness.clickhouse import ClickHouse
 from harness.delta_readers import DeltaRs, DuckDBDelta, SparkDelta
 from harness.delta_rs import DeltaRsTable
 from harness.files import copy_fixture
@@ -15,10 +16,13 @@ from harness.handwritten import HandwrittenTable
 from harness.iceberg_readers import DuckDB, PyIceberg, Spark
 from harness.iceberg_table import IcebergTable
 from harness.minio import start_minio
+from harness.polars_reader import Polars
 from harness.readers import Readers
 from harness.spark import SparkTable, start_spark
+from harness.trino_reader import start_trino
 
 EXTERNAL_FIXTURES = {"spark", "minio", "catalog", "azurite", "openssl", "unshare"}
+EXTERNAL_FIXTURES |= {"trino", "trino_delta", "flink"}
 """Fixtures that need more than Rust and Python. `scripts/test --quick` leaves their tests out."""
 
 
@@ -81,6 +85,35 @@ def duckdb():
     return DuckDB()
 
 
+@pytest.fixture(scope="session")
+def trino(tmp_path_factory):
+    with start_trino(tmp_path_factory.mktemp("trino"), "iceberg") as reader:
+        yield reader
+
+
+@pytest.fixture(scope="session")
+def trino_delta(tmp_path_factory):
+    with start_trino(tmp_path_factory.mktemp("trino"), "delta") as reader:
+        yield reader
+
+
+@pytest.fixture(scope="session")
+def clickhouse_and_polars():
+    """Both read either format, and need no JVM."""
+    return Readers([ClickHouse(), Polars()])
+
+
+@pytest.fixture
+def further_readers(trino, clickhouse_and_polars):
+    """The Iceberg readers that are not among the defaults of `--readers`."""
+    return Readers([trino, *clickhouse_and_polars])
+
+
+@pytest.fixture
+def further_delta_readers(trino_delta, clickhouse_and_polars):
+    return Readers([trino_delta, *clickhouse_and_polars])
+
+
 @pytest.fixture
 def quick_readers(duckdb):
     """The Iceberg readers that need no JVM."""
@@ -101,6 +134,15 @@ def quick_delta_readers():
 @pytest.fixture
 def delta_readers(quick_delta_readers, spark):
     return Readers([*quick_delta_readers, SparkDelta(spark)])
+
+
+@pytest.fixture
+def all_readers(readers, further_readers, delta_readers, further_delta_readers):
+    """By the format that they read."""
+    return {
+        "iceberg": [*readers, *further_readers],
+        "delta": [*delta_readers, *further_delta_readers],
+    }
 
 
 @pytest.fixture

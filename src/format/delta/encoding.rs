@@ -32,6 +32,9 @@ pub struct DeltaEncoding {
     /// Whether any file has ever held a shredded variant.
     #[serde(rename = "shredded", skip_serializing_if = "Not::not")]
     pub has_shredded_variants: bool,
+    /// Whether deletion vectors are in a directory whose name has only letters, as Trino needs.
+    #[serde(rename = "alphanumeric-vectors", skip_serializing_if = "Not::not")]
+    pub has_alphanumeric_vectors: bool,
 }
 
 impl DeltaEncoding {

@@ -10,7 +10,7 @@ mod table;
 pub use table::MemoryTable;
 
 use crate::check::rules::INCOMPATIBLE_FILE_TYPE;
-use crate::check::{Findings, FormatRules, ProposedMirror, describe_mismatch, is_readable_as};
+use crate::check::{Findings, FormatRules, ProposedMirror, describe_storage, is_readable_as};
 use crate::error::Result;
 use crate::format::{Capabilities, Mirror, MirrorFormat, Source, SourceRequest, TableFormat};
 use crate::model::{Encoding, Location};
@@ -74,7 +74,7 @@ impl FormatRules for Memory {
                 if let Some(column) = matched.column
                     && !is_readable_as(column, data_type)
                 {
-                    let predicate = describe_mismatch(column, data_type);
+                    let predicate = describe_storage(column, data_type);
                     found.column_in_files(
                         &INCOMPATIBLE_FILE_TYPE,
                         matched.path,

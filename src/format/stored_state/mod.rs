@@ -61,6 +61,10 @@ struct StoredState {
     files: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     surprised: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    wrong_metadata: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    rules: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     findings: Vec<StoredFinding>,
     #[serde(default)]
@@ -101,6 +105,8 @@ impl From<State> for StoredState {
             encoding: StoredEncoding { partition_by, choices },
             files: state.files,
             surprised: state.needs_all_footers,
+            wrong_metadata: state.has_wrong_metadata,
+            rules: state.rules_version,
             findings: convert(state.findings),
             tidied_ms: state.last_gc_ms,
             own: state.format_state,
@@ -121,6 +127,8 @@ impl From<StoredState> for State {
             encoding: Encoding { partition_by, choices },
             files: stored.files,
             needs_all_footers: stored.surprised,
+            has_wrong_metadata: stored.wrong_metadata,
+            rules_version: stored.rules,
             findings: convert(stored.findings),
             last_gc_ms: stored.tidied_ms,
             format_state: stored.own,

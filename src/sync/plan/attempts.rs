@@ -7,7 +7,8 @@ use crate::check::FormatRules;
 use crate::format::StatedFiles;
 use crate::inspect::Sampling;
 use crate::model::{
-    Changes, Effect, Encoding, Evolution, FileId, Finding, Location, RefusalPolicy, State,
+    Changes, Condition, Effect, Encoding, Evolution, FileId, Finding, Location, RefusalPolicy,
+    State,
 };
 
 const SAMPLE_OF_TABLE: usize = 32;
@@ -90,7 +91,7 @@ fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
     } else if version.evolution == Evolution::Restart {
         (Scope::Restart, "the new schema is no evolution of the old one, so the mirror restarts")
     } else if version.progress.scope == Scope::AllFiles {
-        (Scope::AllFiles, "the options have changed, so all live files are compared")
+        (Scope::AllFiles, "the options or the rules have changed, so all live files are compared")
     } else if version.evolution == Evolution::Recheck {
         (
             Scope::AllFiles,
@@ -167,7 +168,7 @@ pub fn after_scan(
         if encoding_has_changed {
             return Reason::EncodingChanged.decide(AfterScan::Retry(attempt.with_all_files()));
         }
-        match with_stored_findings(findings, &state.findings, changes, rules) {
+        match with_stored_findings(findings, &state.findings, changes, rules, policy) {
             Some(all) => findings = all,
             None => {
                 return Reason::FindingsNeedAllFiles
@@ -182,8 +183,14 @@ pub fn after_scan(
     }
 
     // What one sampled file shows may be true, or worse, of files outside the sample.
-    let warns_of_files =
-        |finding: &Finding| finding.effect != Effect::Note && !finding.files.is_empty();
+    // A time zone's remedy is one setting, however many files need it.
+    let warns_of_files = |finding: &Finding| {
+        finding.effect != Effect::Note
+            && finding.condition != Some(Condition::TimeZone)
+            && !finding.files.is_empty()
+            && policy.looks_out_for(finding)
+            && !rules.needs_no_footer(finding)
+    };
     let has_surprise = footers_disagree || findings.iter().any(warns_of_files);
     if attempt.footers == Footers::Sample && (has_surprise || encoding_has_changed) {
         let next = Attempt { footers: Footers::All, ..attempt.clone() };
@@ -221,6 +228,7 @@ fn with_stored_findings(
     stored: &[Finding],
     changes: &Changes,
     rules: &dyn FormatRules,
+    policy: RefusalPolicy<'_>,
 ) -> Option<Vec<Finding>> {
     let is_among = |all: &[Finding], one: &Finding| all.iter().any(|f| f.is_same_problem(one));
     if findings.iter().any(|new| rules.depends_on_encoding(new) && !is_among(stored, new)) {
@@ -231,7 +239,9 @@ fn with_stored_findings(
         if !example_is_removed {
             findings.retain(|new| !new.is_same_problem(old));
             findings.push(old.clone());
-        } else if !is_among(&findings, old) || rules.depends_on_encoding(old) {
+        } else if policy.looks_out_for(old)
+            && (!is_among(&findings, old) || rules.depends_on_encoding(old))
+        {
             // Other old files may or may not have the same problem.
             return None;
         }

@@ -23,6 +23,7 @@ pub enum Reason {
     NoMirrorOrRebuild,
     Moved,
     OptionsChanged,
+    RulesChanged,
     Pending(usize),
     // After a version has failed.
     Skipped { versions: usize, cause: String },
@@ -60,6 +61,7 @@ impl fmt::Display for Reason {
             }
             Self::Moved => write!(f, "the mirror was written at another place, so it restarts"),
             Self::OptionsChanged => write!(f, "the options differ from the stored ones, {WIDEN}"),
+            Self::RulesChanged => write!(f, "an earlier release checked the mirror, {WIDEN}"),
             Self::Pending(count) => write!(f, "versions that the mirror lacks: {count}"),
             Self::Skipped { versions, cause } => write!(
                 f,

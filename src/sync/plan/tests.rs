@@ -24,6 +24,8 @@ fn state(findings: Vec<Finding>) -> State {
         encoding: Encoding::default(),
         files: 1,
         needs_all_footers: false,
+        has_wrong_metadata: false,
+        rules_version: State::RULES_VERSION,
         findings,
         last_gc_ms: 0,
         format_state: ().into(),

@@ -16,9 +16,9 @@ pub enum Start {
     /// The table has been copied or moved, so every path in the mirror is stale.
     RestartAfterMove,
     Continue,
-    /// The options have changed. Other readers may refuse the table, or suit another encoding.
+    /// The options or the rules have changed, so the table may be refused or need another encoding.
     RecheckNextVersion,
-    /// The same, with no new version. The current one is written again, to store the options.
+    /// The same, with no new version. The current one is written again, to store that change.
     RecheckCurrentVersion,
 }
 
@@ -44,14 +44,15 @@ pub fn start(
     if state.source != *source_root || state.mirror != *mirror_root {
         return Reason::Moved.decide(Start::RestartAfterMove);
     }
-    if state.options == *options {
-        return Reason::Pending(pending).decide(Start::Continue);
-    }
-    Reason::OptionsChanged.decide(if pending == 0 {
-        Start::RecheckCurrentVersion
+    let recheck =
+        if pending == 0 { Start::RecheckCurrentVersion } else { Start::RecheckNextVersion };
+    if state.options != *options {
+        Reason::OptionsChanged.decide(recheck)
+    } else if state.has_outdated_rules() {
+        Reason::RulesChanged.decide(recheck)
     } else {
-        Start::RecheckNextVersion
-    })
+        Reason::Pending(pending).decide(Start::Continue)
+    }
 }
 
 /// Where a pass is among its pending versions, and the minimum scope and footers for the next one.

@@ -1,7 +1,6 @@
 //! Has the user's DuckDB read the source and the mirror, and compares what it sees.
 
 mod filters;
-mod misreads;
 mod program;
 mod rows;
 mod session;

@@ -1,7 +1,6 @@
 //! Runs SQL in the user's `duckdb` program.
 
-use std::io::{self, Write};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use object_store::aws::AmazonS3ConfigKey as Key;
 
@@ -10,14 +9,12 @@ use crate::model::Location;
 use crate::options::Setting;
 use crate::sql::duckdb::{identifier, string};
 use crate::storage::Storage;
+use crate::verify::pipe::{self, MAX_COMPLAINT_CHARS};
 
 /// Begins each line of results, since the user's `.duckdbrc` may print anything.
 const ROW_MARKER: &str = "lakemirror=";
 /// Undoes whatever the user's `.duckdbrc` has set.
 const OUTPUT_SETTINGS: &str = ".bail on\n.echo off\n.timer off\n.headers off\n.mode list\n";
-/// Masking anything shorter would garble the ordinary words of a message.
-const MIN_SECRET_BYTES: usize = 4;
-const MAX_COMPLAINT_CHARS: usize = 400;
 
 pub struct Program {
     path: String,
@@ -119,13 +116,14 @@ impl Program {
             )));
         }
         let script = format!("{}SET TimeZone = 'UTC';\n{sql}", self.prelude);
-        let output = self.execute(&script).map_err(|cause| {
-            Error::Precondition(format!(
-                "cannot run {}: {cause}. Install DuckDB (pip install duckdb-cli), \
+        let output =
+            pipe::run(Command::new(&self.path).arg("-batch"), &script).map_err(|cause| {
+                Error::Precondition(format!(
+                    "cannot run {}: {cause}. Install DuckDB (pip install duckdb-cli), \
                  or pass --reader-option program=PATH",
-                self.path
-            ))
-        })?;
+                    self.path
+                ))
+            })?;
         if !output.status.success() {
             return Ok(Err(self.complaint(&output)));
         }
@@ -146,27 +144,9 @@ impl Program {
         Ok(row)
     }
 
-    /// The script holds secrets, so it goes through a pipe. Any user can see a process's arguments.
-    fn execute(&self, script: &str) -> io::Result<Output> {
-        let mut command = Command::new(&self.path);
-        command.arg("-batch").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn()?;
-        // Writing needs a thread of its own, or a full pipe in each direction would block both.
-        std::thread::scope(|scope| {
-            if let Some(mut input) = child.stdin.take() {
-                // A failed write is ignored: a program that stops reading says why in its output.
-                scope.spawn(move || input.write_all(script.as_bytes()));
-            }
-            child.wait_with_output()
-        })
-    }
-
     /// DuckDB's error on one line, without secrets and without the statement that it quotes.
     fn complaint(&self, output: &Output) -> String {
-        let mut stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
-            stderr = stderr.replace(secret, "***");
-        }
+        let stderr = pipe::without_secrets(&String::from_utf8_lossy(&output.stderr), &self.secrets);
         let words: Vec<_> = stderr
             .lines()
             .filter(|line| !line.starts_with("-- Loading resources"))

@@ -1,12 +1,10 @@
 //! What the steps of one verification with DuckDB share.
 
-use std::collections::BTreeSet;
-
-use super::misreads::{self, Misread};
 use super::program::Program;
 use super::sql;
 use crate::error::Result;
 use crate::model::{Field, Reader};
+use crate::verify::misreads::{self, Misread};
 use crate::verify::trial::{Trial, Verdict, address};
 
 pub struct Session<'a> {
@@ -32,15 +30,10 @@ impl<'a> Session<'a> {
             source_scan: Some(sql::scan(&source)),
             mirror_scan: sql::scan(&mirror),
             verdict: Verdict::default(),
-            misreads: misreads::of_source(trial)?,
+            misreads: misreads::of_source(trial, Reader::Duckdb)?,
         };
-        if !trial.options.relocations.is_empty() {
-            session.distrust_source("it knows nothing of --relocate");
-        } else if !source.is_exact {
-            session
-                .distrust_source("it cannot read the mirror's snapshot under the mirror's schema");
-        } else if let Some(misread) = session.misreads.iter().find(|it| it.column.is_none()) {
-            session.distrust_source(&misread.cause.clone());
+        if let Some(cause) = misreads::cause_to_distrust(trial, &session.misreads)? {
+            session.distrust_source(&cause);
         }
         Ok(session)
     }
@@ -60,18 +53,7 @@ impl<'a> Session<'a> {
         Some(&misread.cause)
     }
 
-    /// A clause that names the findings that say DuckDB will go wrong on the mirror, such as
-    /// ", as CODE predicts". It is empty if there are none.
     pub fn prediction(&self) -> String {
-        let mut codes = BTreeSet::new();
-        for finding in self.trial.findings {
-            if finding.readers.contains(&Reader::Duckdb) {
-                codes.insert(finding.code.as_str());
-            }
-        }
-        if codes.is_empty() {
-            return String::new();
-        }
-        format!(", as {} predicts", Vec::from_iter(codes).join(" or "))
+        self.trial.prediction(Reader::Duckdb)
     }
 }

@@ -12,9 +12,12 @@ from urllib.parse import unquote
 
 from harness.environment import ROOT
 from harness.process import wait_until
+from harness.writer_rules import check_mirror
 
 EXIT_CODES = {"synced": 0, "up-to-date": 0, "planned": 0, "failed": 1, "refused": 3}
 EXIT_CODES |= {"verified": 0, "behind": 0, "differs": 4}
+FURTHER_READERS = {"trino", "clickhouse", "polars"}
+"""The readers that are tested, but are not among the defaults of `--readers`."""
 
 
 class Report(dict[str, Any]):
@@ -27,7 +30,21 @@ class Report(dict[str, Any]):
 
     @property
     def codes(self) -> set[str]:
-        return {finding["code"] for finding in self["findings"]}
+        """Of the findings about a session in UTC, but for those only about `FURTHER_READERS`."""
+        return {finding["code"] for finding in self.usual_findings}
+
+    @property
+    def usual_findings(self) -> list[dict[str, Any]]:
+        return [
+            finding
+            for finding in self["findings"]
+            if finding.get("condition") != "time-zone"
+            and (not finding["readers"] or set(finding["readers"]) - FURTHER_READERS)
+        ]
+
+    def check_writer_rules(self) -> None:
+        if self["mirror"].startswith("file://"):
+            check_mirror(self.mirror, self["format"])
 
     def finding(self, code: str) -> dict[str, Any]:
         found: list[dict[str, Any]] = [f for f in self["findings"] if f["code"] == code]
@@ -96,7 +113,10 @@ class Lakemirror:
 
     def sync(self, source: Path | str, *flags: object, expect: str = "synced") -> Report:
         """Sync one table, and assert that the status and the exit code are those of `expect`."""
-        return self._report("sync", source, flags, expect)
+        report = self._report("sync", source, flags, expect)
+        if expect == "synced":
+            report.check_writer_rules()
+        return report
 
     def verify(self, source: Path | str, *flags: object, expect: str = "verified") -> Report:
         """The same, for a verification."""

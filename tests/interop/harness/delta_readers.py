@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 from harness.delta_rs import DeltaRsTable
 from harness.duckdb_session import DuckDBSession
 from harness.minio import Minio
-from harness.spark import SparkTable, spark_sql
+from harness.spark import SparkTable, in_zone, spark_sql
 
 
 class DuckDBDelta(DuckDBSession):
@@ -19,11 +19,13 @@ class DuckDBDelta(DuckDBSession):
 
     def read(self, table: Path | str, where: str = "true", snapshot: int | None = None) -> pa.Table:
         at = "" if snapshot is None else f", version = {snapshot}"
-        return self.query(f"FROM delta_scan(?{at}) WHERE {where}", str(table))
+        return self.rows(f"FROM delta_scan(?{at}) WHERE {where}", str(table))
 
 
 class DeltaRs:
     name = "delta-rs"
+    zone = "UTC"
+    """It has no time zone to set."""
 
     def __init__(self, store: Minio | None = None) -> None:
         self.storage_options = store.storage_options() if store else None
@@ -34,9 +36,11 @@ class DeltaRs:
 
 class SparkDelta:
     name = "spark"
+    zone = "UTC"
 
     def __init__(self, session: SparkSession) -> None:
         self.session = session
 
     def read(self, table: Path, where: str = "true", snapshot: int | None = None) -> pa.Table:
-        return SparkTable(self.session, table).rows(snapshot, spark_sql(where))
+        with in_zone(self.session, self.zone):
+            return SparkTable(self.session, table).rows(snapshot, spark_sql(where))

@@ -1,20 +1,15 @@
 """DuckDB with extensions from the test environment, never from the network."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from importlib.metadata import distribution
 
 import duckdb
 import pyarrow as pa
 
-_LEAVES_IT_UNSOUND = (
-    BrokenProcessPool,
-    duckdb.InternalException,
-    duckdb.FatalException,
-    duckdb.OutOfMemoryException,
-)
+from harness.child import Child
+from harness.quoting import quoted
+
+_LEAVES_IT_UNSOUND = (duckdb.InternalException, duckdb.FatalException, duckdb.OutOfMemoryException)
 
 
 def extension_file(name: str) -> str:
@@ -40,30 +35,36 @@ def connect(*extensions: str) -> duckdb.DuckDBPyConnection:
 
 
 class DuckDBSession:
-    """A database in a child process, since some tables that findings warn of crash DuckDB.
-
-    A crash raises like any other failure. The next query then gets a new, empty database.
-    """
+    """A database in a child process, since some tables that findings warn of crash DuckDB."""
 
     name = "duckdb"
+    zone = "UTC"
 
     def __init__(self, *extensions: str) -> None:
         self.extensions = extensions
-        self._child: ProcessPoolExecutor | None = None
+        self._child = Child(*_LEAVES_IT_UNSOUND)
 
     def query(self, sql: str, *parameters: object) -> pa.Table:
-        if not self._child:
-            self._child = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        return self._child.call(_query, self.extensions, self.zone, sql, parameters)
+
+    def rows(self, query: str, *parameters: object) -> pa.Table:
+        """Arrow cannot carry DuckDB's variants, so columns of that type come as JSON text."""
         try:
-            return self._child.submit(_query, self.extensions, sql, parameters).result()
-        except _LEAVES_IT_UNSOUND:
-            self._child.shutdown(wait=False)
-            self._child = None
-            raise
+            return self.query(query, *parameters)
+        except duckdb.NotImplementedException:
+            columns = self.query(f"DESCRIBE {query}", *parameters).to_pylist()
+            names = [quoted(c["column_name"]) for c in columns if c["column_type"] == "VARIANT"]
+            if not names:
+                raise
+        as_text = ", ".join(f"{name}::JSON::VARCHAR AS {name}" for name in names)
+        return self.query(f"SELECT * REPLACE ({as_text}) FROM ({query})", *parameters)
 
 
 _connect_once = cache(connect)
 
 
-def _query(extensions: tuple[str, ...], sql: str, parameters: tuple[object, ...]) -> pa.Table:
-    return _connect_once(*extensions).execute(sql, parameters).to_arrow_table()
+def _query(
+    extensions: tuple[str, ...], zone: str, sql: str, parameters: tuple[object, ...]
+) -> pa.Table:
+    connection = _connect_once(*extensions).execute("SET TimeZone = ?", [zone])
+    return connection.execute(sql, parameters).to_arrow_table()

@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 
 from harness.catalog import CatalogTable
 from harness.duckdb_session import DuckDBSession
-from harness.spark import spark_sql
+from harness.spark import collected, in_zone, spark_sql
 
 Location = Path | CatalogTable
 
@@ -20,7 +20,7 @@ class DuckDB(DuckDBSession):
     def read(self, table: Location, where: str = "true", snapshot: int | None = None) -> pa.Table:
         if isinstance(table, Path):
             at = "" if snapshot is None else f", snapshot_from_id = {snapshot}"
-            return self.query(f"FROM iceberg_scan(?{at}) WHERE {where}", str(table))
+            return self.rows(f"FROM iceberg_scan(?{at}) WHERE {where}", str(table))
         at = "" if snapshot is None else f"AT (VERSION => {snapshot})"
         self.query(table.catalog.store.duckdb_secret())
         self.query(
@@ -35,6 +35,8 @@ class DuckDB(DuckDBSession):
 
 class PyIceberg:
     name = "pyiceberg"
+    zone = "UTC"
+    """It has no time zone to set."""
 
     def read(self, table: Location, where: str = "true", snapshot: int | None = None) -> pa.Table:
         loaded = StaticTable.from_metadata(str(table)) if isinstance(table, Path) else table.load()
@@ -43,6 +45,7 @@ class PyIceberg:
 
 class Spark:
     name = "spark"
+    zone = "UTC"
 
     def __init__(self, session: SparkSession) -> None:
         self.session = session
@@ -51,7 +54,8 @@ class Spark:
         reader = self.session.read.format("iceberg")
         if snapshot is not None:
             reader = reader.option("versionAsOf", snapshot)
-        return reader.load(self._identifier(table)).where(spark_sql(where)).toArrow()
+        with in_zone(self.session, self.zone):
+            return collected(reader.load(self._identifier(table)).where(spark_sql(where)))
 
     def _identifier(self, table: Location) -> str:
         if isinstance(table, Path):

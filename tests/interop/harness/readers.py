@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,10 +11,15 @@ import pyarrow as pa
 from harness.cli import Report
 from harness.rows import canonical, matching
 
+SLOW_READERS = {"spark", "trino"}
+"""Without `--all`, these read only a sample of the generated tables."""
+
 
 class Reader(Protocol):
     name: str
     """As `--readers` and findings spell it."""
+    zone: str
+    """The time zone of its session."""
 
     def read(self, table: Any, where: str = "true", snapshot: int | None = None) -> pa.Table:
         """`where` is in the SQL that all readers share: comparisons with literals, IS NULL, AND.
@@ -75,14 +81,24 @@ class Readers:
         # Wrong rows come last: they are the worse of two findings about one reader.
         findings = [f for f in report["findings"] if applies(f, is_filtered=where != "true")]
         for finding in sorted(findings, key=lambda f: f["effect"] == "wrong-rows"):
-            predicted |= dict.fromkeys(finding["readers"], finding["effect"])
+            predicted |= dict.fromkeys(predicted.keys() & finding["readers"], finding["effect"])
         found = {r.name: behaviour(r, table, expected, where, errors.get(r.name)) for r in self}
         assert found == predicted
 
 
-def applies(finding: Mapping[str, Any], *, is_filtered: bool) -> bool:
+def applies(finding: Mapping[str, Any], *, is_filtered: bool, zone: str = "UTC") -> bool:
     """Whether a read meets the finding's condition, if it has one."""
-    return is_filtered or finding.get("condition") != "filter"
+    met = {None: True, "filter": is_filtered, "time-zone": zone != "UTC"}
+    return met[finding.get("condition")]
+
+
+@contextmanager
+def reading_in(zone: str, reader: Reader) -> Iterator[None]:
+    reader.zone = zone
+    try:
+        yield
+    finally:
+        reader.zone = "UTC"
 
 
 def behaviour(

@@ -1,12 +1,13 @@
 """Compare the rows that different engines return.
 
 Ignored: the order of rows, columns and map entries; integer and float width; decimal scale;
-timestamp unit and zone. Told apart: null and empty, 0.0 and -0.0, text and bytes, instants and
+timestamp unit and zone; uuid or bytes. Told apart: null and empty, 0.0 and -0.0, text and bytes, instants and
 wall-clock timestamps.
 """
 
 from datetime import UTC, datetime
 from decimal import Context, Decimal
+from uuid import UUID
 
 import duckdb
 import pyarrow as pa
@@ -39,6 +40,8 @@ def _text(value: object) -> str:
             )
         case list():
             return "[" + ", ".join(map(_text, value)) + "]"
+        case UUID():
+            return repr(value.bytes)
         case Decimal():
             return format(value.normalize(_EXACT), "f")
         case datetime():

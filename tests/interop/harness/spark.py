@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql.types import VariantType
 
 from harness.environment import installed
+from harness.quoting import quoted
 
 
 def start_spark(scratch: Path) -> SparkSession:
@@ -66,6 +68,23 @@ def configured(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[Non
             spark.conf.unset(key)
 
 
+@contextmanager
+def in_zone(spark: SparkSession, zone: str) -> Iterator[None]:
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        yield
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+
+def collected(rows: DataFrame) -> pa.Table:
+    """Columns of the type variant come as JSON text."""
+    variants = [field.name for field in rows.schema if isinstance(field.dataType, VariantType)]
+    for name in variants:
+        rows = rows.withColumn(name, functions.to_json(quoted(name, "`")))
+    return rows.toArrow()
+
+
 def spark_sql(where: str) -> str:
     """A filter with standard SQL's quoted names, as Spark spells it."""
     return re.sub(r"""('(?:\\.|[^'\\])*'|`[^`]*`)|\"""", lambda match: match[1] or "`", where)
@@ -87,7 +106,7 @@ class SparkTable:
         reader = self.spark.read.format("delta")
         if version is not None:
             reader = reader.option("versionAsOf", version)
-        return reader.load(str(self.path)).where(where).toArrow()
+        return collected(reader.load(str(self.path)).where(where))
 
     def checkpoint(self) -> None:
         java: Any = self.spark._jvm

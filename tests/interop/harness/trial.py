@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from harness.cli import Report
-from harness.readers import Readers
+from harness.readers import Readers, applies
 
 Claim = tuple[str, str]
 """A rule's code, and one reader that fails or misreads as the rule says."""
@@ -54,13 +54,26 @@ class Trial:
 
         `other_errors` has the message of each reader that one of `others` makes fail.
         """
-        errors = {**self.errors, **(other_errors or {})}
         assert report.codes == {code for code, _ in self.claimed} | set(others)
+        self.read(readers, report, table, expected, where, other_errors)
+
+    def read(
+        self,
+        readers: Readers,
+        report: Report,
+        table: Any,
+        expected: pa.Table,
+        where: str = "true",
+        other_errors: Mapping[str, str] | None = None,
+    ) -> None:
+        """Every reader does as the findings say, whichever those are."""
+        errors = {**self.errors, **(other_errors or {})}
         readers.assert_as_reported(report, table, expected, where, errors)
-        if where != "true" and all("condition" in f for f in report["findings"] if f["readers"]):
-            readers.assert_rows(table, expected)
         for reader in readers:
             about = [f for f in report["findings"] if reader.name in f["readers"]]
+            about = [f for f in about if applies(f, is_filtered=where != "true")]
+            if where != "true" and all("condition" in finding for finding in about):
+                readers.only(reader.name).assert_rows(table, expected)
             worst = [f for f in about if f["effect"] == "wrong-rows"] or about
             # Where two rules predict the same of a reader, either could be obsolete.
             if len({finding["code"] for finding in worst}) == 1:

@@ -1,10 +1,11 @@
-"""The history that a seed stands for: of a Delta table if it is even, else of an Iceberg table."""
+"""The history that a seed stands for, for a writer with given abilities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
 from histories import model
+from histories.abilities import Abilities
 from histories.model import Operation, Step, Table
 from histories.random_tables import RandomTables
 from histories.schema import ID, Field, Lineage, Map, Struct, children, holder, walk
@@ -26,6 +27,7 @@ class History:
     seed: int
     created: Table
     steps: tuple[Step, ...]
+    mirror_format: str
     flags: tuple[str, ...]
 
     def describe(self) -> str:
@@ -33,35 +35,43 @@ class History:
         return "\n".join([f"seed {self.seed}, {self.flags}", str(self.created), *lines, ""])
 
 
-def generate(seed: int, length: range) -> History:
+def generate(seed: int, length: range, abilities: Abilities) -> History:
     """An append, and then a number of operations from `length`. The last step is synced."""
     random = Random(seed)
-    generator = Generator(random, "iceberg" if seed % 2 else "delta")
+    generator = Generator(random, abilities)
     created = generator.table
     generator.take(generator.append())
     for _ in range(random.choice(length)):
         generator.take(generator.operation())
     flags = ["--readers", "spec", *["--history", "all"] * (random.random() < 0.3)]
-    if created.format == "delta" and random.random() < 0.4:
+    kinds = {column.kind for column in created.schema.fields}
+    mirror_format = "iceberg" if created.format == "delta" else "delta"
+    if created.format == "delta" and ("variant" in kinds or random.random() < 0.4):
         flags += ["--format-version", "3"]
+    elif created.format == "iceberg" and ("time" in kinds or random.random() < 0.1):
+        # Delta has no type for a time of day, and no defaults for older files.
+        mirror_format = "iceberg"
+        flags += ["--to", "iceberg", "--format-version", "3"]
     *steps, last = generator.steps
-    return History(seed, created, (*steps, replace(last, is_synced=True)), tuple(flags))
+    all_steps = (*steps, replace(last, is_synced=True))
+    return History(seed, created, all_steps, mirror_format, tuple(flags))
 
 
 class Generator:
     """Each method that proposes an operation gives None where the table does not allow one."""
 
-    def __init__(self, random: Random, table_format: str) -> None:
+    def __init__(self, random: Random, abilities: Abilities) -> None:
         self.random = random
-        self.draw = RandomTables(random)
-        self.table = self.draw.table(table_format)
-        self.is_delta = table_format == "delta"
+        self.abilities = abilities
+        self.draw = RandomTables(random, abilities)
+        self.table = self.draw.table()
+        self.is_delta = abilities.format == "delta"
         self.is_compatible = "delta.enableIcebergCompatV2" in self.table.properties
         self.steps: list[Step] = []
         self.oldest = 0
 
     def take(self, operation: Operation) -> None:
-        if isinstance(operation, model.Expire | model.Upgrade):
+        if isinstance(operation, model.Expire | model.Upgrade | model.Vacuum):
             self.oldest = len(self.steps)
         self.table = model.applied(operation, self.table, self.steps)
         self.steps.append(Step(operation, self.table, self.random.random() < 0.45))
@@ -72,6 +82,7 @@ class Generator:
             self.delete: 5,
             self.equality_delete: 3,
             self.update: 2,
+            self.merge: 3,
             self.restore: 3,
             self.add: 2,
             self.rename: 2,
@@ -82,10 +93,12 @@ class Generator:
             self.overwrite: 0.5,
             model.Compact: 1.5,
             model.Expire: 1.5,
+            model.Vacuum: 1.5,
         }
         while True:
             (propose,) = self.random.choices(list(weights), list(weights.values()))
-            if operation := propose():
+            operation = propose()
+            if operation and type(operation) in self.abilities.operations:
                 return operation
 
     def append(self) -> Operation:
@@ -104,13 +117,18 @@ class Generator:
         column = self.random.choice(columns)
         return model.Update(self._ids(), self._means(), column, self.draw.value(self.table, column))
 
+    def merge(self) -> Operation:
+        rows = self.draw.rows(self.table)
+        matched = [row | {ID.id: key} for row, key in zip(rows, self._ids(), strict=False)]
+        return model.Merge((*matched, *rows[len(matched) :]), self._means())
+
     def equality_delete(self) -> Operation | None:
         if self.table.format_version < 2 or not self.table.rows:
             return None
         fields = self.table.schema.fields
-        usable = [
-            f for f in fields if isinstance(f.kind, str) and f.kind not in ("float", "double")
-        ]
+        unusable = ("float", "double", "variant")
+        usable = [f for f in fields if isinstance(f.kind, str) and f.kind not in unusable]
+        usable = [field for field in usable if field.default is None]
         columns = self.random.sample(usable, min(len(usable), self.random.choice([1, 1, 2])))
         rows = [*self.random.choices(self.table.rows, k=2), self.draw.rows(self.table)[0]]
         keys = tuple({column.id: row.get(column.id) for column in columns} for row in rows)
@@ -123,9 +141,11 @@ class Generator:
     def add(self) -> Operation:
         schema = self.table.schema
         structs = [lineage for lineage in walk(schema) if isinstance(lineage[-1].kind, Struct)]
-        above = self.random.choice([(), *structs])
+        above = self.random.choice([(), *structs]) if self.abilities.is_versatile else ()
         taken = self._taken(children(above[-1].kind if above else schema))
         field = self.draw.field(self.table, taken, len(above))
+        if self.table.format_version == 3 and not above and self.random.random() < 0.6:
+            field = replace(field, kind="int", partitionable=False, default=7)
         return model.AddField(above, replace(field, name=self._freed_name(taken) or field.name))
 
     def rename(self) -> Operation | None:
@@ -176,6 +196,8 @@ class Generator:
         return tuple(self.random.sample(ids, min(len(ids), self.random.randint(1, 3))))
 
     def _means(self) -> str:
+        if self.abilities.means:
+            return self.abilities.means
         if self.is_compatible or self.table.format_version == 1 or self.random.random() < 0.3:
             return "rewrite"
         return "positions" if self.table.format_version == 2 else "vector"

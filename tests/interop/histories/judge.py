@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.cli import Report
 from harness.readers import Reader, applies
 from harness.rows import canonical
-from histories.arrow import to_arrow
+from histories.arrow import as_in_model, to_arrow
 from histories.filters import Filter
 from histories.model import Table
 from histories.schema import ID
@@ -21,6 +21,8 @@ class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     """By `heading: name`."""
     faults: list[str] = field(default_factory=list)
+    shown: list[tuple[str, str]] = field(default_factory=list)
+    """A code and a reader, for each misread that only that finding predicts."""
 
 
 def judge(
@@ -28,6 +30,8 @@ def judge(
 ) -> None:
     """Scan the mirror in full and by each filter. Only a finding excuses a misread."""
     findings = [finding for finding in report["findings"] if reader.name in finding["readers"]]
+    zone = reader.zone
+    findings = [f for f in findings if applies(f, is_filtered=True, zone=zone)]
     is_exact = True
     for where in (None, *filters):
         outcome.counts[f"reads: {reader.name}"] += 1
@@ -36,10 +40,15 @@ def judge(
             outcome.counts[f"exact reads: {reader.name}"] += 1
             continue
         is_exact = False
-        met = [finding for finding in findings if applies(finding, is_filtered=bool(where))]
+        met = [
+            finding for finding in findings if applies(finding, is_filtered=bool(where), zone=zone)
+        ]
         codes = sorted({f["code"] for f in met if f["effect"] in EXCUSED_BY[effect]})
         if codes:
             outcome.counts[f"predicted misreads: {' or '.join(codes)}"] += 1
+            exact_codes = {f["code"] for f in met if f["effect"] == effect}
+            if len(exact_codes) == 1:
+                outcome.shown.append((exact_codes.pop(), reader.name))
         else:
             condition = where.spelled_for("duckdb")[:200] if where else "true"
             outcome.faults.append(f"{reader.name}, {effect} where {condition}: {detail}")
@@ -58,6 +67,7 @@ def misread(reader: Reader, mirror: Path, table: Table, where: Filter | None) ->
     rows = [r for r in table.rows if r[ID.id] not in undecided and (not where or where.keeps(r))]
     wanted = Counter(canonical(to_arrow(table.schema, rows)))
     try:
+        found = as_in_model(found, table.schema)
         lines = Counter(canonical(found.slice(0, 0)))
         for index, key in enumerate(found[ID.name].to_pylist()):
             if key not in undecided:

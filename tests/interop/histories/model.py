@@ -56,6 +56,18 @@ class Update:
 
 
 @dataclass(frozen=True)
+class Merge:
+    """Each row replaces the one with its id, or is added if there is none."""
+
+    rows: tuple[Row, ...]
+    by: str
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return tuple(row[ID.id] for row in self.rows)
+
+
+@dataclass(frozen=True)
 class EqualityDelete:
     columns: tuple[Field, ...]
     keys: tuple[Row, ...]
@@ -120,9 +132,14 @@ class Expire:
     """Forget every version but the newest."""
 
 
+@dataclass(frozen=True)
+class Vacuum:
+    """Delta's VACUUM, or Iceberg's orphan removal, without any period of grace."""
+
+
 SchemaChange = AddField | RenameField | DropField | WidenField
-RowChange = Append | Overwrite | Delete | Update | EqualityDelete
-Operation = RowChange | SchemaChange | Compact | Restore | Repartition | Upgrade | Expire
+RowChange = Append | Overwrite | Delete | Update | Merge | EqualityDelete
+Operation = RowChange | SchemaChange | Compact | Restore | Repartition | Upgrade | Expire | Vacuum
 
 
 @dataclass(frozen=True)
@@ -144,7 +161,7 @@ def applied(operation: Operation, table: Table, past: list[Step]) -> Table:
             return replace(table, partitioning=partitioning, rows=kept)
         case Upgrade(key, value):
             return replace(table, properties=table.properties | {key: value})
-        case Compact() | Expire():
+        case Compact() | Expire() | Vacuum():
             return table
         case AddField() | RenameField() | DropField() | WidenField():
             return replace(table, schema=_evolved(operation, table.schema))
@@ -162,6 +179,8 @@ def _rows(change: RowChange, rows: tuple[Row, ...]) -> tuple[Row, ...]:
             return tuple(row for row in rows if row[ID.id] not in ids)
         case Update(ids, _, column, value):
             return tuple(row | {column.id: value} if row[ID.id] in ids else row for row in rows)
+        case Merge(new):
+            return tuple(row for row in rows if row[ID.id] not in change.ids) + new
         case EqualityDelete():
             return tuple(row for row in rows if not change.matches(row))
 

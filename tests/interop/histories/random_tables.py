@@ -6,14 +6,13 @@ from itertools import count
 from random import Random
 from typing import Any
 
+from histories.abilities import Abilities
 from histories.model import Partitioning, Table
 from histories.schema import ID, Field, Kind, List, Map, Struct
 from histories.values import Row, draw
 
-PRIMITIVES = ["boolean", "int", "int", "bigint", "float", "double", "string", "string", "string"]
-PRIMITIVES += ["binary", "date", "timestamp", "timestamp_ntz"]
-PRIMITIVES += ["decimal(5,2)", "decimal(15,0)", "decimal(18,6)", "decimal(38,9)"]
-NAMES = ["a", "b", "c", "d", "e", "Mixed", "select", "value", "element", "_x", "é", "名前", "1st"]
+PLAIN_NAMES = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p"]
+NAMES = [*PLAIN_NAMES[:5], "Mixed", "select", "value", "element", "_x", "é", "名前", "1st"]
 NAMES += ["a-b", "a.b", "50%"]
 MAPPED_NAMES = ["a b", "x,y", "k=(v)"]
 """Delta allows these only under column mapping."""
@@ -45,19 +44,22 @@ ICEBERG_PROPERTIES = [
 class RandomTables:
     """Never gives a field id or a row id twice."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, abilities: Abilities) -> None:
         self.random = random
+        self.abilities = abilities
         self.field_ids = count(ID.id + 1)
         self.row_ids = count()
 
-    def table(self, table_format: str) -> Table:
-        properties = self._delta() if table_format == "delta" else self._iceberg()
-        table = Table(table_format, Struct(()), (), properties)
+    def table(self) -> Table:
+        table = Table(self.abilities.format, Struct(()), (), self._properties())
         columns = [ID]
         for _ in range(self.random.randint(3, 6)):
             column = self.field(table, [other.name for other in columns], depth=0)
             is_required = isinstance(column.kind, str) and self.random.random() < 0.1
             columns.append(replace(column, required=is_required))
+        if kind := self._column_type(table):
+            name = self.name(table, [other.name for other in columns])
+            columns.append(Field(next(self.field_ids), name, kind))
         self.random.shuffle(columns)
         table = replace(table, schema=Struct(tuple(columns)))
         if self.random.random() < 0.5:
@@ -66,11 +68,15 @@ class RandomTables:
 
     def name(self, table: Table, taken: Collection[str]) -> str:
         names = NAMES + MAPPED_NAMES * (table.format == "iceberg" or table.is_mapped)
+        if not self.abilities.is_versatile:
+            names = PLAIN_NAMES
         return self.random.choice([name for name in names if name not in taken] or ["spare"])
 
     def field(self, table: Table, taken: Collection[str], depth: int) -> Field:
         kind = self._kind(table, depth)
         partitionable = depth == 0 and isinstance(kind, str) and self.random.random() < 0.6
+        allowed = self.abilities.partition_types
+        partitionable = partitionable and (allowed is None or kind in allowed)
         return Field(next(self.field_ids), self.name(table, taken), kind, False, partitionable)
 
     def partitioning(self, table: Table) -> Partitioning:
@@ -103,13 +109,12 @@ class RandomTables:
 
     def _transform(self, table: Table, column: Field) -> str:
         others = TRANSFORMS.get(str(column.kind), []) if table.format == "iceberg" else []
+        others = others if self.abilities.is_versatile else []
         return self.random.choice(["identity", "identity", *others])
 
     def _kind(self, table: Table, depth: int) -> Kind:
-        if depth > 2 or self.random.random() < 0.72:
-            return self.random.choice(
-                PRIMITIVES + ["tinyint", "smallint"] * (table.format == "delta")
-            )
+        if depth > 2 or not self.abilities.nests or self.random.random() < 0.72:
+            return self.random.choice(self.abilities.primitives)
         shape = self.random.choice([Struct, Struct, List, Map])
         if shape is Struct:
             fields: list[Field] = []
@@ -121,6 +126,18 @@ class RandomTables:
             return List(Field(next(self.field_ids), "element", inner))
         key = Field(next(self.field_ids), "key", self.random.choice(["string", "int"]), True)
         return Map(key, Field(next(self.field_ids), "value", inner))
+
+    def _column_type(self, table: Table) -> str | None:
+        kinds = self.abilities.column_types
+        if "delta.enableIcebergCompatV2" in table.properties or 0 < table.format_version < 3:
+            kinds = tuple(kind for kind in kinds if kind != "variant")
+        return self.random.choice(kinds) if kinds and self.random.random() < 0.4 else None
+
+    def _properties(self) -> dict[str, str]:
+        is_delta = self.abilities.format == "delta"
+        if self.abilities.is_versatile:
+            return self._delta() if is_delta else self._iceberg()
+        return {} if is_delta else {"format-version": "2"}
 
     def _delta(self) -> dict[str, str]:
         properties = {"delta.enableTypeWidening": "true"} | self._some(DELTA_PROPERTIES)

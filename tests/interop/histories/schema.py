@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,8 @@ class Field:
     required: bool = False
     partitionable: bool = False
     """Its values are short enough for the name of a directory."""
+    default: Any = None
+    """Its value in the rows that were written before it was added."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Map:
 
 
 Kind = str | Struct | List | Map
-"""A primitive is spelled as in Spark's SQL."""
+"""A primitive is spelled as in Spark's SQL or, if Spark lacks it, as in Iceberg's metadata."""
 
 Lineage = tuple[Field, ...]
 """A field, after those that hold it."""

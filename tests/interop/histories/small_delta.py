@@ -39,6 +39,11 @@ class SmallDeltaWriter:
         if isinstance(step.operation, model.Expire):
             DeltaRsTable(self.path).checkpoint()
             expire_log(self.path)
+        if isinstance(step.operation, model.Vacuum):
+            live_paths = {add["add"]["path"] for add in self.live.values()}
+            for file in self.path.glob("*.parquet"):
+                if file.name not in live_paths:
+                    file.unlink()
         metadata = self._metadata(step.table)
         self.layout.apply(step)
         files = {(file.number, file.deleted): file for file in self.layout.files}

@@ -30,7 +30,7 @@ class File:
         return tuple(at for at, row in enumerate(self.table.rows) if at not in gone and test(row))
 
     def values(self, column: Field) -> list[Any]:
-        return [widened(row.get(column.id), column.kind) for row in self.table.rows]
+        return [widened(row.get(column.id, column.default), column.kind) for row in self.table.rows]
 
     def ordered(self, column: Field) -> list[Any]:
         """A primitive column's values from least to greatest, without null and NaN."""
@@ -60,6 +60,8 @@ class Layout:
                 self.files = self.past[earlier]
             case model.Delete(ids, by) | model.Update(ids, by):
                 self._change(table, ids, by)
+            case model.Merge() as merge:
+                self._change(table, merge.ids, merge.by)
             case model.EqualityDelete() as delete:
                 self.files = [
                     replace(file, hidden=file.hidden + file.positions(delete.matches))

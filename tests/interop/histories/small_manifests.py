@@ -40,6 +40,7 @@ def iceberg_type(kind: Kind) -> Any:
         case Struct(fields):
             members = [
                 {"id": f.id, "name": f.name, "required": f.required, "type": iceberg_type(f.kind)}
+                | ({} if f.default is None else {"initial-default": f.default})
                 for f in fields
             ]
             return {"type": "struct", "fields": members}

@@ -10,11 +10,14 @@ from harness.spark import SparkTable, configured
 from histories import model, spark_sql
 from histories.model import Step, Table
 
-FEWER_JOBS = {
+SETTINGS = {
     "spark.databricks.delta.stats.skipping": "false",
     "spark.databricks.delta.history.metricsEnabled": "false",
     "spark.sql.constraintPropagation.enabled": "false",
+    "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
 }
+DEFAULTS_FEATURE = "delta.feature.allowColumnDefaults"
 
 
 class SparkDeltaWriter:
@@ -33,18 +36,28 @@ class SparkDeltaWriter:
         )
 
     def write(self, step: Step) -> None:
-        with configured(self.spark, FEWER_JOBS):
+        with configured(self.spark, SETTINGS):
             self._write(step)
         self.versions.append(max(int(p.name[:20]) for p in self.path.glob("_delta_log/0*.json")))
 
     def _write(self, step: Step) -> None:
         schema = step.table.schema
         match step.operation:
-            case model.Delete(by=by) | model.Update(by=by):
+            case model.Delete(by=by) | model.Update(by=by) | model.Merge(by=by):
                 key = "spark.databricks.delta.{}.deletionVectors.persistent"
-                settings = {key.format(verb): str(by == "vector") for verb in ("delete", "update")}
+                verbs = ("delete", "update", "merge")
+                settings = {key.format(verb): str(by == "vector") for verb in verbs}
                 with configured(self.spark, settings):
                     self.source.sql(spark_sql.statement(step.operation, schema))
+            case model.AddField((), field) if field.kind == "int":
+                # Delta's defaults apply only to later inserts, and those name every column.
+                self.source.sql(
+                    spark_sql.statement(step.operation, schema),
+                    f"ALTER TABLE $t SET TBLPROPERTIES ('{DEFAULTS_FEATURE}' = 'supported')",
+                    f"ALTER TABLE $t ALTER COLUMN {spark_sql.path([field])} SET DEFAULT 7",
+                )
+            case model.Vacuum():
+                self.source.sql("VACUUM $t RETAIN 0 HOURS")
             case model.Compact():
                 self.source.sql("OPTIMIZE $t")
             case model.Restore(earlier):

@@ -25,13 +25,23 @@ class SparkIcebergWriter:
     def write(self, step: Step) -> None:
         source, schema = self.source, step.table.schema
         match step.operation:
-            case model.Delete(by=by) | model.Update(by=by):
+            case model.Delete(by=by) | model.Update(by=by) | model.Merge(by=by):
                 mode = "copy-on-write" if by == "rewrite" else "merge-on-read"
                 properties = source.java().updateProperties()
-                properties.set("write.delete.mode", mode).set("write.update.mode", mode).commit()
+                for verb in ("delete", "update", "merge"):
+                    properties.set(f"write.{verb}.mode", mode)
+                properties.commit()
                 source.sql(spark_sql.statement(step.operation, schema))
             case model.EqualityDelete(columns, keys):
                 source.delete_keys(to_arrow(Struct(columns), keys))
+            case model.AddField(_, field) if field.default is not None:
+                integer = source.api.types.Types.IntegerType.get()
+                default = source.api.expressions.Expressions.lit(field.default)
+                update = source.java().updateSchema()
+                update.addColumn(None, field.name, integer, "", default).commit()
+            case model.Vacuum():
+                actions = source.api.spark.actions.SparkActions.get(source.spark._jsparkSession)
+                actions.deleteOrphanFiles(source.java()).olderThan(2**62).execute()
             case model.Compact():
                 options = "map('rewrite-all', 'true')"
                 source.sql(f"CALL $system.rewrite_data_files(table => '$t', options => {options})")

@@ -41,6 +41,8 @@ def literal(kind: Kind, value: Any) -> str:
         case Map(key, item):
             pairs = (f"{literal(key.kind, k)}, {literal(item.kind, v)}" for k, v in value)
             text = f"map({', '.join(pairs)})"
+        case "variant":
+            text = f"parse_json({literal('string', value)})"
         case "binary":
             text = f"X'{value.hex()}'"
         case _:
@@ -65,6 +67,12 @@ def statement(operation: model.Operation, schema: Struct) -> str:
         case model.Update(ids, _, column, value):
             assignment = f"{path([column])} = {literal(column.kind, value)}"
             return f"UPDATE $t SET {assignment} WHERE {_among(ids)}"
+        case model.Merge(rows):
+            names = ", ".join(path([field]) for field in schema.fields)
+            return (
+                f"MERGE INTO $t t USING (SELECT * FROM {values(schema, rows)} v({names})) s "
+                "ON t.id = s.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+            )
         case model.AddField(above, field):
             return f"ALTER TABLE $t ADD COLUMN {path([*above, field])} {type_name(field.kind)}"
         case model.RenameField(lineage, name):

@@ -14,6 +14,7 @@ TABLE = Table("delta", Struct((ID, Field(2, "name", "string"))), (), {}, ROWS)
 
 class Returning:
     name = "duckdb"
+    zone = "UTC"
 
     def __init__(self, rows):
         self.rows = rows

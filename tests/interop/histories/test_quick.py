@@ -1,10 +1,9 @@
 """The quick form: handwritten histories, whose mirrors the readers without a JVM read."""
 
-from typing import get_args
-
 import pytest
 
 from histories import model
+from histories.abilities import SMALL_DELTA, SMALL_ICEBERG
 from histories.generator import generate
 from histories.play import play
 from histories.small_delta import SmallDeltaWriter
@@ -14,32 +13,39 @@ SEEDS = range(1000, 1040)
 LENGTH = range(6, 11)
 
 
+def history_of(seed):
+    return generate(seed, LENGTH, SMALL_ICEBERG if seed % 2 else SMALL_DELTA)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_only_a_finding_excuses_a_misread(
-    seed, tmp_path, lakemirror, quick_readers, quick_delta_readers
+    seed, tmp_path, lakemirror, quick_readers, quick_delta_readers, clickhouse_and_polars
 ):
-    history = generate(seed, LENGTH)
-    is_delta = history.created.format == "delta"
-    writer = (SmallDeltaWriter if is_delta else SmallIcebergWriter)(tmp_path, history.created)
-    readers = quick_readers if is_delta else quick_delta_readers
+    history = history_of(seed)
+    writer = (SmallIcebergWriter if seed % 2 else SmallDeltaWriter)(tmp_path, history.created)
+    readers = quick_delta_readers if history.mirror_format == "delta" else quick_readers
     print(history.describe())
-    outcome = play(history, writer, lakemirror, readers.members)
+    outcome = play(history, writer, lakemirror, [*readers, *clickhouse_and_polars])
     assert not outcome.faults, "\n".join(outcome.faults)
 
 
 @pytest.mark.parametrize(
-    ("table_format", "lacked", "deletes"),
-    [
-        ("delta", {model.EqualityDelete}, {"rewrite", "vector"}),
-        ("iceberg", set(), {"rewrite", "vector", "positions"}),
-    ],
+    ("abilities", "deletes"),
+    [(SMALL_DELTA, {"rewrite", "vector"}), (SMALL_ICEBERG, {"rewrite", "vector", "positions"})],
 )
-def test_the_seeds_have_every_operation(table_format, lacked, deletes):
-    steps = [step for seed in SEEDS for step in generate(seed, LENGTH).steps]
-    operations = [step.operation for step in steps if step.table.format == table_format]
-    assert set(map(type, operations)) == set(get_args(model.Operation)) - lacked
+def test_the_seeds_have_every_operation(abilities, deletes):
+    steps = [step for seed in SEEDS for step in history_of(seed).steps]
+    operations = [step.operation for step in steps if step.table.format == abilities.format]
+    assert set(map(type, operations)) == abilities.operations
     assert {each.by for each in operations if isinstance(each, model.Delete)} == deletes
 
 
+def test_the_seeds_have_uuids_times_and_defaults():
+    tables = [step.table for seed in SEEDS for step in history_of(seed).steps]
+    columns = [column for table in tables for column in table.schema.fields]
+    assert {"uuid", "time"} <= {column.kind for column in columns}
+    assert any(column.default for column in columns)
+
+
 def test_a_seed_always_gives_the_same_history():
-    assert generate(SEEDS[0], LENGTH).describe() == generate(SEEDS[0], LENGTH).describe()
+    assert history_of(SEEDS[0]).describe() == history_of(SEEDS[0]).describe()

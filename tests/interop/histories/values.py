@@ -1,11 +1,13 @@
 """Values at the edges of their types. A struct is a dict by field id, a map a list of pairs."""
 
+import json
 import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from math import inf, nan
 from random import Random
 from typing import Any
+from uuid import UUID
 
 from histories.schema import Field, Kind, List, Map, Struct, decimal_digits
 
@@ -29,6 +31,8 @@ TIMES = [
     datetime(1901, 1, 1, 0, 0, 0, 1),
 ]
 FAR_TIMES = [datetime(1, 1, 1), datetime(1582, 10, 10, 12), datetime.max]
+UUIDS = [UUID(int=top << 120 | low) for top in (0, 0x7F, 0x80, 0xFF) for low in (1, 1 << 63)]
+VARIANTS = [json.dumps(each) for each in (1, "é", True, [1, None], {"a": {"b": "c"}, "d": 2})]
 
 
 def edges(field: Field) -> list[Any]:
@@ -52,6 +56,9 @@ def edges(field: Field) -> list[Any]:
         "date": [time.date() for time in times],
         "timestamp": [time.replace(tzinfo=UTC) for time in times],
         "timestamp_ntz": times,
+        "time": [time.time() for time in times],
+        "uuid": UUIDS,
+        "variant": VARIANTS,
     }
     return pools[kind]
 

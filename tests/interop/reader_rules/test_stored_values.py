@@ -163,8 +163,7 @@ def test_object_key_character(assert_findings, handwritten, minio, catalog, char
     assert_findings(source, pa.table({"c": [1]}), flags=flags, read=published)
 
 
-@shows("nan-partition-value", "spark")
-def test_a_nan_partition_value(lakemirror, trial, readers, handwritten):
+def test_a_nan_partition_value_is_not_pruned(lakemirror, trial, readers, handwritten):
     """SQL engines take NaN for the greatest number. PyIceberg does not, in any table."""
     schema = handwritten.metadata(column("id", "long"), column("p", "double"), partition_by=["p"])
     files = [

@@ -1,24 +1,19 @@
 //! Checks a mirror's log for faults that our own reader tolerates, and other readers do not.
 
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 
 use foldhash::quality::FixedState;
 use serde_json::Value;
 
-use super::DeltaMirror;
 use super::file_actions::signature;
-use super::table_actions::{DELETION_VECTORS, READER_FEATURES, reader_features};
+use super::{DeltaMirror, writer_rules};
 use crate::error::{InFile, Optional, Result};
 use crate::format::Inconsistency;
-use crate::format::delta::actions::Protocol;
 use crate::format::delta::checkpoint::AddFields;
 use crate::format::delta::commit::JsonFile;
-use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::paths::PathMatching;
-use crate::format::delta::protocol::READ_ONLY_FEATURE;
 use crate::format::delta::schema;
 use crate::format::delta::snapshot::Snapshot;
 use crate::model::{FileId, FileMap, Location};
@@ -85,6 +80,8 @@ struct LiveFiles {
     have_vectors: bool,
     /// The first file, by name, that is live under two spellings of its path.
     listed_twice: Option<Location>,
+    /// The first file, by name, that has a deletion vector and no row count.
+    without_row_count: Option<Location>,
 }
 
 impl ReplayedTable {
@@ -93,10 +90,15 @@ impl ReplayedTable {
         let snapshot = Snapshot::load_matching(storage, paths, log, version, PathMatching::ByText)?;
         let files = Mutex::new(LiveFiles::default());
         let spellings = Mutex::new(FileMap::default());
-        snapshot.replay.scan(storage, paths, AddFields::WithoutStats, &|adds, _| {
+        snapshot.replay.scan(storage, paths, AddFields::All, &|adds, _| {
             let mut files = lock(&files);
             let mut spellings = lock(&spellings);
             for (location, add) in adds {
+                if writer_rules::lacks_row_count(&add)
+                    && files.without_row_count.as_ref().is_none_or(|first| location < *first)
+                {
+                    files.without_row_count = Some(location.clone());
+                }
                 let vector = add.deletion_vector.as_ref();
                 let key = PathMatching::ByText.key(&add.path, &location, vector);
                 // Another engine's checkpoint may leave a null partition value out.
@@ -130,11 +132,16 @@ impl ReplayedTable {
         let mut found = Vec::new();
 
         let schema = schema::parse(metadata, protocol).in_file(metadata_file)?;
-        let mut needed = reader_features(&schema, &DeltaEncoding::default());
-        if self.files.have_vectors {
-            needed.insert(DELETION_VECTORS);
+        let has_vectors = self.files.have_vectors;
+        let table = writer_rules::Table { protocol, metadata, schema: &schema, has_vectors };
+        if let Some(problem) = table.protocol_problem() {
+            found.push(inconsistency(&log_directory, problem));
         }
-        if let Some(problem) = protocol_problem(protocol, &needed) {
+        for problem in table.metadata_problems() {
+            found.push(inconsistency(metadata_file, problem));
+        }
+        if let Some(file) = &self.files.without_row_count {
+            let problem = format!("gives {file} a deletion vector, but no numRecords to fit it");
             found.push(inconsistency(&log_directory, problem));
         }
         let schema_string = metadata.schema_string.as_deref().unwrap_or_default();
@@ -154,23 +161,6 @@ fn repeated_action(commit: &JsonFile) -> Option<Inconsistency> {
     let repeated = commit.summary.file_actions.iter().find(|action| !seen.insert(action.key))?;
     let file = repeated.removed.as_deref().unwrap_or("one file");
     Some(inconsistency(&commit.location, format!("has two actions for {file}")))
-}
-
-fn protocol_problem(protocol: &Protocol, needed: &BTreeSet<&str>) -> Option<String> {
-    let declared: Vec<_> = protocol.reader_features.iter().flatten().map(String::as_str).collect();
-    if let Some(name) = needed.iter().find(|name| !declared.contains(name)) {
-        return Some(format!("lacks the feature {name}"));
-    }
-    if !protocol.has(READ_ONLY_FEATURE) {
-        return Some(format!("lacks the feature {READ_ONLY_FEATURE}"));
-    }
-    if let Some(name) = declared.iter().find(|name| !READER_FEATURES.contains(name)) {
-        return Some(format!("has the feature {name}, which no mirror needs"));
-    }
-    let has_features = protocol.reader_features.is_some();
-    let expected = if has_features { Protocol::FEATURES_READER_VERSION } else { 1 };
-    let actual = protocol.min_reader_version;
-    (actual != expected).then(|| format!("has the reader version {actual}, not {expected}"))
 }
 
 /// We read `byte` and `short` as `integer`, so a comparison of parsed types would miss them.

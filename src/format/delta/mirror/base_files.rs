@@ -21,10 +21,16 @@ pub struct BaseFile {
     pub vector: Option<Box<DeletionVectorDescriptor>>,
     /// The [`signature`] of its `add`.
     pub signature: u64,
+    /// The [`stats_hash`] of its `add`, if an earlier release wrote that and may have got it wrong.
+    pub stats_hash: Option<u64>,
     /// Whether the source says that its path now stands for another file.
     pub is_rewritten: bool,
     /// Whether the draft has been given the file again.
     pub is_still_live: AtomicBool,
+}
+
+pub fn stats_hash(stats: Option<&str>) -> u64 {
+    twox_hash::XxHash3_64::oneshot(stats.unwrap_or_default().as_bytes())
 }
 
 #[derive(Default)]
@@ -55,7 +61,9 @@ impl BaseFiles {
         let affected = Mutex::new(FileMap::default());
         let foreign = Mutex::new(Vec::new());
         let live_count = AtomicU64::new(0);
-        replay.scan(storage, paths, AddFields::WithoutStats, &|adds, _| {
+        let checks_stats = state.as_ref().is_some_and(|state| state.common.has_outdated_rules());
+        let fields = if checks_stats { AddFields::All } else { AddFields::WithoutStats };
+        replay.scan(storage, paths, fields, &|adds, _| {
             live_count.fetch_add(adds.len() as u64, Relaxed);
             let mut found = Vec::new();
             for (location, add) in adds {
@@ -68,6 +76,7 @@ impl BaseFiles {
                     path: add.path.into_owned(),
                     vector: add.deletion_vector.map(Box::new),
                     signature: signature(add.size, add.partition_values.into_iter().flatten()),
+                    stats_hash: checks_stats.then(|| stats_hash(add.stats.as_deref())),
                     is_rewritten: change.is_some_and(|change| change.is_rewritten),
                     is_still_live: false.into(),
                 };

@@ -9,15 +9,16 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::DeltaMirror;
-use super::base_files::{BaseFile, BaseFiles};
+use super::base_files::{BaseFile, BaseFiles, stats_hash};
 use super::checkpoint::{CheckpointWriter, LARGE_COMMIT_FILES};
 use super::file_actions::{DataChange, FileActionWriter};
 use super::staged::StagedCommit;
 use super::state::{DeltaState, FirstCommit, VersionState};
 use super::table_actions::{self, DELETION_VECTORS, DomainMetadata, MirrorMetadata, TableAction};
-use super::vectors::VectorFile;
+use super::vectors::{VectorFile, vector_directory};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
+use crate::format::delta::actions::DeletionVectorDescriptor;
 use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log;
 use crate::format::delta::paths::logged_path;
@@ -43,6 +44,7 @@ pub struct CommitDraft<'a> {
     /// A commit that adds every live file can have its checkpoint without being read again.
     checkpoint: Option<CheckpointWriter>,
     commit_file: Mutex<Spool>,
+    vector_directory: &'static str,
     vectors: Uploads,
 }
 
@@ -82,6 +84,7 @@ impl<'a> CommitDraft<'a> {
             has_vectors: false.into(),
             checkpoint: checkpoint.transpose()?,
             commit_file: commit_file.into(),
+            vector_directory: vector_directory(&encoding),
             vectors: Uploads::new(&mirror.storage),
             mirror,
             request,
@@ -127,7 +130,18 @@ impl<'a> CommitDraft<'a> {
             return Some(DataChange::No);
         }
         let is_another_file = base.is_rewritten || base.signature != self.writer.signature(file);
-        is_another_file.then_some(DataChange::Yes)
+        if is_another_file {
+            return Some(DataChange::Yes);
+        }
+        let has_other_stats = |hash| hash != stats_hash(self.writer.stats(file).as_deref());
+        base.stats_hash.is_some_and(has_other_stats).then_some(DataChange::No)
+    }
+
+    fn vector_must_move(&self, base: &BaseFile) -> bool {
+        let is_elsewhere = |vector: &DeletionVectorDescriptor| {
+            !vector.path_or_inline_dv.starts_with(self.vector_directory)
+        };
+        base.vector.as_deref().is_some_and(is_elsewhere)
     }
 
     fn write_remove(&self, out: &mut Vec<u8>, base: &BaseFile) {
@@ -188,10 +202,11 @@ impl Draft for CommitDraft<'_> {
                 self.merge_deletes(file)
             })?
         };
-        let mut vectors = VectorFile::new();
+        let mut vectors = VectorFile::new(self.vector_directory);
         let mut out = Vec::with_capacity(files.len() * ADD_BYTES);
         let mut adds = Vec::with_capacity(files.len());
         for (file, comparison) in files.iter().zip(comparisons) {
+            let mut data_change = self.data_change();
             match comparison {
                 Comparison::New => {
                     self.new_files.fetch_add(1, Relaxed);
@@ -199,6 +214,11 @@ impl Draft for CommitDraft<'_> {
                 Comparison::OtherDeletes(base) => {
                     base.is_still_live.store(true, Relaxed);
                     self.write_remove(&mut out, base);
+                }
+                Comparison::SameDeletes(base) if self.vector_must_move(base) => {
+                    base.is_still_live.store(true, Relaxed);
+                    data_change = DataChange::No;
+                    self.writer.remove(&mut out, &base.path, base.vector.as_deref(), data_change);
                 }
                 Comparison::SameDeletes(base) => {
                     base.is_still_live.store(true, Relaxed);
@@ -212,7 +232,7 @@ impl Draft for CommitDraft<'_> {
             }
             let path = logged_path(root, &file.location);
             let vector = (!file.deleted.rows.is_empty()).then(|| vectors.push(&file.deleted.rows));
-            adds.push(self.writer.add(&mut out, path, file, vector, self.data_change()));
+            adds.push(self.writer.add(&mut out, path, file, vector, data_change));
         }
         if !vectors.is_empty() {
             self.has_vectors.store(true, Relaxed);

@@ -54,6 +54,11 @@ impl<'a> FileActionWriter<'a> {
         signature(file.size, self.partition_values(file))
     }
 
+    /// The `stats` that a file's `add` would have.
+    pub fn stats(&self, file: &DataFile) -> Option<String> {
+        self.stats.text(file, &mut Vec::new())
+    }
+
     /// Appends the line of a `remove`.
     pub fn remove(
         &self,

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use uuid::Uuid;
 
 use super::state::VersionState;
-use super::vectors::VECTOR_DIRECTORY;
+use super::vectors::VECTOR_DIRECTORIES;
 use crate::clock::now_ms;
 use crate::error::Result;
 use crate::format::delta::checkpoint::AddFields;
@@ -26,11 +26,15 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
     let times = ModificationTimes(log_files.map(|file| (file.name, file.modified_ms)).collect());
 
     // Vectors are listed before the commits, so that every commit that refers to one is seen.
-    let vector_directory = root.join(VECTOR_DIRECTORY);
-    let mut old_vectors = storage.list_with_times(&vector_directory)?;
-    old_vectors.retain(|file| {
-        file.modified_ms < grace_start_ms && is_uuid_between(&file.name, "deletion_vector_", ".bin")
-    });
+    let mut old_vectors = Vec::new();
+    for directory in VECTOR_DIRECTORIES.map(|name| root.join(name)) {
+        for file in storage.list_with_times(&directory)? {
+            let is_vector = is_uuid_between(&file.name, "deletion_vector_", ".bin");
+            if is_vector && file.modified_ms < grace_start_ms {
+                old_vectors.push(directory.join(&file.name));
+            }
+        }
+    }
     let log = Listing::read(storage, root, 0)?;
     let Some(head) = log.head() else { return Ok(()) };
 
@@ -46,13 +50,12 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
     };
     if !old_vectors.is_empty() {
         let in_use = vectors_in_use(storage, paths, &log, oldest_kept..=head)?;
-        old_vectors.retain(|file| !in_use.contains(&file.name));
+        old_vectors.retain(|file| !in_use.contains(file.name()));
     }
     let oldest_listed = log.commits.first().copied().unwrap_or(0);
     delete_versions(storage, &log, first_own.max(oldest_listed)..oldest_kept)?;
 
-    let mut garbage: Vec<_> =
-        old_vectors.iter().map(|file| vector_directory.join(&file.name)).collect();
+    let mut garbage = old_vectors;
     for (name, modified_ms) in &times.0 {
         if is_uuid_between(name, SPOOL_PREFIX, ".tmp") && *modified_ms < grace_start_ms {
             garbage.push(log_directory.join(name));

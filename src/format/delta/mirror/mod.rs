@@ -18,6 +18,7 @@ mod table_actions;
 #[cfg(test)]
 mod tests;
 mod vectors;
+mod writer_rules;
 
 pub use schema::{DeltaType, StructField};
 pub use table_actions::MirrorMetadata;

@@ -13,7 +13,7 @@ use crate::format::delta::protocol::READ_ONLY_FEATURE;
 use crate::format::stored_state;
 use crate::model::{DataType, Schema, State};
 
-const COLUMN_MAPPING: &str = "columnMapping";
+pub const COLUMN_MAPPING: &str = "columnMapping";
 pub const DELETION_VECTORS: &str = "deletionVectors";
 const TIMESTAMP_NTZ: &str = "timestampNtz";
 const VARIANT_TYPE: &str = "variantType";
@@ -26,7 +26,7 @@ pub const READER_FEATURES: [&str; 5] =
     [COLUMN_MAPPING, DELETION_VECTORS, TIMESTAMP_NTZ, VARIANT_TYPE, VARIANT_SHREDDING];
 
 /// Spark wants `invariants` wherever a column is not nullable.
-const WRITER_FEATURES: [&str; 4] =
+pub const WRITER_FEATURES: [&str; 4] =
     [READ_ONLY_FEATURE, "domainMetadata", "inCommitTimestamp", "invariants"];
 
 /// One line of a commit, or one row of a checkpoint.

@@ -169,7 +169,7 @@ fn a_commit_that_loses_a_race_leaves_nothing_behind() {
     sync(&table);
     assert_eq!(loser.commit().unwrap(), Commit::Conflict);
     assert!(loser.state().is_none());
-    assert!(!storage().has_files(&table.root.join(vectors::VECTOR_DIRECTORY)).unwrap());
+    assert!(!storage().has_files(&table.root.join("_dv")).unwrap());
     assert_mirrors_source(&table);
 }
 

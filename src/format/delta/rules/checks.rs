@@ -5,16 +5,13 @@ use std::collections::HashSet;
 use super::choose_encoding::follows_mapped_column;
 use super::file_names::NamesInFiles;
 use super::table;
-use crate::check::rules::{
-    BYTES_AS_STRING, INCOMPATIBLE_FILE_TYPE, UNSUPPORTED_TYPE, VALUE_ONLY_IN_METADATA,
-};
+use crate::check::rules::{self, INCOMPATIBLE_FILE_TYPE, UNSUPPORTED_TYPE, VALUE_ONLY_IN_METADATA};
 use crate::check::{
-    Findings, ProposedMirror, Rule, describe_mismatch, has_dot_in_filterable_name, is_readable_as,
+    Findings, Oddity, ProposedMirror, Rule, describe_storage, has_dot_in_filterable_name, oddities,
+    rules_for_oddity,
 };
 use crate::format::delta::encoding::{ColumnMappingMode, DeltaEncoding};
-use crate::model::{
-    ColumnMatch, DataType, Fact, Field, FileColumn, Location, ParquetType, TimeUnit,
-};
+use crate::model::{ColumnMatch, DataType, Fact, Field, FileColumn, Location, ParquetType, Reader};
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
     let encoding = DeltaEncoding::of(proposed.encoding);
@@ -27,6 +24,31 @@ pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
         });
     }
     check_facts(proposed, &encoding, found);
+    check_encoding(proposed, &encoding, found);
+}
+
+fn check_encoding(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &mut Findings) {
+    if encoding.column_mapping.is_some() {
+        found.push(table::COLUMN_MAPPING.finding("the mirror has column mapping"));
+    }
+    if encoding.has_alphanumeric_vectors {
+        found.push(table::VISIBLE_VECTORS.finding(
+            "for Trino, deletion vectors go in the directory dv, \
+             which the source's orphan removal does not spare",
+        ));
+    }
+    for column in proposed.schema.partition_columns() {
+        let is_instant = column.data_type == DataType::Timestamp;
+        if !encoding.partition_by.contains(&column.id) {
+            if is_instant && proposed.options.readers.names(Reader::Trino) {
+                let predicate = "is not a partition column of the mirror";
+                found.column(&table::UNPARTITIONED_FOR_TRINO, &[column], predicate);
+            }
+        } else if is_instant || *in_mirror(&column.data_type) == DataType::Binary {
+            let predicate = format!("is a partition column of the type {}", column.data_type);
+            found.column(&table::PARTITION_TYPE, &[column], &predicate);
+        }
+    }
     if encoding.has_shredded_variants {
         found.push(
             table::SHREDDED_VARIANT.finding("data files hold shredded variants, or once did"),
@@ -76,12 +98,27 @@ fn check_declaration(field: &Field, path: &[&Field], found: &mut Findings) {
     if has_dot_in_filterable_name(path) {
         found.column(&table::DOT_IN_DELTA, path, "has a dot in its name");
     }
+    let has_type = format!("has the type {}", field.data_type);
+    let is_filterable = path.iter().all(|outer| !outer.data_type.is_collection());
+    if field.data_type == DataType::Variant {
+        found.column(&table::VARIANT_IN_DELTA, path, &has_type);
+    } else if is_filterable && *in_mirror(&field.data_type) == DataType::Binary {
+        found.column(&table::BINARY_FILTER, path, &has_type);
+    }
     let rule = match field.data_type {
         Time | TimestampNanos | TimestampNtzNanos | Geometry(_) | Geography(_) => &UNSUPPORTED_TYPE,
         Uuid | Fixed(_) => &table::AS_BINARY,
         _ => return,
     };
-    found.column(rule, path, &format!("has the type {}, which Delta lacks", field.data_type));
+    found.column(rule, path, &format!("{has_type}, which Delta lacks"));
+}
+
+/// The type that a column has in the mirror.
+fn in_mirror(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Uuid | DataType::Fixed(_) => &DataType::Binary,
+        other => other,
+    }
 }
 
 fn check_names_in_files(
@@ -112,7 +149,7 @@ fn check_names_in_files(
 }
 
 fn check_file_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {
-    let data_type = &matched.field.data_type;
+    let data_type = in_mirror(&matched.field.data_type);
     let mut raise =
         |rule, predicate: &str| found.column_in_files(rule, matched.path, predicate, &[file]);
     let Some(column) = matched.column else {
@@ -122,27 +159,57 @@ fn check_file_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut
         }
         return;
     };
-    if !is_readable_as(column, data_type) {
-        raise(&INCOMPATIBLE_FILE_TYPE, &describe_mismatch(column, data_type));
-        return;
+    let Some(oddities) = oddities(column, data_type) else {
+        return raise(&INCOMPATIBLE_FILE_TYPE, &describe_storage(column, data_type));
+    };
+    for rule in oddities.into_iter().flat_map(|oddity| rules_for(oddity, matched)) {
+        raise(rule, &describe_storage(column, data_type));
     }
-    match column.parquet_type {
-        ParquetType::Struct if *data_type == DataType::Struct => {
-            if let Some(rule) = broken_struct_rule(matched, column) {
-                raise(rule, "has other fields in a file than in the schema");
-            }
-        }
-        ParquetType::Bytes if *data_type == DataType::String => {
-            raise(&BYTES_AS_STRING, &describe_mismatch(column, data_type));
-        }
-        ParquetType::Float if *data_type == DataType::Double => {
-            raise(&table::FLOAT_AS_DOUBLE, &describe_mismatch(column, data_type));
-        }
-        ParquetType::Timestamp(TimeUnit::Nanos) if data_type.is_timestamp() => {
-            raise(&table::NANOSECONDS_IN_DELTA, "is stored as nanoseconds");
-        }
-        _ => {}
+    if column.parquet_type == ParquetType::Struct
+        && *data_type == DataType::Struct
+        && let Some(rule) = broken_struct_rule(matched, column)
+    {
+        raise(rule, "has other fields in a file than in the schema");
     }
+}
+
+fn rules_for(oddity: Oddity, matched: &ColumnMatch<'_, '_>) -> Vec<&'static Rule> {
+    let is_filterable = matched.path.iter().all(|outer| !outer.data_type.is_collection());
+    let mut broken = rules_for_oddity(oddity, matched);
+    let mut add_if = |holds: bool, rule| broken.extend(holds.then_some(rule));
+    match oddity {
+        Oddity::FloatAsDouble => broken.push(&table::FLOAT_AS_DOUBLE),
+        Oddity::ShortDecimal => add_if(is_filterable, &rules::WIDENED_IN_FILTER),
+        Oddity::DecimalAsBytes { is_short } => add_if(is_short, &rules::DECIMAL_AS_BYTES),
+        Oddity::Nanoseconds => {
+            add_if(matched.field.data_type == DataType::Timestamp, &rules::TIME_UNIT_IN_TRINO);
+            broken.push(&table::NANOSECONDS_IN_DELTA);
+        }
+        Oddity::UuidAsBinary => broken.push(&table::UUID_AS_TEXT),
+        Oddity::ListGroupName | Oddity::TwoLevelList => broken.push(&table::LEGACY_LIST),
+        Oddity::AlwaysNull
+        | Oddity::NarrowInt
+        | Oddity::Unsigned { .. }
+        | Oddity::NarrowDecimal
+        | Oddity::DecimalInOtherType
+        | Oddity::PaddedDecimal
+        | Oddity::Int96
+        | Oddity::Milliseconds
+        | Oddity::OtherZoneFlag
+        | Oddity::BytesAsString
+        | Oddity::EnumAsString
+        | Oddity::JsonAsString
+        | Oddity::StringAsBinary
+        | Oddity::FixedAsBinary
+        | Oddity::UuidWithoutAnnotation
+        | Oddity::VariantWithoutAnnotation
+        | Oddity::ShreddedVariant
+        | Oddity::ElementName
+        | Oddity::RepeatedField
+        | Oddity::MapGroupName
+        | Oddity::MapPartNames => {}
+    }
+    broken
 }
 
 /// The rule that a struct breaks if its fields in a file are not those in the schema.
@@ -172,6 +239,23 @@ fn check_facts(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &
             Fact::OutsideMirror => {
                 found.file(&table::ABSOLUTE_PATH, file, "lies outside the mirror's directory");
             }
+            Fact::AboveMirror => {
+                found.file(&table::PATH_ABOVE, file, "lies outside the mirror's directory");
+            }
+            Fact::SplitFloats | Fact::SplitOtherValues => {
+                found.file(&table::SPLIT_IN_DELTA, file, "has the BYTE_STREAM_SPLIT encoding");
+            }
+            Fact::DeletedRows if !encoding.has_alphanumeric_vectors => {
+                found.file(&table::VECTOR_PREFIX, file, "has a deletion vector in _dv");
+            }
+            Fact::DeletedRows if !encoding.partition_by.is_empty() || lacks_a_column(proposed) => {
+                let predicate = "has deleted rows, and not every column is read from the files";
+                found.file(&table::VECTOR_BESIDE_ABSENT, file, predicate);
+            }
+            Fact::Microseconds(id) => {
+                let predicate = "has values that are not whole milliseconds";
+                found.column_by_id(&table::MICROSECONDS, proposed.schema, *id, predicate, file);
+            }
             Fact::EmptyPartitionValue(id) | Fact::UnwritablePartitionValue(id)
                 if encoding.partition_by.contains(id) =>
             {
@@ -182,4 +266,15 @@ fn check_facts(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &
             _ => {}
         }
     }
+}
+
+/// Whether some file lacks a top-level column.
+fn lacks_a_column(proposed: &ProposedMirror<'_>) -> bool {
+    let mut found = false;
+    for group in &proposed.evidence.footer_groups {
+        group.file_schema.match_columns(proposed.schema, |matched| {
+            found |= matched.column.is_none() && matched.path.len() == 1;
+        });
+    }
+    found
 }

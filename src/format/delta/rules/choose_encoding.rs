@@ -12,12 +12,13 @@ use std::collections::HashSet;
 use super::file_names::NamesInFiles;
 use crate::check::ProposedMirror;
 use crate::format::delta::encoding::{ColumnMappingMode, DeltaEncoding};
-use crate::model::{DataType, Evidence, Fact, Field, FileColumn, Schema};
+use crate::model::{DataType, Evidence, Fact, Field, FileColumn, Reader, Schema};
 
 pub fn choose_encoding(proposed: &ProposedMirror<'_>) -> DeltaEncoding {
     let mut chooser = Chooser {
         schema: proposed.schema,
         evidence: proposed.evidence,
+        is_for_trino: proposed.options.readers.names(Reader::Trino),
         names: NamesInFiles::collect(proposed),
         current: DeltaEncoding::of(proposed.encoding),
         chosen: DeltaEncoding::default(),
@@ -29,6 +30,7 @@ pub fn choose_encoding(proposed: &ProposedMirror<'_>) -> DeltaEncoding {
         // A protocol never loses a feature.
         has_shredded_variants: chooser.current.has_shredded_variants
             || has_shredded_variants(proposed),
+        has_alphanumeric_vectors: chooser.is_for_trino,
         ..chooser.chosen
     }
 }
@@ -36,6 +38,7 @@ pub fn choose_encoding(proposed: &ProposedMirror<'_>) -> DeltaEncoding {
 struct Chooser<'a> {
     schema: &'a Schema,
     evidence: &'a Evidence,
+    is_for_trino: bool,
     names: NamesInFiles<'a>,
     current: DeltaEncoding,
     chosen: DeltaEncoding,
@@ -145,6 +148,7 @@ impl Chooser<'_> {
         let leaves_no_ordinary_column =
             self.chosen.partition_by.len() == self.schema.columns().count();
         let would_be_misread = is_binary
+            || (self.is_for_trino && column.data_type == DataType::Timestamp)
             || leaves_no_ordinary_column
             || follows_mapped_column(self.schema, &self.chosen, column);
         if self.evidence.covers_all_files {
@@ -156,13 +160,11 @@ impl Chooser<'_> {
 }
 
 fn has_shredded_variants(proposed: &ProposedMirror<'_>) -> bool {
-    let is_shredded =
-        |column: &FileColumn| column.children.iter().any(|part| part.name == "typed_value");
     let mut found = false;
     for group in &proposed.evidence.footer_groups {
         group.file_schema.match_columns(proposed.schema, |matched| {
             found |= matched.field.data_type == DataType::Variant
-                && matched.column.is_some_and(is_shredded);
+                && matched.column.is_some_and(FileColumn::is_shredded);
         });
     }
     found

@@ -10,8 +10,8 @@ mod tests;
 use super::encoding::{ColumnMappingMode, DeltaEncoding};
 #[cfg(test)]
 use crate::check::Rule;
-use crate::check::{Findings, FormatRules, ProposedMirror};
-use crate::model::{ColumnResolution, Encoding, Finding, Reader, Schema, SourceSchema};
+use crate::check::{Findings, FormatRules, ProposedMirror, ValueChecks};
+use crate::model::{ColumnResolution, Encoding, Finding, Reader, Readers, Schema, SourceSchema};
 use checks::{check, check_for_snowflake};
 use choose_encoding::choose_encoding;
 
@@ -34,15 +34,27 @@ impl FormatRules for DeltaRules {
             .contains(&finding.code.as_str())
     }
 
+    fn value_checks(&self, readers: &Readers) -> ValueChecks {
+        let microseconds = readers.looks_out_for(Reader::Trino);
+        ValueChecks { microseconds, ..ValueChecks::for_any_format(readers) }
+    }
+
+    fn needs_no_footer(&self, finding: &Finding) -> bool {
+        [table::VECTOR_PREFIX.code, table::VECTOR_BESIDE_ABSENT.code, table::PATH_ABOVE.code]
+            .contains(&finding.code.as_str())
+    }
+
     fn declared_encoding(
         &self,
         declared: &SourceSchema,
         numbered: &Schema,
         stored: &Encoding,
     ) -> Encoding {
+        let stored = DeltaEncoding::of(stored);
         let mut encoding = DeltaEncoding {
             partition_by: numbered.partition_columns().map(|column| column.id).collect(),
-            has_shredded_variants: DeltaEncoding::of(stored).has_shredded_variants,
+            has_shredded_variants: stored.has_shredded_variants,
+            has_alphanumeric_vectors: stored.has_alphanumeric_vectors,
             ..DeltaEncoding::default()
         };
         // Only column mapping gives a Delta table's fields ids.

@@ -1,6 +1,6 @@
 //! The rules about Delta sources and mirrors.
 
-use crate::check::rule::{NOTHING, RENAME, REWRITE, rules};
+use crate::check::rule::{EXCLUDE, NOTHING, RENAME, REWRITE, REWRITE_FILES, rules};
 
 rules! {
     // Sources that cannot be read, and tables that a Delta mirror cannot express.
@@ -16,7 +16,7 @@ rules! {
         "Some files have no field ids, and no one name finds a column in all files" REWRITE;
 
     // Readers of a Delta mirror.
-    COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb]
+    COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb, Clickhouse]
         "Live files disagree on a column's name, as after a rename and a write: it is read as null in some"
         REWRITE;
     FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb] .under_filter
@@ -39,6 +39,35 @@ rules! {
         "Leave the column out with --exclude-column, in a new mirror.";
     NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
         "A file stores a microsecond column as nanoseconds" REWRITE;
+    LEGACY_LIST "legacy-list" WrongRows [Duckdb]
+        "A file stores a list in one of Parquet's legacy layouts: its elements are read as null"
+        REWRITE;
+    SPLIT_IN_DELTA "byte-stream-split-in-delta" ReadError [Spark, Trino]
+        "A file has the BYTE_STREAM_SPLIT encoding" REWRITE_FILES;
+    VECTOR_PREFIX "vector-directory" ReadError [Trino]
+        "The mirror's deletion vectors are in _dv, and Trino takes only letters and digits there"
+        "Add trino to --readers, which moves them to dv.";
+    VECTOR_BESIDE_ABSENT "vector-beside-absent-column" ReadError [Trino] .native
+        "A file has deleted rows, and the table has a partition column or a column that a file lacks"
+        "Compact the source, so that no file has deleted rows.";
+    PARTITION_TYPE "partition-type-in-trino" ReadError [Trino] .native
+        "A partition column is a timestamp with a time zone, or binary"
+        "Add trino to --readers, which makes it an ordinary column if every file holds it.";
+    MICROSECONDS "microseconds" WrongRows [Trino] .native
+        "A timestamp with a time zone is not a whole millisecond, and is cut to one"
+        "Have Trino read the Iceberg source, or leave the column out with --exclude-column.";
+    COLUMN_MAPPING "column-mapping" ReadError [Polars] .native
+        "The mirror needs column mapping, since a column has another name in its files" REWRITE;
+    VARIANT_IN_DELTA "variant-in-delta" ReadError [Trino, Polars] .native
+        "The table has a variant column" EXCLUDE;
+    UUID_AS_TEXT "uuid-as-text" WrongRows [Clickhouse]
+        "A file marks a column as a uuid, which is read as its text and not as its bytes" EXCLUDE;
+    BINARY_FILTER "binary-in-filter" ReadError [Clickhouse] .native .under_filter
+        "The table has a binary column"
+        "Filter on an expression, such as hex(COLUMN), that is not pushed into the scan.";
+    PATH_ABOVE "path-above-mirror" ReadError [Clickhouse, Polars]
+        "A data file on local disk lies outside the mirror's directory"
+        "Put the mirror in a directory that holds all of the table's files.";
     SNOWFLAKE_FIELD_IDS "snowflake-delta-field-ids" ReadError [Snowflake]
         "The files of a Delta mirror have field ids, which Snowflake lists as unsupported in Delta tables"
         "Attach the Iceberg source itself or, if it has equality deletes, a mirror made with --to iceberg.";
@@ -48,4 +77,10 @@ rules! {
     // Notes.
     AS_BINARY "binary-column" Note []
         "A uuid or fixed column is binary in a Delta mirror, with the same bytes" NOTHING;
+    VISIBLE_VECTORS "vectors-outside-hidden-directory" Note []
+        "For Trino, deletion vectors are in dv and not in _dv. The source's orphan removal does not spare that, and readers then fail"
+        "Keep orphan removal away from that directory, or put the mirror elsewhere with --target.";
+    UNPARTITIONED_FOR_TRINO "unpartitioned-for-trino" Note []
+        "For Trino, a timestamp partition column is an ordinary one. Readers skip its files only by their bounds"
+        NOTHING;
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::*;
 use crate::model::{
     DataType, Evidence, Fact, Field, FieldId, FileColumn, FileSchema, FooterGroup, Location,
-    MirrorOptions, ParquetType, TimeUnit,
+    MirrorOptions, ParquetType, RefusalPolicy, TimeUnit,
 };
 use ColumnMappingMode::{Id, Name};
 
@@ -94,11 +94,19 @@ impl Proposal {
         self.with_encoding(&self.current, choose_encoding)
     }
 
+    /// The codes of the findings that are not only about Trino, ClickHouse or Polars.
     fn codes(&self) -> Vec<String> {
+        let readers = Readers::default();
+        let mut findings = self.findings();
+        findings.retain(|finding| RefusalPolicy::of(&readers).looks_out_for(finding));
+        findings.into_iter().map(|finding| finding.code).collect()
+    }
+
+    fn findings(&self) -> Vec<Finding> {
         self.with_encoding(&self.encoding(), |proposed| {
             let mut found = Findings::default();
             DeltaRules.check(proposed, &mut found);
-            found.into_vec().into_iter().map(|finding| finding.code).collect()
+            found.into_vec()
         })
     }
 }
@@ -199,7 +207,10 @@ fn each_rule_has_a_table_that_breaks_only_it() {
         ("float-as-double", stored_as(DataType::Double, ParquetType::Float)),
         (
             "nanoseconds-as-microseconds",
-            stored_as(DataType::Timestamp, ParquetType::Timestamp(TimeUnit::Nanos)),
+            stored_as(
+                DataType::Timestamp,
+                ParquetType::Timestamp { unit: TimeUnit::Nanos, is_utc: true },
+            ),
         ),
         (
             "default-in-old-files",

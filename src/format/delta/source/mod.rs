@@ -203,6 +203,7 @@ impl Source for DeltaSource {
     fn change_probe(&self) -> Option<ChangeProbe> {
         let head = self.listed_log().head()?;
         Some(ChangeProbe {
+            other_writers_prefix: None,
             head: log::commit_file(&self.paths.root, head),
             next: NextCommit::File(log::commit_file(&self.paths.root, head + 1)),
         })

@@ -135,10 +135,24 @@ impl ManifestEncoder {
         manifest.spec_id = self.spec.spec_id;
         manifest.files = sum_by_status(entries, |_| 1);
         manifest.rows = sum_by_status(entries, |entry| entry.rows);
-        let fields = self.partition_types.iter().enumerate();
-        manifest.partitions =
-            fields.map(|(index, data_type)| summarize_field(entries, index, data_type)).collect();
+        manifest.partitions = self.summarize_partitions(entries);
         Ok(bytes)
+    }
+
+    /// `None` if a reader could skip the manifest wrongly by any summary: Java orders uuids as
+    /// signed numbers, and its range filters overlook a NaN, which Spark takes for the greatest.
+    fn summarize_partitions(&self, entries: &[&EncodedEntry]) -> Option<Vec<FieldSummary>> {
+        let mut summaries = Vec::new();
+        for (index, data_type) in self.partition_types.iter().enumerate() {
+            let summary = summarize_field(entries, index, data_type);
+            let has_range_of_uuids =
+                *data_type == DataType::Uuid && summary.lower_bound != summary.upper_bound;
+            if has_range_of_uuids || summary.contains_nan == Some(true) {
+                return None;
+            }
+            summaries.push(summary);
+        }
+        Some(summaries)
     }
 }
 

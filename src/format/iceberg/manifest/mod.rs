@@ -10,6 +10,7 @@ mod tests;
 pub use columns::StatsColumns;
 pub use decode::ManifestReader;
 pub use encode::{EncodedEntry, ManifestEncoder};
+pub use schema::avro_name;
 
 use crate::model::{ColumnStats, FieldId, Value};
 

@@ -140,7 +140,7 @@ pub fn decimal_length(precision: u8) -> usize {
 }
 
 /// Escapes what Avro does not allow in a name. Readers match partition fields by id.
-fn avro_name(name: &str) -> String {
+pub fn avro_name(name: &str) -> String {
     let escape = |(index, character): (usize, char)| match character {
         '0'..='9' if index == 0 => format!("_{character}"),
         '0'..='9' | 'a'..='z' | 'A'..='Z' | '_' => character.to_string(),

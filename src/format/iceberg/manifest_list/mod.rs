@@ -23,7 +23,8 @@ pub struct ManifestFile {
     pub added_snapshot_id: i64,
     pub files: Counts,
     pub rows: Counts,
-    pub partitions: Vec<FieldSummary>,
+    /// One for each field of its partition spec. Without them, readers open the manifest.
+    pub partitions: Option<Vec<FieldSummary>>,
     pub first_row_id: Option<u64>,
 }
 

@@ -82,7 +82,7 @@ fn decode_manifest(
             schema::EXISTING_ROWS_COUNT => manifest.rows.existing = decoder.count(avro_type)?,
             schema::DELETED_ROWS_COUNT => manifest.rows.deleted = decoder.count(avro_type)?,
             schema::PARTITIONS => decoder.array(avro_type, |decoder, item| {
-                manifest.partitions.push(decode_summary(decoder, item)?);
+                manifest.partitions.get_or_insert_default().push(decode_summary(decoder, item)?);
                 Ok(())
             })?,
             schema::FIRST_ROW_ID => manifest.first_row_id = decoder.count(avro_type)?,

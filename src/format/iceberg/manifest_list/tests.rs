@@ -18,7 +18,7 @@ fn a_list_keeps_its_manifests_its_metadata_and_its_field_ids() {
             added_snapshot_id: 7,
             files: Counts { added: Some(1), existing: Some(2), deleted: Some(3) },
             rows: Counts { added: Some(4), existing: Some(5), deleted: Some(6) },
-            partitions: vec![summary],
+            partitions: Some(vec![summary]),
             first_row_id,
         }];
         let bytes = write(&manifests, &snapshot, format_version, vec![("key", "value".into())]);

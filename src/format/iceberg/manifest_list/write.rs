@@ -78,6 +78,7 @@ struct RecordV2<'a> {
 impl<'a> RecordV2<'a> {
     fn new(manifest: &'a ManifestFile) -> Self {
         let ManifestFile { files, rows, .. } = manifest;
+        let summaries = manifest.partitions.as_ref();
         let file_count = |count: Option<u64>| count.unwrap_or(0).try_into().unwrap_or(i32::MAX);
         let row_count = |count: Option<u64>| to_long(count.unwrap_or(0));
         Self {
@@ -94,7 +95,8 @@ impl<'a> RecordV2<'a> {
             added_rows_count: row_count(rows.added),
             existing_rows_count: row_count(rows.existing),
             deleted_rows_count: row_count(rows.deleted),
-            partitions: Some(manifest.partitions.iter().map(SummaryRecord::new).collect()),
+            partitions: summaries
+                .map(|summaries| summaries.iter().map(SummaryRecord::new).collect()),
         }
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::IcebergMirror;
+use super::{IcebergMirror, writer_rules};
 use crate::error::{InFile, Optional, Result};
 use crate::format::iceberg::manifest::{
     Entry, FileFormat, ManifestReader, Partition, StatsColumns,
@@ -55,13 +55,17 @@ fn audit_snapshot(
     snapshot: &Snapshot,
 ) -> Result<Vec<Inconsistency>> {
     let storage = &mirror.storage;
-    let schema = source::columns(metadata, metadata.current_schema_id);
-    let columns = StatsColumns::of(&schema.in_file(&mirror.head_location())?);
+    let head = mirror.head_location();
+    let schema = source::columns(metadata, metadata.current_schema_id).in_file(&head)?;
+    let columns = StatsColumns::of(&schema);
     let audit = ManifestAudit { storage, metadata, columns, delete_partitions: Mutex::default() };
     let list_file = Location::from_normal_form(&snapshot.manifest_list);
     let list = manifest_list::read_own(storage.get(&list_file)?, &list_file)?;
 
     let mut found = Vec::new();
+    for problem in writer_rules::problems(metadata, &schema, &list.manifests) {
+        found.push(Inconsistency { file: head.clone(), problem });
+    }
     // Delete manifests come first, because data files are checked against them.
     for content in [ManifestContent::Deletes, ManifestContent::Data] {
         let manifests = list.manifests.iter().filter(|manifest| manifest.content == content);
@@ -127,7 +131,7 @@ impl ManifestAudit<'_> {
     ) -> Option<String> {
         let out_of_range =
             |what: &str| format!("whose {what} lies outside the manifest list's range");
-        let values = entry.partition.iter().zip(&manifest.partitions);
+        let values = entry.partition.iter().zip(manifest.partitions.iter().flatten());
         for (field, (value, summary)) in spec.fields.iter().zip(values) {
             if let Some(data_type) = self.columns.data_type(field.source_id)
                 && !covers(summary, data_type, value.as_ref())
@@ -146,8 +150,11 @@ impl ManifestAudit<'_> {
             let differs = *delete_partitions.get(&entry.path)? != partition;
             return differs.then(|| "whose deletes are in another partition".into());
         }
-        if let Some(data_file) = &entry.referenced_data_file {
-            delete_partitions.insert(data_file.clone(), partition);
+        if let Some(data_file) = &entry.referenced_data_file
+            && delete_partitions.insert(data_file.clone(), partition).is_some()
+            && entry.format == FileFormat::Puffin
+        {
+            return Some("which is a second deletion vector for its data file".into());
         }
         let version = self.metadata.format_version;
         let has_right_format = (entry.format == FileFormat::Puffin) == (version >= 3);

@@ -402,6 +402,9 @@ impl Draft for SnapshotDraft<'_> {
         if self.request.restart {
             metadata.forget_history();
         }
+        if self.mirror.state.as_ref().is_some_and(State::has_outdated_rules) {
+            metadata.correct_operations();
+        }
         let snapshot = self.build_snapshot()?;
         self.write_manifest_list(&snapshot)?;
 

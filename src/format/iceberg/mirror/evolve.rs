@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::clock::now_ms;
 use crate::format::iceberg::lenient::Lenient;
+use crate::format::iceberg::manifest::avro_name;
 use crate::format::iceberg::metadata::{
     FIRST_PARTITION_FIELD_ID, IDENTITY, IcebergSchema, MAIN_BRANCH, PartitionField, PartitionSpec,
     RefType, Snapshot, SnapshotLogEntry, SnapshotRef, SortOrder, TableMetadata, UNSORTED_ORDER_ID,
@@ -55,7 +56,7 @@ impl TableMetadata {
         schema.walk(|field, _| self.last_column_id = self.last_column_id.max(field.id.0));
 
         let columns = encoding.partition_columns(schema);
-        let partition_fields = columns.map(|column| self.identity_field(column)).collect();
+        let partition_fields = columns.map(|column| self.identity_field(column, schema)).collect();
         self.drop_specs_incompatible_with(&iceberg_schema);
         let spec = self.find_or_add_spec(partition_fields);
         self.default_spec_id = spec.spec_id;
@@ -108,13 +109,17 @@ impl TableMetadata {
     }
 
     /// The partition field for a column. It keeps the id that it has in any earlier spec.
-    fn identity_field(&mut self, column: &Field) -> PartitionField {
+    fn identity_field(&mut self, column: &Field, schema: &Schema) -> PartitionField {
         let mut all_fields = self.partition_specs.iter().flat_map(|spec| &spec.fields);
         let existing =
             all_fields.find(|field| field.source_id == column.id && field.transform == IDENTITY);
         let field_id = existing.map_or(self.last_partition_id + 1, |field| field.field_id);
         self.last_partition_id = self.last_partition_id.max(field_id);
-        let name = column.name.clone();
+        // iceberg-rust finds a partition value only if its field has the same name as in Avro.
+        let mut name = avro_name(&column.name);
+        if schema.columns().any(|other| other.id != column.id && avro_name(&other.name) == name) {
+            name.clone_from(&column.name);
+        }
         PartitionField { name, transform: IDENTITY.into(), source_id: column.id, field_id }
     }
 
@@ -126,6 +131,19 @@ impl TableMetadata {
         self.properties.insert(NEXT_SCHEMA_ID_KEY.into(), self.next_schema_id().to_string());
         let current = self.current_schema_id;
         self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
+    }
+
+    /// The first release called a snapshot an append even if it added delete files, and streaming
+    /// readers then returned the deleted rows.
+    pub(super) fn correct_operations(&mut self) {
+        for Snapshot { summary, .. } in &mut self.snapshots {
+            if summary.contains_key("added-delete-files")
+                && let Some(operation) = summary.get_mut("operation")
+                && operation == "append"
+            {
+                *operation = "overwrite".into();
+            }
+        }
     }
 
     /// Sets the name mapping, and the properties that make the mirror safe for engines to use.

@@ -11,6 +11,7 @@ mod index;
 mod manifest_writer;
 mod manifests;
 mod summary;
+mod writer_rules;
 
 use super::metadata::{self, TableMetadata};
 use super::properties::FIRST_METADATA_VERSION_KEY;

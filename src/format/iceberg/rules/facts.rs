@@ -2,7 +2,7 @@
 
 use super::table;
 use crate::check::{Findings, ProposedMirror};
-use crate::model::{ColumnResolution, Fact, Location};
+use crate::model::{ArrowHint, ColumnResolution, Fact, Location};
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
     for (fact, file) in &proposed.evidence.facts {
@@ -32,9 +32,6 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
         Fact::DoublePartitionValue(id) => {
             raise(&table::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");
         }
-        Fact::NanPartitionValue(id) => {
-            raise(&table::NAN_PARTITION, id, "has the partition value NaN")
-        }
         Fact::RleBooleans => {
             found.file(
                 &table::ROW_BASED_READS,
@@ -48,8 +45,22 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
                 found.file(&table::REMOTE_PATH_CHARACTER, file, "has ? or # in its key");
             }
         }
-        Fact::ArrowViews => found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types"),
-        Fact::AddedAndRemoved
+        Fact::ArrowHint(ArrowHint::Views) => {
+            found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types");
+        }
+        Fact::ArrowHint(ArrowHint::ZoneOrDecimalWidth | ArrowHint::Duration) => {
+            found.file(&table::ARROW_TYPE, file, "asks for an Arrow type that Iceberg lacks");
+        }
+        Fact::AboveMirror
+        | Fact::AddedAndRemoved
+        | Fact::ArrowHint(ArrowHint::Date64OrFixedList)
+        | Fact::Codec(_)
+        | Fact::DeletedRows
+        | Fact::EncodedFixedValues
+        | Fact::Microseconds(_)
+        | Fact::NullNestedValue(_)
+        | Fact::SplitFloats
+        | Fact::SplitOtherValues
         | Fact::LegacyCalendar(_)
         | Fact::OutsideMirror
         | Fact::OtherBucket

@@ -1,12 +1,13 @@
 //! The findings that the schemas in data files' footers show.
 
 use super::table;
-use crate::check::rules::{BYTES_AS_STRING, INCOMPATIBLE_FILE_TYPE};
-use crate::check::{Findings, ProposedMirror, Rule, describe_mismatch, is_readable_as};
+use crate::check::{
+    Findings, Oddity, ProposedMirror, Rule, describe_storage, oddities, rules, rules_for_oddity,
+};
 use crate::format::iceberg::encoding::IcebergEncoding;
 use crate::model::{
     ColumnMatch, ColumnResolution, DataType, Field, FieldId, FileColumn, Location, ParquetType,
-    Quirk, TimeUnit,
+    Quirk,
 };
 
 /// The reserved field id of `_row_id`.
@@ -25,7 +26,7 @@ pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
             if has_ids {
                 footer.check_field_ids(&matched);
             } else {
-                footer.check_case_of_name(&matched);
+                footer.check_name(&matched);
             }
             if let Some(column) = matched.column {
                 footer.check_column(&matched, column);
@@ -60,9 +61,14 @@ impl FooterCheck<'_> {
         }
     }
 
-    /// Applies to a file without field ids, in which DuckDB looks up names in any case.
-    fn check_case_of_name(&mut self, matched: &ColumnMatch<'_, '_>) {
+    /// Applies to a file without field ids.
+    fn check_name(&mut self, matched: &ColumnMatch<'_, '_>) {
         let Some(column) = matched.column else { return };
+        if matched.is_struct_field() && column.name != matched.field.name {
+            let predicate = format!("is named {} in a file without field ids", column.name);
+            self.raise(&table::MAPPING_IGNORED, matched.path, &predicate);
+        }
+        // DuckDB looks up names in any case.
         let differs_in_case = |other: &&FileColumn| {
             other.name != column.name && other.name.eq_ignore_ascii_case(&column.name)
         };
@@ -115,6 +121,12 @@ impl FooterCheck<'_> {
         } else {
             self.raise(&table::COLLECTION_WITHOUT_IDS, top_level, predicate);
         }
+        if collection.holds_structs() {
+            self.raise(&table::STRUCTS_WITHOUT_IDS, top_level, predicate);
+        }
+        if collection.data_type == DataType::Map {
+            self.raise(&table::MAP_WITHOUT_IDS, top_level, predicate);
+        }
         let holds_primitives = collection.children.iter().all(|child| !child.data_type.is_nested());
         let outer_structs = path.iter().filter(|outer| outer.data_type == DataType::Struct).count();
         if holds_primitives && outer_structs < 2 {
@@ -125,88 +137,94 @@ impl FooterCheck<'_> {
     /// Checks how the file stores a field.
     fn check_column(&mut self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) {
         let ColumnMatch { field, path, .. } = *matched;
-        let is_nanos = matches!(
-            column.parquet_type,
-            ParquetType::Int96 | ParquetType::Timestamp(TimeUnit::Nanos)
-        );
-        if is_nanos && field.data_type.is_timestamp() && self.is_v3() {
-            self.raise(&table::NANOSECONDS_IN_V3, path, "is stored as INT96 or nanoseconds");
-        }
         let is_top_level = path.len() == 1;
         if is_top_level && column.id.is_none() && has_legacy_list_and_map(column) {
             let predicate = "holds a map and a list in the legacy layout";
             self.raise(&table::LEGACY_LIST_WITH_MAP, path, predicate);
         }
-        self.check_parquet_type(matched, column);
-    }
-
-    /// Raises the findings of the first case that applies.
-    fn check_parquet_type(&mut self, matched: &ColumnMatch<'_, '_>, column: &FileColumn) {
-        let ColumnMatch { field, path, .. } = *matched;
-        let data_type = &field.data_type;
-        let mismatch = || describe_mismatch(column, data_type);
-        match (&column.parquet_type, data_type) {
-            (ParquetType::Struct, DataType::Variant) => {
-                self.raise(&table::UNMARKED_VARIANT, path, "is stored as a plain struct");
-            }
-            (ParquetType::List { .. }, DataType::List)
-                if column.children.iter().any(is_two_level_list) =>
-            {
-                let predicate = "holds lists in the two-level layout";
-                self.raise(&table::NESTED_TWO_LEVEL_LIST, path, predicate);
+        if field.data_type == DataType::List
+            && column.children.iter().any(FileColumn::is_two_level_list)
+        {
+            self.raise(&table::NESTED_TWO_LEVEL_LIST, path, "holds lists in the two-level layout");
+        }
+        let broken = match oddities(column, &field.data_type) {
+            Some(all) => {
+                all.into_iter().flat_map(|it| self.rules_for(it, matched, column)).collect()
             }
             // Only version 3 allows a date to be promoted to a timestamp.
-            (ParquetType::Date, DataType::TimestampNtz) => {
-                let rule = if self.is_v3() { &table::DATE_AS_TIMESTAMP } else { &table::NEEDS_V3 };
-                self.raise(rule, path, &mismatch());
+            None if (&column.parquet_type, &field.data_type)
+                == (&ParquetType::Date, &DataType::TimestampNtz) =>
+            {
+                vec![if self.is_v3() { &table::DATE_AS_TIMESTAMP } else { &table::NEEDS_V3 }]
             }
-            _ if !is_readable_as(column, data_type) => {
-                self.raise(&INCOMPATIBLE_FILE_TYPE, path, &mismatch());
-            }
-            (ParquetType::Timestamp(TimeUnit::Millis), _) => {
-                self.raise(&table::MILLISECONDS, path, "is stored as milliseconds");
-            }
-            (ParquetType::Timestamp(TimeUnit::Nanos), _) if data_type.is_timestamp() => {
-                self.raise(&table::NANOSECONDS, path, "is stored as nanoseconds");
-            }
-            (
-                ParquetType::Decimal { precision: stored, .. },
-                DataType::Decimal { precision, .. },
-            ) => {
-                let is_filterable = path.iter().all(|outer| !outer.data_type.is_collection());
-                if *stored < i32::from(*precision) && is_filterable {
-                    self.raise(&table::NARROW_DECIMAL, path, &mismatch());
-                }
-            }
-            (ParquetType::Bytes, DataType::String) => {
-                for rule in [&BYTES_AS_STRING, &table::BYTES_IN_SPARK, &table::BYTES_IN_FILTER] {
-                    self.raise(rule, path, &mismatch());
-                }
-            }
-            (ParquetType::Unsigned { .. }, _) => {
-                self.raise(&table::UNSIGNED, path, "is stored unsigned");
-            }
-            (ParquetType::Map { group }, _) if column.unusual_map_group().is_some() => {
-                let encoding = IcebergEncoding::of(self.proposed.encoding);
-                if encoding.map_groups.get(&field.id) != Some(group) {
-                    let predicate = format!("has a repeated group named {group}");
-                    self.raise(&table::MAP_GROUP_NAME, path, &predicate);
-                }
-            }
-            _ => {}
+            None => vec![&rules::INCOMPATIBLE_FILE_TYPE],
+        };
+        for rule in broken {
+            self.raise(rule, path, &describe_storage(column, &field.data_type));
         }
+    }
+
+    fn rules_for(
+        &self,
+        oddity: Oddity,
+        matched: &ColumnMatch<'_, '_>,
+        column: &FileColumn,
+    ) -> Vec<&'static Rule> {
+        let ColumnMatch { field, path, .. } = *matched;
+        let is_filterable = path.iter().all(|outer| !outer.data_type.is_collection());
+        let mut broken = rules_for_oddity(oddity, matched);
+        let mut add_if = |holds: bool, rule| broken.extend(holds.then_some(rule));
+        let is_in_map = path.iter().any(|outer| outer.data_type == DataType::Map);
+        add_if(is_in_map && oddity.changes_arrow_type(), &rules::TYPE_IN_POLARS);
+        match oddity {
+            Oddity::Unsigned { bits } => {
+                add_if(bits >= 32, &table::UNSIGNED);
+                let is_decimal = matches!(field.data_type, DataType::Decimal { .. });
+                add_if(is_decimal, &table::UNSIGNED_IN_PYICEBERG);
+            }
+            Oddity::AlwaysNull => broken.push(&table::NULL_ANNOTATION),
+            Oddity::NarrowDecimal => add_if(is_filterable, &table::NARROW_DECIMAL),
+            Oddity::DecimalAsBytes { .. } => broken.push(&rules::DECIMAL_AS_BYTES),
+            Oddity::Int96 => add_if(self.is_v3(), &table::NANOSECONDS_IN_V3),
+            Oddity::Nanoseconds => {
+                add_if(self.is_v3(), &table::NANOSECONDS_IN_V3);
+                broken.push(&table::NANOSECONDS);
+            }
+            Oddity::Milliseconds => {
+                add_if(field.data_type == DataType::Timestamp, &rules::TIME_UNIT_IN_TRINO);
+                broken.push(&table::MILLISECONDS);
+            }
+            Oddity::BytesAsString | Oddity::StringAsBinary => {
+                broken.extend([&table::BYTES_IN_SPARK, &table::BYTES_IN_FILTER]);
+            }
+            Oddity::EnumAsString => broken.push(&table::BYTES_IN_FILTER),
+            Oddity::FixedAsBinary | Oddity::UuidAsBinary => broken.push(&table::FIXED_AS_BINARY),
+            Oddity::VariantWithoutAnnotation => broken.push(&table::UNMARKED_VARIANT),
+            Oddity::ShreddedVariant => broken.push(&table::SHREDDED),
+            Oddity::TwoLevelList => add_if(path.len() == 1, &table::TWO_LEVEL_LIST),
+            Oddity::MapGroupName => {
+                let mapped = IcebergEncoding::of(self.proposed.encoding).map_groups;
+                let group = column.unusual_map_group();
+                add_if(group.is_some() && group != mapped.get(&field.id), &table::MAP_GROUP_NAME);
+            }
+            Oddity::NarrowInt
+            | Oddity::FloatAsDouble
+            | Oddity::ShortDecimal
+            | Oddity::DecimalInOtherType
+            | Oddity::PaddedDecimal
+            | Oddity::OtherZoneFlag
+            | Oddity::JsonAsString
+            | Oddity::UuidWithoutAnnotation
+            | Oddity::ElementName
+            | Oddity::ListGroupName
+            | Oddity::RepeatedField
+            | Oddity::MapPartNames => {}
+        }
+        broken
     }
 }
 
 fn has_legacy_list_and_map(column: &FileColumn) -> bool {
     column.has(&FileColumn::is_legacy_list)
         && column.has(&|inner| matches!(inner.parquet_type, ParquetType::Map { .. }))
-}
-
-/// In the two-level layout, the repeated level is itself the element.
-fn is_two_level_list(column: &FileColumn) -> bool {
-    match (&column.parquet_type, &column.children[..]) {
-        (ParquetType::List { group }, [element]) => *group == element.name,
-        _ => false,
-    }
 }

@@ -14,7 +14,7 @@ pub use schema::needs_v3;
 
 use super::encoding::IcebergEncoding;
 use crate::check::{Findings, FormatRules, ProposedMirror, ValueChecks};
-use crate::model::{Encoding, FileColumn, Reader};
+use crate::model::{Encoding, FileColumn, Reader, Readers};
 
 pub struct IcebergRules;
 
@@ -40,8 +40,9 @@ impl FormatRules for IcebergRules {
         Encoding::new(partition_by, &choices)
     }
 
-    fn value_checks(&self) -> ValueChecks {
-        ValueChecks { null_structs: true, skips_partition_columns: true }
+    fn value_checks(&self, readers: &Readers) -> ValueChecks {
+        let common = ValueChecks::for_any_format(readers);
+        ValueChecks { null_structs: true, skips_partition_columns: true, ..common }
     }
 
     #[cfg(test)]

@@ -68,6 +68,9 @@ fn check_type(proposed: &ProposedMirror<'_>, field: &Field, path: &[&Field], fou
         DataType::Geometry(_) => found.column(&table::GEOMETRY, path, &has_type),
         DataType::Geography(_) => found.column(&table::GEOGRAPHY, path, &has_type),
         DataType::Variant => found.column(&table::VARIANT, path, &has_type),
+        DataType::Time => found.column(&table::TIME, path, &has_type),
+        DataType::Uuid => found.column(&table::UUID_FILTER, path, &has_type),
+        DataType::Fixed(_) => found.column(&table::FIXED_FILTER, path, &has_type),
         _ => {}
     }
 }

@@ -31,7 +31,7 @@ rules! {
         "A struct field under two levels of lists or maps has another name in a file: read as null"
         EXCLUDE;
     MAP_GROUP_NAME "map-group-name" ReadError [Duckdb]
-        "A file without ids names a map's repeated group entries, as delta-rs does"
+        "A file without ids names a map's repeated group otherwise than key_value, as delta-rs does"
         "Pass --readers with duckdb and without spark, or rewrite the files with Spark.";
     MAP_GROUP_MAPPED "map-group-mapped" ReadError [Spark]
         "The name mapping has the extra level that DuckDB needs for such maps, which Java rejects"
@@ -57,7 +57,7 @@ rules! {
         "Rename one of them, or leave one out with --exclude-column.";
     DOT_IN_ICEBERG "dot-in-iceberg-name" ReadError [Pyiceberg] .under_filter
         "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
-    FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg]
+    FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg, Polars]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
     ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg] .under_filter
@@ -71,7 +71,7 @@ rules! {
     UNMARKED_VARIANT "variant-without-annotation" WrongRows [Duckdb]
         "A file stores a variant as a plain struct, as Spark did before 4.1: its bytes are not decoded" REWRITE;
     UNSIGNED "unsigned-integers" ReadError [Spark]
-        "A file stores unsigned integers" REWRITE;
+        "A file stores unsigned integers of 32 or 64 bits" REWRITE;
     LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg, Spark]
         "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
     DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
@@ -82,7 +82,7 @@ rules! {
     SPARK_DEFAULT "exists-default" WrongRows [Spark]
         "A file lacks a column with EXISTS_DEFAULT, which only Spark's Delta reader fills in"
         REWRITE;
-    VARIANT "variant-column" ReadError [Pyiceberg] "The table has a variant column" EXCLUDE;
+    VARIANT "variant-column" ReadError [Pyiceberg, Polars] "The table has a variant column" EXCLUDE;
     PATH_CHARACTER "path-character" ReadError [Pyiceberg]
         "A data file's path holds ? or #" RENAME_FILES;
     REMOTE_PATH_CHARACTER "object-key-character" ReadError [Spark]
@@ -98,13 +98,38 @@ rules! {
     CASE_IN_FILE "file-names-differ-in-case" WrongRows [Duckdb]
         "A file without field ids has two columns with the same name but for case: one is read for the other"
         "Rename one of them, and rewrite the files.";
-    NAN_PARTITION "nan-partition-value" WrongRows [Spark] .native .under_filter
-        "A partition value is NaN, which Iceberg's partition summaries leave out: a range filter loses its rows"
-        "Add OR isnan(COLUMN) to filters that should match NaN.";
     BYTES_IN_SPARK "string-without-annotation-in-spark" ReadError [Spark]
-        "A file stores a string column as plain bytes" REWRITE;
+        "A file stores a string column as plain bytes, or a binary column as text" REWRITE;
     BYTES_IN_FILTER "string-without-annotation-in-filter" ReadError [Pyiceberg] .under_filter
-        "A file stores a string column as plain bytes" REWRITE;
+        "A file stores a string column as plain bytes or as an enum, or a binary column as text"
+        REWRITE;
+    FIXED_AS_BINARY "fixed-as-binary" ReadError [Pyiceberg, Spark]
+        "A file stores a binary column as bytes of a fixed length" REWRITE;
+    UNSIGNED_IN_PYICEBERG "unsigned-as-decimal-in-pyiceberg" ReadError [Pyiceberg]
+        "A file stores unsigned 64-bit integers for a decimal column" REWRITE;
+    NULL_ANNOTATION "null-annotation" ReadError [Pyiceberg, Spark]
+        "A file gives a column no type but null, as Arrow does if it has only nulls" REWRITE;
+    TWO_LEVEL_LIST "two-level-list" ReadError [Spark]
+        "A file stores a list in Parquet's two-level layout" REWRITE;
+    ARROW_TYPE "arrow-type" ReadError [Pyiceberg]
+        "A footer asks Arrow for a duration, a decimal of another width than 128 bits, or a time zone other than UTC"
+        "Rewrite these files without their Arrow schema.";
+    TIME "time-column" ReadError [Spark] .native "The table has a time column" EXCLUDE;
+    UUID_FILTER "uuid-in-filter" WrongRows [Spark] .native .under_filter
+        "A uuid column is compared with a file's bounds as signed numbers: filters lose rows"
+        "Filter on an expression, such as lower(COLUMN), that is not pushed into the scan.";
+    FIXED_FILTER "fixed-in-filter" ReadError [Trino] .native .under_filter
+        "The table has a fixed column" EXCLUDE;
+    SHREDDED "shredded-variant-in-iceberg" ReadError [Trino, Clickhouse] .native
+        "A file holds shredded variants" EXCLUDE;
+    MAPPING_IGNORED "name-mapping-ignored" WrongRows [Clickhouse]
+        "A file without field ids has another name for a column than the table: it is read as null"
+        REWRITE;
+    STRUCTS_WITHOUT_IDS "structs-without-ids" WrongRows [Clickhouse]
+        "A file has an id on a list or map of structs, but none on what it holds: it is read as empty"
+        GIVE_IDS;
+    MAP_WITHOUT_IDS "map-without-ids" ReadError [Polars]
+        "A file has an id on a map, but none on its keys and values" GIVE_IDS;
     SNOWFLAKE_CASE "snowflake-names-differ-in-case" ReadError [Snowflake]
         "Two columns have the same name but for case, which a catalog-linked database ignores by default"
         "Rename one of them, or leave one out with --exclude-column.";

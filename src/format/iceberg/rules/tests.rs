@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{IcebergRules, table};
 use crate::check::{Findings, FormatRules, ProposedMirror};
 use crate::model::{
-    ColumnResolution, DataType, Encoding, Evidence, Fact, Field, FieldId, FileColumn, FileSchema,
-    FooterGroup, Location, MirrorOptions, ParquetType, Quirk, Schema, TimeUnit,
+    ArrowHint, ColumnResolution, DataType, DecimalStorage, Encoding, Evidence, Fact, Field,
+    FieldId, FileColumn, FileSchema, FooterGroup, Location, MirrorOptions, ParquetType, Quirk,
+    Schema, TimeUnit,
 };
 
 /// A mirror with one data file.
@@ -142,6 +143,9 @@ fn schema_cases() -> Vec<Case> {
         (of_type(DataType::Variant).v3(), &["variant-column"]),
         (of_type(DataType::Geometry(String::new())).v3(), &["geometry-column"]),
         (of_type(DataType::Geography(String::new())).v3(), &["geography-column"]),
+        (of_type(DataType::Time), &["time-column"]),
+        (of_type(DataType::Uuid), &["uuid-in-filter"]),
+        (of_type(DataType::Fixed(4)), &["fixed-in-filter"]),
         (mirror([int(1, "a.b")]), &["dot-in-iceberg-name"]),
         (mirror([int(1, "a.b"), a_with_b]), &["ambiguous-dotted-name"]),
         (mirror([int(1, "a"), int(2, "A")]), &["iceberg-names-differ-in-case"]),
@@ -154,11 +158,13 @@ fn schema_cases() -> Vec<Case> {
 }
 
 fn type_cases() -> Vec<Case> {
-    let timestamp = |unit| stored_as(DataType::Timestamp, ParquetType::Timestamp(unit));
+    let timestamp =
+        |unit| stored_as(DataType::Timestamp, ParquetType::Timestamp { unit, is_utc: true });
     let decimal = |precision| {
-        let stored = ParquetType::Decimal { precision, scale: 2 };
+        let stored = ParquetType::Decimal { precision, scale: 2, storage: DecimalStorage::Int32 };
         stored_as(DataType::Decimal { precision: 9, scale: 2 }, stored)
     };
+    let shredded = group("a", ParquetType::Variant, [column("typed_value", ParquetType::Int)]);
     let with_default = Field { quirks: vec![Quirk::SparkDefault], ..field(1, "a", DataType::Int) };
     vec![
         (stored_as(DataType::Long, ParquetType::Int), &[]),
@@ -166,10 +172,11 @@ fn type_cases() -> Vec<Case> {
         (stored_as(DataType::Int, ParquetType::Long).partitioned_by("a"), &[]),
         (stored_as(DataType::Long, ParquetType::Unsigned { bits: 32 }), &["unsigned-integers"]),
         (timestamp(TimeUnit::Micros), &[]),
-        (timestamp(TimeUnit::Millis), &["millisecond-timestamps"]),
+        (timestamp(TimeUnit::Millis), &["time-unit-in-trino", "millisecond-timestamps"]),
         (timestamp(TimeUnit::Nanos), &["nanosecond-timestamps"]),
-        (stored_as(DataType::Timestamp, ParquetType::Int96), &[]),
-        (stored_as(DataType::Timestamp, ParquetType::Int96).v3(), &["int96-in-version-3"]),
+        (stored_as(DataType::Timestamp, ParquetType::Int96), &["timestamp-zone-mismatch"]),
+        (stored_as(DataType::TimestampNtz, ParquetType::Int96), &[]),
+        (stored_as(DataType::TimestampNtz, ParquetType::Int96).v3(), &["int96-in-version-3"]),
         (stored_as(DataType::TimestampNtz, ParquetType::Date), &["needs-format-version-3"]),
         (stored_as(DataType::TimestampNtz, ParquetType::Date).v3(), &["date-as-timestamp"]),
         (stored_as(DataType::String, ParquetType::String), &[]),
@@ -177,8 +184,31 @@ fn type_cases() -> Vec<Case> {
             stored_as(DataType::String, ParquetType::Bytes),
             &[
                 "string-without-annotation",
+                "stored-type-in-polars",
                 "string-without-annotation-in-spark",
                 "string-without-annotation-in-filter",
+            ],
+        ),
+        (stored_as(DataType::Binary, ParquetType::Fixed(4)), &["fixed-as-binary"]),
+        (
+            stored_as(DataType::Binary, ParquetType::Other("bson".into())),
+            &["incompatible-file-type"],
+        ),
+        (
+            of_type(DataType::Variant).v3().footer(shredded),
+            &["variant-column", "shredded-variant-in-iceberg"],
+        ),
+        (stored_as(DataType::Int, ParquetType::Null), &["null-annotation"]),
+        (
+            stored_as(
+                DataType::Decimal { precision: 20, scale: 0 },
+                ParquetType::Unsigned { bits: 64 },
+            ),
+            &[
+                "unsigned-as-decimal",
+                "stored-type-in-polars",
+                "unsigned-integers",
+                "unsigned-as-decimal-in-pyiceberg",
             ],
         ),
         (decimal(9), &[]),
@@ -201,6 +231,8 @@ fn field_id_cases() -> Vec<Case> {
 
     // A list of lists of structs, whose field `x` a file calls `X`.
     let structs = nested(3, "element", DataType::Struct, [field(4, "x", DataType::Int)]);
+    let points = nested(1, "a", DataType::List, [structs.clone()]);
+    let point = group("element", ParquetType::Struct, [with_id(4, column("x", ParquetType::Int))]);
     let lists = nested(1, "a", DataType::List, [nested(2, "element", DataType::List, [structs])]);
     let stored_x = with_id(4, column("X", ParquetType::Int));
     let stored_struct = with_id(3, group("element", ParquetType::Struct, [stored_x]));
@@ -223,9 +255,14 @@ fn field_id_cases() -> Vec<Case> {
         ),
         (
             mirror([map_field(1, "a")]).footer(with_id(1, map_column("a", "key_value"))),
-            &["collection-without-ids", "primitives-without-ids"],
+            &["collection-without-ids", "map-without-ids", "primitives-without-ids"],
         ),
         (mirror([lists]).footer(stored_lists), &["nested-field-renamed"]),
+        (of_type(DataType::Int).footer(column("A", ParquetType::Int)), &["name-mapping-ignored"]),
+        (
+            mirror([points]).footer(with_id(1, group("a", list("list"), [point]))),
+            &["list-without-element-ids", "structs-without-ids"],
+        ),
     ]
 }
 
@@ -237,6 +274,15 @@ fn layout_cases() -> Vec<Case> {
     let two_level_ints = group("array", list("array"), [column("array", ParquetType::Int)]);
     vec![
         (map("key_value"), &[]),
+        (
+            mirror([Field {
+                name: "array".into(),
+                physical_names: vec!["array".into()],
+                ..ints.clone()
+            }])
+            .footer(two_level_ints.clone()),
+            &["two-level-list"],
+        ),
         (map("entries"), &["map-group-name"]),
         (map("entries").readers("duckdb"), &["map-group-mapped"]),
         (mirror([maps]).footer(legacy_maps), &["legacy-list-with-map"]),
@@ -261,8 +307,8 @@ fn fact_cases() -> Vec<Case> {
         (with(Fact::DoublePartitionValue(id)), &["double-partition-value"]),
         (with(Fact::NullCollectionOfStructs(id)), &["null-collection-of-structs"]),
         (with(Fact::NullStructWithRequiredField(id)), &["required-field-of-null-struct"]),
-        (with(Fact::ArrowViews), &["arrow-view-types"]),
-        (with(Fact::NanPartitionValue(id)), &["nan-partition-value"]),
+        (with(Fact::ArrowHint(ArrowHint::Views)), &["arrow-view-types"]),
+        (with(Fact::ArrowHint(ArrowHint::Duration)), &["arrow-type"]),
         (with(Fact::RleBooleans), &["row-based-reads"]),
         (with(Fact::OutsideMirror), &[]),
         (with(Fact::PathHasHash), &["path-character"]),

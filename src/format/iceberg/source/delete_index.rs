@@ -1,6 +1,7 @@
 //! Which delete files apply to which data file, and the rows that they delete from it.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
 use roaring::RoaringTreemap;
@@ -52,7 +53,12 @@ impl<'a> DeleteIndex<'a> {
         keep: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Self> {
         let table = snapshot.table;
-        let columns = StatsColumns::of(&snapshot.schema).with_delete_path();
+        let key_columns = if snapshot.trusts_bounds.load(Relaxed) {
+            StatsColumns::of(&snapshot.schema)
+        } else {
+            StatsColumns::default()
+        };
+        let columns = key_columns.with_delete_path();
         let entries =
             parallel::map(manifests, Storage::small_read_threads(table.root()), |manifest| {
                 read_entries(table, manifest, &columns, &keep)
@@ -129,7 +135,7 @@ impl<'a> DeleteIndex<'a> {
                 // Readers match a delete that names its data file by the path alone.
                 return !self.by_path.is_empty();
             }
-            let mut fields = manifest.partitions.iter().zip(&partition.values);
+            let mut fields = manifest.partitions.iter().flatten().zip(&partition.values);
             fields.all(|(summary, value)| may_contain(summary, value.as_ref()))
         };
         !self.global.is_empty() || self.partitions.iter().any(may_concern_manifest)

@@ -153,7 +153,9 @@ impl Source for IcebergSource {
             Some(_) => NextCommit::Prefix(format!("v{number}-")),
             None => NextCommit::Prefix(format!("{number}-")),
         };
-        Some(ChangeProbe { head, next })
+        // A catalog with which the table is registered numbers its files anew.
+        let other_writers_prefix = head.name().starts_with('v').then_some("00000-");
+        Some(ChangeProbe { head, next, other_writers_prefix })
     }
 
     fn note(&self) -> Option<Finding> {

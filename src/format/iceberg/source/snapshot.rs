@@ -1,5 +1,7 @@
 //! The manifests and data files of one snapshot, read under one schema.
 
+use std::sync::atomic::AtomicBool;
+
 use super::reader::{Manifests, Purpose, TableReader};
 use super::table;
 use crate::error::{InFile, Result};
@@ -16,6 +18,8 @@ pub struct SnapshotReader<'a> {
     pub schema: Schema,
     pub columns: StatsColumns,
     pub manifests: Manifests,
+    /// Whether bounds may rule out that an equality delete applies to a data file.
+    pub trusts_bounds: AtomicBool,
 }
 
 /// A live data file, before its deletes are resolved.
@@ -47,7 +51,8 @@ impl<'a> SnapshotReader<'a> {
             let mapping = table::name_mapping(metadata).in_file(metadata_file)?.unwrap_or_default();
             name_mapping::add_unmapped(&mapping, &mut schema.fields);
         }
-        Ok(Self { table: reader, columns: StatsColumns::of(&schema), schema, manifests })
+        let columns = StatsColumns::of(&schema);
+        Ok(Self { table: reader, columns, schema, manifests, trusts_bounds: true.into() })
     }
 
     pub fn data_manifests(&self) -> impl Iterator<Item = &ManifestFile> {

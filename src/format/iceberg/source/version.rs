@@ -1,6 +1,7 @@
 //! A snapshot as a [`Version`].
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::delete_index::DeleteIndex;
 use super::diff::Diff;
@@ -107,6 +108,10 @@ impl Version for IcebergVersion<'_> {
             ScanScope::AllFiles => None,
         };
         scan(&self.snapshot, diff, request, sink)
+    }
+
+    fn distrust_bounds(&self) {
+        self.snapshot.trusts_bounds.store(false, Relaxed);
     }
 
     fn address(&self) -> Option<Address> {

@@ -1,14 +1,14 @@
-//! Where DuckDB is known to misread the source, so that the mirror cannot be compared with it.
+//! Where a reader is known to misread the source, so that the mirror cannot be compared with it.
 //!
-//! Only wrong values are listed. A source that DuckDB fails on shows itself by the failure.
+//! Only wrong values are listed. A source that a reader fails on shows itself by the failure.
 
+use super::trial::{Trial, address};
 use crate::check::{self, ProposedMirror};
 use crate::error::Result;
 use crate::model::{
-    ColumnResolution, DataType, Effect, Encoding, Fact, Field, Finding, Format, MirrorOptions,
-    Reader, Schema,
+    ColumnResolution, Condition, DataType, Effect, Encoding, Fact, Field, Finding, Format,
+    MirrorOptions, Reader, Schema,
 };
-use crate::verify::trial::{Trial, address};
 
 /// The source is checked under the newest Iceberg format version, which rules out no feature.
 const FORMAT_VERSION: u8 = 3;
@@ -29,7 +29,39 @@ impl Misread {
     }
 }
 
-pub fn of_source(trial: &Trial<'_>) -> Result<Vec<Misread>> {
+pub fn of_source(trial: &Trial<'_>, reader: Reader) -> Result<Vec<Misread>> {
+    let mut found = if reader == Reader::Duckdb { only_by_duckdb(trial)? } else { Vec::new() };
+    let is_utc = trial.options.timezone.as_ref().is_none_or(|zone| zone == "UTC");
+    if address(trial.source)?.format == Format::Delta && !is_utc {
+        let columns = trial.schema.partition_columns();
+        for column in columns.filter(|column| column.data_type == DataType::Timestamp) {
+            found.push(Misread::of_column(column, "it does not know the writer's time zone"));
+        }
+    }
+    // The reader's session is in UTC.
+    for finding in source_findings(trial) {
+        if finding.readers.contains(&reader)
+            && finding.effect == Effect::WrongRows
+            && finding.condition != Some(Condition::TimeZone)
+        {
+            found.extend(of_finding(&finding, trial.schema));
+        }
+    }
+    Ok(found)
+}
+
+/// Why none of the source's rows can be compared, if that is so.
+pub fn cause_to_distrust(trial: &Trial<'_>, misreads: &[Misread]) -> Result<Option<String>> {
+    if !trial.options.relocations.is_empty() {
+        return Ok(Some("it knows nothing of --relocate".into()));
+    }
+    if !address(trial.source)?.is_exact {
+        return Ok(Some("it cannot read the mirror's snapshot under the mirror's schema".into()));
+    }
+    Ok(misreads.iter().find(|it| it.column.is_none()).map(|misread| misread.cause.clone()))
+}
+
+fn only_by_duckdb(trial: &Trial<'_>) -> Result<Vec<Misread>> {
     let mut found = Vec::new();
     if trial.source.has_partitioned_equality_deletes()? {
         found.push(Misread::of_table("it applies one partition's equality deletes to all"));
@@ -41,30 +73,14 @@ pub fn of_source(trial: &Trial<'_>) -> Result<Vec<Misread>> {
             "it finds no column in a file without field ids, unless there is a name mapping",
         ));
     }
-    match address(trial.source)?.format {
-        Format::Delta => found.extend(of_delta_partition_values(trial)),
-        Format::Iceberg => {}
-    }
-    for finding in source_findings(trial) {
-        if finding.readers.contains(&Reader::Duckdb) && finding.effect != Effect::ReadError {
-            found.extend(of_finding(&finding, trial.schema));
+    if address(trial.source)?.format == Format::Delta {
+        for column in trial.schema.partition_columns() {
+            if trial.evidence.facts.contains_key(&Fact::EmptyPartitionValue(column.id)) {
+                found.push(Misread::of_column(column, "it reads an empty partition value as null"));
+            }
         }
     }
     Ok(found)
-}
-
-fn of_delta_partition_values(trial: &Trial<'_>) -> Vec<Misread> {
-    let is_utc = trial.options.timezone.as_ref().is_none_or(|zone| zone == "UTC");
-    let mut found = Vec::new();
-    for column in trial.schema.partition_columns() {
-        if trial.evidence.facts.contains_key(&Fact::EmptyPartitionValue(column.id)) {
-            found.push(Misread::of_column(column, "it reads an empty partition value as null"));
-        }
-        if column.data_type == DataType::Timestamp && !is_utc {
-            found.push(Misread::of_column(column, "it does not know the writer's time zone"));
-        }
-    }
-    found
 }
 
 /// The rules for mirrors hold for any table of their format, so the source is checked as one.

@@ -1,0 +1,181 @@
+"""Rules about Trino, ClickHouse and Polars that do not follow from how one column is stored."""
+
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pytest
+
+from harness.delta_rs import people
+from harness.files import actions
+from harness.handwritten import column, mapped, protocol
+from harness.spark import configured
+from harness.trial import shows
+
+BY_NAME = {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "9"}
+FOR_TRINO = "--readers", "trino"
+NO_VARIANTS = shows("variant-column", "polars", error="Unsupported field type: 'variant'")
+
+
+@pytest.fixture
+def on_trial(lakemirror, trial, further_readers, further_delta_readers):
+    """Sync a source of either format, and have these readers read its mirror."""
+
+    def check(source, expected, where="true", flags=("--readers", "spec"), only=(), errors=None):
+        report = lakemirror.sync(source, *flags)
+        readers = further_delta_readers if report["format"] == "delta" else further_readers
+        readers = readers.only(*only) if only else readers
+        trial.read(readers, report, report.mirror, expected, where, errors)
+        return report
+
+    return check
+
+
+@shows("unknown-column", "trino", "clickhouse", error="Iceberg type: unknown")
+def test_an_unknown_column(on_trial, handwritten):
+    schema = handwritten.metadata(column("id", "long"), column("c", "void"))
+    handwritten.commit(protocol(), schema, handwritten.file(pa.table({"id": [1]})))
+
+    on_trial(handwritten.path, pa.table({"id": [1], "c": [None]}))
+
+
+@shows("column-absent-from-file", "clickhouse")
+def test_a_column_that_is_added_after_the_first_sync(on_trial, lakemirror, delta_rs_table):
+    delta_rs_table.append(pa.table({"id": [1, 2]}))
+    lakemirror.sync(delta_rs_table.path, "--readers", "spec")
+    delta_rs_table.append(pa.table({"id": [3], "c": [7]}), schema_mode="merge")
+
+    on_trial(delta_rs_table.path, delta_rs_table.rows(), "c IS NULL")
+
+
+@shows("double-partition-value", "polars")
+def test_a_double_partition_value(on_trial, delta_rs_table):
+    rows = pa.table({"id": [1], "c": [0.1]})
+    delta_rs_table.append(rows, partition_by=["c"])
+
+    on_trial(delta_rs_table.path, rows)
+
+
+@pytest.mark.parametrize(
+    "is_shredded",
+    [
+        pytest.param(False, marks=NO_VARIANTS),
+        pytest.param(
+            True,
+            marks=[
+                NO_VARIANTS,
+                shows("shredded-variant-in-iceberg", "trino", error="Invalid VARIANT column"),
+                shows("shredded-variant-in-iceberg", "clickhouse", error="is a shredded variant"),
+            ],
+        ),
+    ],
+)
+def test_variants_in_an_iceberg_mirror(on_trial, spark_table, is_shredded):
+    shredding = f"TBLPROPERTIES ('delta.enableVariantShredding' = '{str(is_shredded).lower()}')"
+    settings = {"spark.sql.variant.inferShreddingSchema": str(is_shredded)}
+    with configured(spark_table.spark, settings):
+        spark_table.sql(f"CREATE TABLE $t USING delta {shredding} AS SELECT parse_json('[1]') v")
+
+    on_trial(spark_table.path, pa.table({"v": ["[1]"]}))
+
+
+@shows("name-mapping-ignored", "clickhouse")
+def test_a_physical_name_in_a_file_without_ids(on_trial, handwritten):
+    schema = handwritten.metadata(mapped("c", "long", 1, "col-1"), properties=BY_NAME)
+    handwritten.commit(
+        protocol("columnMapping"), schema, handwritten.file(pa.table({"col-1": [7]}))
+    )
+
+    on_trial(handwritten.path, pa.table({"c": [7]}))
+
+
+@shows("structs-without-ids", "clickhouse")
+def test_a_list_of_structs_without_an_element_id(on_trial, spark_table):
+    query = "SELECT 1 id, array(named_struct('x', 1)) c"
+    mapping = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+    spark_table.sql(f"CREATE TABLE $t USING delta {mapping} AS {query}")
+
+    on_trial(spark_table.path, spark_table.rows())
+
+
+@shows("map-without-ids", "polars", error="data type mismatch for column")
+def test_a_map_without_key_and_value_ids(on_trial, spark_table):
+    mapping = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+    spark_table.sql(f"CREATE TABLE $t USING delta {mapping} AS SELECT map('k', 1) c")
+
+    on_trial(spark_table.path, spark_table.rows())
+
+
+@shows("column-name-differs", "clickhouse")
+@shows("column-mapping", "polars", error="requires reader features .*columnMapping")
+def test_a_renamed_column(on_trial, iceberg):
+    renamed = people(0, 6).rename_columns({"name": "title"})
+    iceberg.create()
+    iceberg.append(people(0, 3))
+    iceberg.sql("ALTER TABLE $t RENAME COLUMN name TO title")
+    iceberg.append(renamed.slice(3))
+
+    on_trial(iceberg.path, renamed)
+
+
+@shows("vector-directory", "trino", error="Random prefix must be alphanumeric")
+def test_naming_trino_moves_the_vectors(on_trial, lakemirror, quick_delta_readers, iceberg):
+    iceberg.create()
+    iceberg.append(people(0, 6))
+    iceberg.sql("DELETE FROM $t WHERE id = 0")
+    on_trial(iceberg.path, people(1, 6), flags=())
+
+    report = on_trial(iceberg.path, people(1, 6), flags=FOR_TRINO)
+
+    assert "orphan removal" in report.finding("vectors-outside-hidden-directory")["message"]
+    assert [add["dataChange"] for add in actions(report.mirror, 1, "add")] == [False]
+    quick_delta_readers.assert_rows(report.mirror, people(1, 6))
+    lakemirror.verify(iceberg.path)
+
+
+@shows("vector-beside-absent-column", "trino", error="out of bounds")
+@pytest.mark.parametrize("partition_by", ["region", ""])
+def test_a_vector_beside_a_column_that_is_not_read(on_trial, iceberg, partition_by):
+    iceberg.create(partition_by=partition_by)
+    iceberg.insert(0, 9)
+    if not partition_by:
+        iceberg.sql("ALTER TABLE $t ADD COLUMN c int")
+    iceberg.sql("DELETE FROM $t WHERE id = 0")
+
+    on_trial(iceberg.path, iceberg.rows(), flags=FOR_TRINO, only=["trino"])
+
+
+@shows("partition-type-in-trino", "trino", error="Unable to parse value")
+def test_naming_trino_makes_a_timestamp_an_ordinary_column(on_trial, iceberg):
+    iceberg.create("id int, c timestamp", partition_by="c")
+    iceberg.sql("INSERT INTO $t VALUES (1, TIMESTAMP '2024-06-01 12:00:00')")
+    on_trial(iceberg.path, iceberg.rows(), flags=())
+
+    report = on_trial(iceberg.path, iceberg.rows(), flags=FOR_TRINO)
+
+    assert "unpartitioned-for-trino" in report.codes
+
+
+@shows("microseconds", "trino")
+def test_microseconds_between_bounds_of_whole_seconds(on_trial, lakemirror, iceberg):
+    instants = [datetime(2024, 6, 1, 12, 0, s, us, UTC) for s, us in ((0, 0), (1, 1), (2, 0))]
+    iceberg.create("c timestamp")
+    iceberg.append(pa.table({"c": instants}))
+    lakemirror.sync(iceberg.path, *FOR_TRINO, expect="refused")
+
+    on_trial(iceberg.path, pa.table({"c": instants}))
+
+
+@shows("variant-in-delta", "trino", "polars", error="(?i)variant")
+def test_variants_in_a_delta_mirror(on_trial, iceberg):
+    iceberg.create("v variant", version=3)
+    iceberg.sql("INSERT INTO $t SELECT parse_json('[1]')")
+
+    on_trial(iceberg.path, pa.table({"v": ["[1]"]}))
+
+
+@shows("path-above-mirror", "clickhouse", "polars", error="inside the table directory|No such file")
+def test_a_mirror_beside_its_files(on_trial, iceberg, tmp_path):
+    iceberg.create()
+    iceberg.append(people(0, 3))
+
+    on_trial(iceberg.path, people(0, 3), flags=["--target", tmp_path / "mirror"])
