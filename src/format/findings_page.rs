@@ -16,7 +16,8 @@ const FEATURES: &[(&str, &str)] = &[
     ),
     (
         "Renamed columns",
-        "column-name-differs column-mapping name-mapping-ignored nested-field-renamed",
+        "column-name-differs column-mapping name-mapping-ignored nested-field-renamed \
+         renamed-struct-in-filter",
     ),
     ("Widened types", "narrow-decimal date-as-timestamp float-as-double widened-number-in-filter"),
     (
@@ -41,7 +42,7 @@ const FEATURES: &[(&str, &str)] = &[
     (
         "`variant`",
         "variant-column variant-in-delta variant-without-annotation shredded-variant \
-         shredded-variant-in-iceberg",
+         shredded-variant-in-iceberg variant-feature",
     ),
     ("`unknown` and geospatial types", "unknown-column geometry-column geography-column"),
     (

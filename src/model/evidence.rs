@@ -52,6 +52,8 @@ pub enum Fact {
     DoublePartitionValue(FieldId),
     /// Booleans in the RLE encoding, which Parquet's version 2 pages use.
     RleBooleans,
+    /// A column of times of day, even one that the table does not show.
+    TimeColumn,
     /// Floats in the BYTE_STREAM_SPLIT encoding.
     SplitFloats,
     /// Values of any other type in that encoding.
@@ -88,6 +90,7 @@ pub enum Codec {
 pub enum ArrowHint {
     /// String or binary views.
     Views,
+    ViewsInCollection,
     /// A timestamp in another zone than UTC, or a decimal of another width than 128 bits.
     ZoneOrDecimalWidth,
     Date64OrFixedList,

@@ -56,8 +56,9 @@ pub struct Options {
     #[serde(deserialize_with = "de::choice")]
     pub history: Option<History>,
 
-    /// Who will read the mirror; a table that one of them would misread is refused. `spec` refuses
-    /// only what is untranslatable [default: duckdb,pyiceberg,delta-rs,spark]
+    /// Who will read the mirror; a table that one of them would misread is refused. Also takes
+    /// trino, clickhouse, polars and snowflake. `spec` refuses only what is untranslatable
+    /// [default: duckdb,pyiceberg,delta-rs,spark]
     #[arg(long, value_name = "LIST", help_heading = "Mirror")]
     #[serde(deserialize_with = "de::comma_separated")]
     pub readers: Option<Readers>,

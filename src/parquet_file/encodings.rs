@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use arrow_schema::DataType as ArrowType;
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
-use parquet::basic::{Compression, Encoding, Type as Physical};
+use parquet::basic::{Compression, Encoding, LogicalType, Type as Physical};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::ParquetFile;
@@ -17,6 +17,9 @@ impl ParquetFile {
         for chunk in self.metadata.row_groups().iter().flat_map(|group| group.columns()) {
             facts.extend(unusual_codec(chunk.compression()).map(Fact::Codec));
             add_encoding_facts(chunk, &mut facts);
+            if matches!(chunk.column_descr().logical_type_ref(), Some(LogicalType::Time(_))) {
+                facts.insert(Fact::TimeColumn);
+            }
         }
         facts
     }
@@ -38,6 +41,11 @@ fn hint(arrow_type: &ArrowType) -> Option<ArrowHint> {
     const NAMES_OF_UTC: [&str; 4] = ["UTC", "+00:00", "Etc/UTC", "Z"];
     match arrow_type {
         ArrowType::Utf8View | ArrowType::BinaryView => Some(ArrowHint::Views),
+        ArrowType::List(inner) | ArrowType::LargeList(inner) | ArrowType::Map(inner, _)
+            if has_views(inner.data_type()) =>
+        {
+            Some(ArrowHint::ViewsInCollection)
+        }
         ArrowType::Timestamp(_, Some(zone)) if !NAMES_OF_UTC.contains(&&**zone) => {
             Some(ArrowHint::ZoneOrDecimalWidth)
         }
@@ -47,6 +55,13 @@ fn hint(arrow_type: &ArrowType) -> Option<ArrowHint> {
         ArrowType::Date64 | ArrowType::FixedSizeList(..) => Some(ArrowHint::Date64OrFixedList),
         ArrowType::Duration(_) => Some(ArrowHint::Duration),
         _ => None,
+    }
+}
+
+fn has_views(arrow_type: &ArrowType) -> bool {
+    match arrow_type {
+        ArrowType::Struct(fields) => fields.iter().any(|field| has_views(field.data_type())),
+        other => hint(other) == Some(ArrowHint::Views),
     }
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness.delta_rs import people
 from harness.handwritten import column, protocol
+from harness.iceberg_metadata import head
 
 
 def test_every_partition_type(lakemirror, readers, spark_table):
@@ -101,3 +102,15 @@ def test_the_partition_timezone_applies_and_is_inherited(lakemirror, readers, zo
     instants = [datetime(2024, m, 15, hour, tzinfo=UTC) for m, hour in ((1, 11), (7, 10), (12, 11))]
     expected = pa.table({"id": [1, 7, 12], "ts": instants})
     readers.assert_rows(mirror, expected, ["ts = '2024-07-15T10:00:00+00:00'"])
+
+
+def test_a_partition_field_has_its_avro_name(lakemirror, readers, handwritten):
+    """iceberg-rust reads null for one whose name in the manifest's Avro schema is another."""
+    schema = handwritten.metadata(column("id", "long"), column("p q", "long"), partition_by=["p q"])
+    add = handwritten.file(pa.table({"id": [1]}), partition={"p q": "7"})
+    handwritten.commit(protocol(), schema, add)
+
+    mirror = lakemirror.sync(handwritten.path).mirror
+
+    assert [field["name"] for field in head(mirror)["partition-specs"][0]["fields"]] == ["p_x20q"]
+    readers.assert_rows(mirror, pa.table({"id": [1], "p q": [7]}))

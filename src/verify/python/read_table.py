@@ -53,8 +53,9 @@ class DeltaRs:
         column = quoted(name, '"')
         test = "IS NULL"
         if value is not None:
-            text = quoted(str(value.as_py()), "'")
-            test = f"= arrow_cast({text}, arrow_typeof({column}))"
+            (types,) = self.query.execute(f"SELECT arrow_typeof({column}) FROM t LIMIT 1")
+            text, kind = (quoted(str(each.as_py()), "'") for each in (value, types.column(0)[0]))
+            test = f"= arrow_cast({text}, {kind})"
         found = self.query.execute(f"SELECT {column} FROM t WHERE {column} {test}")
         return sum(batch.num_rows for batch in found)
 

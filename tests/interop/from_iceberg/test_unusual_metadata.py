@@ -1,18 +1,24 @@
 """Iceberg metadata that is unusual or contradicts its files, and that real readers read."""
 
 import uuid
-from pathlib import Path
 from datetime import datetime
+from pathlib import Path
 
 import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from pyiceberg.schema import Schema
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import LongType, NestedField, TimestampType, UUIDType
 
+from harness.delta_rs import people
 from harness.iceberg_metadata import head
+from histories.model import Append, EqualityDelete, Step, Table, applied
+from histories.schema import ID, Field, Struct
+from histories.small_iceberg import SmallIcebergWriter
 from operation.plain_iceberg import PlainIceberg
+from verify.tamper import DeltaMirror, edit_avro
 
 NOON = datetime(2020, 1, 1, 12)
 
@@ -88,3 +94,75 @@ def test_the_bounds_of_a_uuid_are_not_believed(lakemirror, tmp_path):
         return {bound["key"] for bound in entry["data_file"]["lower_bounds"]}
 
     assert (bounded_columns(tmp_path), bounded_columns(mirror)) == ({1, 2}, {1})
+
+
+def test_java_finds_every_uuid_partition(lakemirror, readers, tmp_path):
+    """Java orders uuids as signed numbers, so it could skip a manifest that spans 0x80."""
+    uuids = Field(2, "u", "uuid")
+    empty = Table("iceberg", Struct((ID, uuids)), ((uuids.id, "identity"),), {})
+    keys = [uuid.UUID(int=top << 120) for top in (0x10, 0x90)]
+    append = Append(tuple({ID.id: n, uuids.id: key} for n, key in enumerate(keys)))
+    source = SmallIcebergWriter(tmp_path, empty)
+    source.write(Step(append, applied(append, empty, []), is_synced=True))
+
+    mirror = lakemirror.sync(source.path, "--to", "iceberg").mirror
+
+    for number, key in enumerate(keys):
+        for reader in readers.only("duckdb", "spark"):
+            assert reader.read(mirror, f"u = '{key}'")["id"].to_pylist() == [number]
+
+
+@pytest.fixture
+def wrong_key_bounds(tmp_path):
+    """An equality delete of the id 1, in a data file whose bounds in the manifest exclude it."""
+    empty = Table("iceberg", Struct((ID, Field(2, "n", "int"))), (), {})
+    source = SmallIcebergWriter(tmp_path, empty)
+    append = Append(({ID.id: 1, 2: 0}, {ID.id: 2, 2: 0}))
+    steps = [Step(append, applied(append, empty, []), is_synced=True)]
+    source.write(steps[0])
+    (manifest,) = source.path.glob("metadata/*-m0.avro")
+    raised = {"key": ID.id, "value": (2).to_bytes(8, "little")}
+    edit_avro(manifest, lambda entries: entries[0]["data_file"].update(lower_bounds=[raised]))
+    delete = EqualityDelete((ID,), ({ID.id: 1},))
+    return source, Step(delete, applied(delete, steps[0].table, steps), is_synced=True)
+
+
+@pytest.mark.parametrize("is_synced_before", [False, True])
+def test_bounds_that_a_footer_contradicts_hide_no_deleted_key(
+    lakemirror, quick_delta_readers, wrong_key_bounds, is_synced_before
+):
+    source, delete = wrong_key_bounds
+    if is_synced_before:
+        lakemirror.sync(source.path)
+    source.write(delete)
+
+    mirror = lakemirror.sync(source.path).mirror
+
+    quick_delta_readers.assert_rows(mirror, pa.table({"id": [2], "n": [0]}))
+
+
+def test_verify_matches_equality_deletes_without_bounds(lakemirror, wrong_key_bounds):
+    source, delete = wrong_key_bounds
+    source.write(delete)
+    DeltaMirror(lakemirror.sync(source.path).mirror).lose_vector()
+
+    report = lakemirror.verify(source.path, expect="differs")
+
+    assert "Only the source deletes row 0" in report.difference("deleted-rows")["message"]
+
+
+def test_a_watcher_notices_a_catalogs_file_beside_the_hint(lakemirror, tmp_path):
+    source = PlainIceberg(tmp_path / "table")
+    source.table.append(people(0, 2))
+    metadata = source.path / "metadata"
+    with lakemirror.watch(
+        source.path, "--poll-interval", "100ms", output=tmp_path / "out"
+    ) as watcher:
+        watcher.wait_for("synced")
+        source._write = lambda _: "unused"
+        source.table.append(people(2, 4))
+        staged = tmp_path / "staged"
+        staged.write_text(source.table.metadata.model_dump_json())
+        staged.rename(metadata / f"00000-{uuid.uuid4()}.metadata.json")
+
+        watcher.wait_for("synced", str(source.table.current_snapshot().snapshot_id))

@@ -5,7 +5,7 @@ import java.util.Map;
 /**
  * Trino in one process on 127.0.0.1, with a catalog named mirrors for Iceberg tables on local disk.
  *
- * <p>Arguments: PORT METASTORE_DIRECTORY
+ * <p>Arguments: PORT CATALOG_URL
  */
 public class Trino {
   public static void main(String[] args) throws Exception {
@@ -18,9 +18,8 @@ public class Trino {
         "mirrors",
         "iceberg",
         Map.of(
-            "iceberg.catalog.type", "TESTING_FILE_METASTORE",
-            "hive.metastore.catalog.dir", "file://" + args[1],
-            "iceberg.register-table-procedure.enabled", "true",
+            "iceberg.catalog.type", "rest",
+            "iceberg.rest-catalog.uri", args[1],
             "fs.local.enabled", "true",
             "local.location", "/"));
     System.out.println("SERVER STARTED");

@@ -1,8 +1,8 @@
 """Compare the rows that different engines return.
 
 Ignored: the order of rows, columns and map entries; integer and float width; decimal scale;
-timestamp unit and zone; uuid or bytes. Told apart: null and empty, 0.0 and -0.0, text and bytes, instants and
-wall-clock timestamps.
+timestamp unit and zone; uuid or bytes. Told apart: null and empty, 0.0 and -0.0, text and bytes,
+instants and wall-clock timestamps.
 """
 
 from datetime import UTC, datetime

@@ -11,6 +11,7 @@ import pyarrow as pa
 import trino
 
 from harness.declared import as_declared, declared_schema, is_delta
+from harness.directory_catalog import serve_directories
 from harness.environment import installed
 from harness.process import free_port, serving, wait_until
 from harness.quoting import quoted
@@ -24,8 +25,8 @@ class Trino:
 
     def __init__(self, port: int) -> None:
         self.port = port
-        self._tables: dict[tuple[Path, frozenset[tuple[Path, int]]], str] = {}
-        self._run("CREATE SCHEMA IF NOT EXISTS mirrors.lake")
+        self.directories: dict[str, Path] = {}
+        """The tables, by their names in the schema `lake`."""
 
     def read(self, table: Path, where: str = "true", snapshot: int | None = None) -> pa.Table:
         schema = declared_schema(table)
@@ -35,15 +36,16 @@ class Trino:
         return as_declared(rows, schema)
 
     def _registered(self, table: Path) -> str:
-        """Trino keeps to the version that it was given, so each gets a name of its own."""
-        files = table.glob("_delta_log/*" if is_delta(table) else "metadata/*.json")
-        key = (table, frozenset((file, file.stat().st_mtime_ns) for file in files))
-        if key not in self._tables:
-            name = f"t{uuid.uuid4().hex}"
+        """Each state of a table gets a name of its own, so that no cache of Trino's is stale."""
+        files = sorted(table.glob("_delta_log/*" if is_delta(table) else "metadata/*.json"))
+        state = repr([(file, file.stat().st_mtime_ns) for file in files])
+        name = f"t{uuid.uuid5(uuid.NAMESPACE_URL, state).hex}"
+        if name not in self.directories and is_delta(table):
             location = quoted(f"file://{table}", "'")
+            self._run("CREATE SCHEMA IF NOT EXISTS mirrors.lake")
             self._run(f"CALL mirrors.system.register_table('lake', '{name}', {location})")
-            self._tables[key] = f"mirrors.lake.{name}"
-        return self._tables[key]
+        self.directories[name] = table
+        return f"mirrors.lake.{name}"
 
     def _run(self, sql: str) -> list[list[Any]]:
         connect: Any = trino.dbapi.connect
@@ -59,20 +61,24 @@ def _selected(field: pa.Field) -> str:
 
 @contextmanager
 def start_trino(scratch: Path, table_format: str) -> Iterator[Trino]:
-    port = free_port()
-    command = (_delta_command if table_format == "delta" else _iceberg_command)(scratch, port)
+    reader = Trino(free_port())
     log = scratch / "trino.log"
-    with serving(command, f"http://127.0.0.1:{port}/v1/info", log):
-        wait_until(lambda: "SERVER STARTED" in log.read_text(), "Trino to start", seconds=120)
-        yield Trino(port)
+    with serve_directories(reader.directories) as catalog_url:
+        if table_format == "delta":
+            command = _delta_command(scratch, reader.port)
+        else:
+            command = _iceberg_command(catalog_url, reader.port)
+        with serving(command, f"http://127.0.0.1:{reader.port}/v1/info", log):
+            wait_until(lambda: "SERVER STARTED" in log.read_text(), "Trino to start", seconds=120)
+            yield reader
 
 
-def _iceberg_command(scratch: Path, port: int) -> list[str]:
+def _iceberg_command(catalog_url: str, port: int) -> list[str]:
     return [
         *(str(installed("java25")), *_JVM, "-XX:+UseSerialGC"),
         *("--add-modules=jdk.incubator.vector", "--enable-native-access=ALL-UNNAMED"),
         *("--sun-misc-unsafe-memory-access=allow", "-cp", f"{installed('trino')}/*"),
-        *(str(Path(__file__).parent / "Trino.java"), str(port), str(scratch / "metastore")),
+        *(str(Path(__file__).parent / "Trino.java"), str(port), catalog_url),
     ]
 
 

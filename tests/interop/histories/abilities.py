@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from histories import model
 
-COMMON_TYPES = ("boolean", "int", "int", "bigint", "float", "double", "string", "string", "string")
 ALL_TYPES = (
-    *COMMON_TYPES,
+    *("boolean", "int", "int", "bigint", "float", "double", "string", "string", "string"),
     *("binary", "date", "timestamp", "timestamp_ntz"),
     *("decimal(5,2)", "decimal(15,0)", "decimal(18,6)", "decimal(38,9)"),
 )
@@ -80,7 +79,8 @@ DUCKDB = Abilities(
 FLINK = Abilities(
     "iceberg",
     frozenset({model.Append, model.Merge}),
-    (*COMMON_TYPES, "decimal(5,2)", "decimal(38,9)"),
+    # Its SQL has no exact literal for every float.
+    ("boolean", "int", "bigint", "string", "string", "decimal(5,2)", "decimal(38,9)"),
     nests=False,
     partition_types=(),
     means="equality",

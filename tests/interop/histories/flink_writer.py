@@ -44,5 +44,5 @@ def _literal(kind: str, value: Any) -> str:
     elif isinstance(value, Decimal):
         text = f"'{value:f}'"
     else:
-        text = "'" + str(value).replace("inf", "Infinity").replace("nan", "NaN") + "'"
+        text = f"'{value}'"
     return f"CAST({text} AS {kind})"

@@ -62,7 +62,7 @@ def misread(reader: Reader, mirror: Path, table: Table, where: Filter | None) ->
     try:
         found = reader.read(mirror, where.spelled_for(reader.name) if where else "true")
     except Exception as error:
-        return "read-error", " ".join(f"{type(error).__name__}: {error}".split())[:400]
+        return "read-error", _described(error)
     undecided = where.undecided(table) if where else set()
     rows = [r for r in table.rows if r[ID.id] not in undecided and (not where or where.keeps(r))]
     wanted = Counter(canonical(to_arrow(table.schema, rows)))
@@ -77,6 +77,12 @@ def misread(reader: Reader, mirror: Path, table: Table, where: Filter | None) ->
     if lines == wanted:
         return "", ""
     return "wrong-rows", f"lacks {_sample(wanted - lines)}, and has {_sample(lines - wanted)}"
+
+
+def _described(error: Exception) -> str:
+    """Java's message has its root cause last."""
+    cause = str(error).rpartition("Caused by: ")[2]
+    return " ".join(f"{type(error).__name__}: {cause}".split())[:400]
 
 
 def _sample(lines: Counter[str]) -> str:

@@ -1,17 +1,18 @@
 """Rules about Trino, ClickHouse and Polars that do not follow from how one column is stored."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pytest
 
 from harness.delta_rs import people
 from harness.files import actions
-from harness.handwritten import column, mapped, protocol
+from harness.handwritten import column, mapped, protocol, with_column
 from harness.spark import configured
 from harness.trial import shows
 
 BY_NAME = {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "9"}
+NO_VARIANT_FEATURE = "(?i)variant|TABLE_NOT_FOUND"
 FOR_TRINO = "--readers", "trino"
 NO_VARIANTS = shows("variant-column", "polars", error="Unsupported field type: 'variant'")
 
@@ -39,12 +40,36 @@ def test_an_unknown_column(on_trial, handwritten):
 
 
 @shows("column-absent-from-file", "clickhouse")
-def test_a_column_that_is_added_after_the_first_sync(on_trial, lakemirror, delta_rs_table):
-    delta_rs_table.append(pa.table({"id": [1, 2]}))
-    lakemirror.sync(delta_rs_table.path, "--readers", "spec")
-    delta_rs_table.append(pa.table({"id": [3], "c": [7]}), schema_mode="merge")
+@pytest.mark.parametrize("mirror_format", ["iceberg", "delta"])
+def test_an_added_column(on_trial, lakemirror, iceberg, mirror_format):
+    flags = "--readers", "spec", "--to", mirror_format
+    iceberg.create("id bigint")
+    iceberg.append(pa.table({"id": [1, 2]}))
+    if mirror_format == "delta":
+        lakemirror.sync(iceberg.path, *flags)
+    iceberg.sql("ALTER TABLE $t ADD COLUMN c bigint")
+    iceberg.append(pa.table({"id": [3], "c": [7]}))
 
-    on_trial(delta_rs_table.path, delta_rs_table.rows(), "c IS NULL")
+    on_trial(iceberg.path, iceberg.rows(), "c IS NULL", flags)
+
+
+@shows("date-as-timestamp", "trino", error="Unsupported Trino column type")
+@shows("date-as-timestamp", "polars", error="incoming: Date")
+def test_a_date_that_was_widened(on_trial, handwritten):
+    features = "typeWidening", "timestampNtz"
+    path = with_column(handwritten, "timestamp_ntz", [date(2024, 1, 2)], *features)
+
+    on_trial(path, pa.table({"c": [datetime(2024, 1, 2)]}), flags=["--format-version", "3"])
+
+
+@shows("renamed-struct-in-filter", "clickhouse", error="Unknown column")
+def test_a_filter_in_a_renamed_struct(on_trial, iceberg):
+    iceberg.create("old struct<x: int>")
+    iceberg.sql(
+        "INSERT INTO $t SELECT named_struct('x', 1)", "ALTER TABLE $t RENAME COLUMN old TO s"
+    )
+
+    on_trial(iceberg.path, iceberg.rows(), "s.x IS NOT NULL", only=["clickhouse"])
 
 
 @shows("double-partition-value", "polars")
@@ -138,7 +163,7 @@ def test_a_vector_beside_a_column_that_is_not_read(on_trial, iceberg, partition_
     iceberg.create(partition_by=partition_by)
     iceberg.insert(0, 9)
     if not partition_by:
-        iceberg.sql("ALTER TABLE $t ADD COLUMN c int")
+        iceberg.sql("ALTER TABLE $t ADD COLUMN c int", "ALTER TABLE $t RENAME COLUMN name TO title")
     iceberg.sql("DELETE FROM $t WHERE id = 0")
 
     on_trial(iceberg.path, iceberg.rows(), flags=FOR_TRINO, only=["trino"])
@@ -165,12 +190,16 @@ def test_microseconds_between_bounds_of_whole_seconds(on_trial, lakemirror, iceb
     on_trial(iceberg.path, pa.table({"c": instants}))
 
 
-@shows("variant-in-delta", "trino", "polars", error="(?i)variant")
+@shows("variant-in-delta", "trino", "clickhouse", "polars", error=NO_VARIANT_FEATURE)
+@shows("variant-feature", "trino", "polars", error=NO_VARIANT_FEATURE)
 def test_variants_in_a_delta_mirror(on_trial, iceberg):
-    iceberg.create("v variant", version=3)
-    iceberg.sql("INSERT INTO $t SELECT parse_json('[1]')")
+    iceberg.create("id int, v variant", version=3)
+    iceberg.sql("INSERT INTO $t SELECT 1, parse_json('[1]')")
+    on_trial(iceberg.path, pa.table({"id": [1], "v": ["[1]"]}))
 
-    on_trial(iceberg.path, pa.table({"v": ["[1]"]}))
+    iceberg.sql("ALTER TABLE $t DROP COLUMN v")
+
+    on_trial(iceberg.path, pa.table({"id": [1]}))
 
 
 @shows("path-above-mirror", "clickhouse", "polars", error="inside the table directory|No such file")

@@ -2,10 +2,13 @@
 
 import json
 import struct
+from datetime import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyiceberg.schema import Schema
+from pyiceberg.types import LongType, NestedField, TimeType
 
 from harness.delta_readers import DeltaRs, DuckDBDelta
 from harness.duckdb_session import DuckDBSession
@@ -17,6 +20,7 @@ from harness.iceberg_readers import PyIceberg, Spark
 from harness.readers import Readers
 from harness.spark import configured
 from harness.trial import shows
+from operation.plain_iceberg import PlainIceberg
 
 WKB_POINT = struct.pack("<BIdd", 1, 1, 1.0, 2.0)
 
@@ -164,3 +168,13 @@ def test_shapes_in_an_iceberg_mirror(
 
     readers = Readers([*quick_readers, SparkShapes(iceberg.spark)])
     trial.run(readers, report, report.mirror, rows)
+
+
+def test_spark_reads_past_an_excluded_time_column(lakemirror, readers, tmp_path):
+    schema = Schema(NestedField(1, "id", LongType()), NestedField(2, "t", TimeType()))
+    PlainIceberg(tmp_path, schema).table.append(pa.table({"id": [1], "t": [time(1)]}))
+
+    report = lakemirror.sync(tmp_path, "--to", "iceberg", "--exclude-column", "t")
+
+    assert report.codes == {"row-based-reads"}
+    readers.assert_rows(report.mirror, pa.table({"id": [1]}))

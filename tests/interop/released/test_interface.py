@@ -163,7 +163,7 @@ def test_report_keys(lakemirror, table, tmp_path, tmp_path_factory):
 
     run("sync", tmp_path / "absent")
     unsigned = HandwrittenTable(tmp_path / "unsigned")
-    run("sync", with_column(unsigned, "long", pa.array([1], pa.uint8())))
+    run("sync", with_column(unsigned, "long", pa.array([1], pa.uint32())))
 
     with serve(lakemirror, tmp_path, [table.path], "--name", "sales.*") as server:
         catalog = ["--catalog", server.url, "--name", "sales.people"]

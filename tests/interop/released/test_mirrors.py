@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.cli import Report
 from harness.delta_rs import DeltaRsTable
 from harness.files import actions, contents, writer_into
 from harness.iceberg_metadata import head
@@ -54,14 +55,20 @@ def case(request, quick_readers, quick_delta_readers):
         yield case
 
 
-def essence(report):
-    """What a report says of the mirror, without the wording of its findings, which may change."""
-    findings = [
+def lasting_findings(findings):
+    """Without their wording, and without those that later rules add or no longer raise."""
+    codes = {"binary-column", "char-column", "exists-default", "map-group-mapped", "not-mirrored"}
+    return sorted(
         (f["code"], f["effect"], f["readers"], f.get("column", ""), sorted(f.get("files", [])))
-        for f in report["findings"]
-    ]
+        for f in findings
+        if f["code"] in {*codes, "shredded-variant"}
+    )
+
+
+def essence(report):
+    """What a report says of the mirror."""
     keys = ("source", "mirror", "format", "position", "files")
-    return {key: report[key] for key in keys} | {"findings": sorted(findings)}
+    return {key: report[key] for key in keys} | {"findings": lasting_findings(report["findings"])}
 
 
 def versions(report):
@@ -84,7 +91,8 @@ def identity(report):
     return head(report.mirror)["table-uuid"]
 
 
-def test_a_released_mirror_is_up_to_date(lakemirror, case):
+def test_a_released_mirror_is_checked_again_once(lakemirror, case):
+    assert lakemirror.sync(*case.arguments)["commits"] == 1
     before = contents(TABLE)
 
     report = lakemirror.sync(*case.arguments, expect="up-to-date")
@@ -98,7 +106,8 @@ def test_a_released_mirror_is_up_to_date(lakemirror, case):
 def test_a_released_mirror_follows_later_commits(lakemirror, case):
     released = case.record["later"]["report"]
     case.unpack("later")
-    assert lakemirror.verify(*case.arguments, expect="behind")["lag"]["versions"] > 1
+    status = lakemirror.run("status", *case.arguments, "--json")
+    assert json.loads(status.stdout)["lag"]["versions"] > 1
 
     report = lakemirror.sync(*case.arguments)
 
@@ -109,7 +118,7 @@ def test_a_released_mirror_follows_later_commits(lakemirror, case):
 
 
 def test_a_released_mirror_keeps_its_history(lakemirror, case):
-    frozen = lakemirror.sync(*case.arguments, expect="up-to-date")
+    frozen = Report(case.record["frozen"]["report"])
     old_versions, old_identity = versions(frozen), identity(frozen)
     case.unpack("later")
 
@@ -132,8 +141,9 @@ def test_the_stored_state_goes_on_as_in_the_release(lakemirror, case):
         """Without what differs from run to run, keys added since, and the wording of findings."""
         ignored = ("nonce", "timestamp-ms", "enables-vectors")
         own = {k: v for k, v in state.get("own", {}).items() if k not in ignored}
-        codes = sorted(finding["code"] for finding in state.get("findings", []))
-        return state | {"own": own, "findings": codes, "tidied-ms": None}
+        findings = lasting_findings(state.get("findings", []))
+        added = dict.fromkeys(("rules", "surprised", "wrong-metadata", "tidied-ms"))
+        return state | added | {"own": own, "findings": findings}
 
     case.unpack("later")
 

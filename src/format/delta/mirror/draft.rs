@@ -14,16 +14,20 @@ use super::checkpoint::{CheckpointWriter, LARGE_COMMIT_FILES};
 use super::file_actions::{DataChange, FileActionWriter};
 use super::staged::StagedCommit;
 use super::state::{DeltaState, FirstCommit, VersionState};
-use super::table_actions::{self, DELETION_VECTORS, DomainMetadata, MirrorMetadata, TableAction};
+use super::table_actions::{
+    self, COLUMN_MAPPING, DELETION_VECTORS, DomainMetadata, MirrorMetadata, TableAction,
+    VARIANT_TYPE,
+};
 use super::vectors::{VectorFile, vector_directory};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::format::delta::actions::DeletionVectorDescriptor;
+use crate::format::delta::actions::{DeletionVectorDescriptor, Protocol};
 use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log;
 use crate::format::delta::paths::logged_path;
+use crate::format::delta::rules::table as rules;
 use crate::format::{Draft, DraftRequest, Mirror};
-use crate::model::{DataFile, FileId, State};
+use crate::model::{DataFile, FileId, Finding, State};
 use crate::parallel::{self, lock};
 use crate::storage::{Spool, Storage, Uploads};
 
@@ -259,6 +263,7 @@ impl Draft for CommitDraft<'_> {
 
     fn stage(self: Box<Self>, mut common: State) -> Result<()> {
         let delta = self.next_delta_state(&common);
+        add_findings_of_protocol(&delta.protocol, &mut common.findings);
         common.format_state = json!(delta);
         let state = VersionState { common, delta };
 
@@ -279,6 +284,19 @@ impl Draft for CommitDraft<'_> {
         mirror.staged = Some(StagedCommit { file, vectors, checkpoint });
         mirror.state = Some(state);
         Ok(())
+    }
+}
+
+/// A protocol keeps a feature that the table no longer needs, and some readers stop at that alone.
+fn add_findings_of_protocol(protocol: &Protocol, findings: &mut Vec<Finding>) {
+    let features = [
+        (COLUMN_MAPPING, &rules::COLUMN_MAPPING, &rules::COLUMN_MAPPING),
+        (VARIANT_TYPE, &rules::VARIANT_IN_DELTA, &rules::VARIANT_FEATURE),
+    ];
+    for (feature, while_in_use, afterwards) in features {
+        if protocol.has(feature) && findings.iter().all(|known| known.code != while_in_use.code) {
+            findings.push(afterwards.finding(format!("the mirror's protocol still has {feature}")));
+        }
     }
 }
 

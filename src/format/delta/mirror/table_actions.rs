@@ -16,7 +16,7 @@ use crate::model::{DataType, Schema, State};
 pub const COLUMN_MAPPING: &str = "columnMapping";
 pub const DELETION_VECTORS: &str = "deletionVectors";
 const TIMESTAMP_NTZ: &str = "timestampNtz";
-const VARIANT_TYPE: &str = "variantType";
+pub const VARIANT_TYPE: &str = "variantType";
 /// DuckDB knows this feature only by its preview name.
 const VARIANT_SHREDDING: &str = "variantShredding-preview";
 

@@ -83,6 +83,13 @@ fn check_fields(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: 
             let predicate = "differs from another column's name only in case";
             found.column(&table::NAMES_DIFFER_IN_CASE, path, predicate);
         }
+        let is_in_struct = path.len() > 1 || field.data_type == DataType::Struct;
+        if is_in_struct
+            && encoding.physical_names.contains_key(&field.id)
+            && path.iter().all(|outer| !outer.data_type.is_collection())
+        {
+            found.column(&table::RENAMED_STRUCT, path, "has another name in the files");
+        }
         if !encoding.partition_by.contains(&field.id) {
             check_names_in_files(field, path, &names_in_files, encoding, found);
         } else if follows_mapped_column(proposed.schema, encoding, field) {
@@ -248,7 +255,10 @@ fn check_facts(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &
             Fact::DeletedRows if !encoding.has_alphanumeric_vectors => {
                 found.file(&table::VECTOR_PREFIX, file, "has a deletion vector in _dv");
             }
-            Fact::DeletedRows if !encoding.partition_by.is_empty() || lacks_a_column(proposed) => {
+            Fact::DeletedRows
+                if !encoding.partition_by.is_empty()
+                    || (encoding.column_mapping.is_some() && lacks_a_column(proposed)) =>
+            {
                 let predicate = "has deleted rows, and not every column is read from the files";
                 found.file(&table::VECTOR_BESIDE_ABSENT, file, predicate);
             }

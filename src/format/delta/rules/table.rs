@@ -48,7 +48,7 @@ rules! {
         "The mirror's deletion vectors are in _dv, and Trino takes only letters and digits there"
         "Add trino to --readers, which moves them to dv.";
     VECTOR_BESIDE_ABSENT "vector-beside-absent-column" ReadError [Trino] .native
-        "A file has deleted rows, and the table has a partition column or a column that a file lacks"
+        "A file has deleted rows, and the table has a partition column or, under column mapping, a column that a file lacks"
         "Compact the source, so that no file has deleted rows.";
     PARTITION_TYPE "partition-type-in-trino" ReadError [Trino] .native
         "A partition column is a timestamp with a time zone, or binary"
@@ -57,9 +57,15 @@ rules! {
         "A timestamp with a time zone is not a whole millisecond, and is cut to one"
         "Have Trino read the Iceberg source, or leave the column out with --exclude-column.";
     COLUMN_MAPPING "column-mapping" ReadError [Polars] .native
-        "The mirror needs column mapping, since a column has another name in its files" REWRITE;
-    VARIANT_IN_DELTA "variant-in-delta" ReadError [Trino, Polars] .native
+        "The mirror has column mapping, or once had, since a column has another name in its files"
+        "Rewrite the table's files, and make a new mirror.";
+    RENAMED_STRUCT "renamed-struct-in-filter" ReadError [Clickhouse] .native .under_filter
+        "A struct, or a field of one, has another name in the files" REWRITE;
+    VARIANT_IN_DELTA "variant-in-delta" ReadError [Trino, Clickhouse, Polars] .native
         "The table has a variant column" EXCLUDE;
+    VARIANT_FEATURE "variant-feature" ReadError [Trino, Polars]
+        "The mirror once had a variant column, and its protocol keeps that feature"
+        "Make a new mirror.";
     UUID_AS_TEXT "uuid-as-text" WrongRows [Clickhouse]
         "A file marks a column as a uuid, which is read as its text and not as its bytes" EXCLUDE;
     BINARY_FILTER "binary-in-filter" ReadError [Clickhouse] .native .under_filter

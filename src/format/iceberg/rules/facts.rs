@@ -39,6 +39,10 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
                 "stores booleans as RLE, so Spark's vectorized reads are off",
             );
         }
+        Fact::TimeColumn => {
+            let predicate = "has a time column, so Spark's vectorized reads are off";
+            found.file(&table::ROW_BASED_READS, file, predicate);
+        }
         Fact::PathHasHash | Fact::PathHasQuestionMark => {
             found.file(&table::PATH_CHARACTER, file, "has ? or # in its path");
             if !file.is_local() {
@@ -48,8 +52,10 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
         Fact::ArrowHint(ArrowHint::Views) => {
             found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types");
         }
-        Fact::ArrowHint(ArrowHint::ZoneOrDecimalWidth | ArrowHint::Duration) => {
-            found.file(&table::ARROW_TYPE, file, "asks for an Arrow type that Iceberg lacks");
+        Fact::ArrowHint(
+            ArrowHint::ZoneOrDecimalWidth | ArrowHint::Duration | ArrowHint::ViewsInCollection,
+        ) => {
+            found.file(&table::ARROW_TYPE, file, "asks for an unusual Arrow type");
         }
         Fact::AboveMirror
         | Fact::AddedAndRemoved

@@ -74,7 +74,7 @@ rules! {
         "A file stores unsigned integers of 32 or 64 bits" REWRITE;
     LARGE_UNSIGNED "large-uint32" WrongRows [Pyiceberg, Spark]
         "A file stores unsigned 32-bit values of 2^31 or more: filters lose rows" REWRITE;
-    DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark]
+    DATE_AS_TIMESTAMP "date-as-timestamp" ReadError [Pyiceberg, Spark, Trino, Polars]
         "A file stores dates for a column that was widened to a timestamp" REWRITE;
     NARROW_DECIMAL "narrow-decimal" ReadError [Pyiceberg] .under_filter
         "A file stores a decimal with fewer digits than its column now has: a filter with a longer number fails"
@@ -112,7 +112,7 @@ rules! {
     TWO_LEVEL_LIST "two-level-list" ReadError [Spark]
         "A file stores a list in Parquet's two-level layout" REWRITE;
     ARROW_TYPE "arrow-type" ReadError [Pyiceberg]
-        "A footer asks Arrow for a duration, a decimal of another width than 128 bits, or a time zone other than UTC"
+        "A footer asks Arrow for a duration, a decimal of another width than 128 bits, a time zone other than UTC, or views inside a list or map"
         "Rewrite these files without their Arrow schema.";
     TIME "time-column" ReadError [Spark] .native "The table has a time column" EXCLUDE;
     UUID_FILTER "uuid-in-filter" WrongRows [Spark] .native .under_filter
@@ -142,7 +142,7 @@ rules! {
         "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
         NOTHING;
     ROW_BASED_READS "row-based-reads" Note []
-        "A file stores booleans as RLE, on which Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"
+        "A file stores booleans as RLE, or has a time column that the table may since have dropped. On those, Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"
         NOTHING;
     SOURCE_ROW_IDS "source-row-ids" Note []
         "Row lineage is not mirrored: a file holds the source's _row_id values, which the mirror may give to other rows too"

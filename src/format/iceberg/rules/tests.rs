@@ -292,7 +292,7 @@ fn layout_cases() -> Vec<Case> {
                 list("array"),
                 [two_level_ints],
             )),
-            &["nested-two-level-list"],
+            &["nested-two-level-list", "two-level-list"],
         ),
     ]
 }
