@@ -170,11 +170,11 @@ def test_shapes_in_an_iceberg_mirror(
     trial.run(readers, report, report.mirror, rows)
 
 
-def test_spark_reads_past_an_excluded_time_column(lakemirror, readers, tmp_path):
+@shows("time-column", "spark", error="Unsupported logical type: TIME")
+def test_an_excluded_time_column(lakemirror, trial, readers, tmp_path):
     schema = Schema(NestedField(1, "id", LongType()), NestedField(2, "t", TimeType()))
     PlainIceberg(tmp_path, schema).table.append(pa.table({"id": [1], "t": [time(1)]}))
 
     report = lakemirror.sync(tmp_path, "--to", "iceberg", "--exclude-column", "t")
 
-    assert report.codes == {"row-based-reads"}
-    readers.assert_rows(report.mirror, pa.table({"id": [1]}))
+    trial.run(readers, report, report.mirror, pa.table({"id": [1]}))

@@ -156,11 +156,10 @@ impl TableMetadata {
         set("gc.enabled", "false");
         // Without this, Spark answers MIN and MAX from bounds, which are not all exact.
         set("write.metadata.metrics.default", "counts");
-        // Spark's vectorized reader fails on some files, as a note then says, and on a shredded variant, which any file
+        // Spark's vectorized reader fails on RLE booleans, and on a shredded variant, which any file
         // with a variant may have. The property then stays, since older snapshots may need it.
-        let needs_row_based_reads =
-            findings.iter().any(|finding| finding.code == ROW_BASED_READS.code);
-        if needs_row_based_reads || schema.has(|field| field.data_type == DataType::Variant) {
+        let has_rle_booleans = findings.iter().any(|finding| finding.code == ROW_BASED_READS.code);
+        if has_rle_booleans || schema.has(|field| field.data_type == DataType::Variant) {
             set("read.parquet.vectorization.enabled", "false");
         }
     }

@@ -2,7 +2,7 @@
 
 use super::table;
 use crate::check::{Findings, ProposedMirror};
-use crate::model::{ArrowHint, ColumnResolution, Fact, Location};
+use crate::model::{ArrowHint, ColumnResolution, DataType, Fact, Location};
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
     for (fact, file) in &proposed.evidence.facts {
@@ -40,8 +40,9 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
             );
         }
         Fact::TimeColumn => {
-            let predicate = "has a time column, so Spark's vectorized reads are off";
-            found.file(&table::ROW_BASED_READS, file, predicate);
+            if !proposed.schema.has(|field| field.data_type == DataType::Time) {
+                found.file(&table::TIME, file, "has a time column that the mirror does not show");
+            }
         }
         Fact::PathHasHash | Fact::PathHasQuestionMark => {
             found.file(&table::PATH_CHARACTER, file, "has ? or # in its path");

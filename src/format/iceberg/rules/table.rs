@@ -114,7 +114,9 @@ rules! {
     ARROW_TYPE "arrow-type" ReadError [Pyiceberg]
         "A footer asks Arrow for a duration, a decimal of another width than 128 bits, a time zone other than UTC, or views inside a list or map"
         "Rewrite these files without their Arrow schema.";
-    TIME "time-column" ReadError [Spark] .native "The table has a time column" EXCLUDE;
+    TIME "time-column" ReadError [Spark] .native
+        "The table has a time column, or a file has one that is dropped or excluded"
+        "Drop the column, and rewrite the table's files.";
     UUID_FILTER "uuid-in-filter" WrongRows [Spark] .native .under_filter
         "A uuid column is compared with a file's bounds as signed numbers: filters lose rows"
         "Filter on an expression, such as lower(COLUMN), that is not pushed into the scan.";
@@ -142,7 +144,7 @@ rules! {
         "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
         NOTHING;
     ROW_BASED_READS "row-based-reads" Note []
-        "A file stores booleans as RLE, or has a time column that the table may since have dropped. On those, Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"
+        "A file stores booleans as RLE, on which Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"
         NOTHING;
     SOURCE_ROW_IDS "source-row-ids" Note []
         "Row lineage is not mirrored: a file holds the source's _row_id values, which the mirror may give to other rows too"
