@@ -35,6 +35,7 @@ mod model;
 mod options;
 mod parallel;
 mod parquet_file;
+mod repair;
 mod report;
 mod runtime;
 mod server;
@@ -49,12 +50,12 @@ mod watch;
 pub use config::Config;
 pub use error::public::Error;
 pub use lake::Lake;
-pub use model::{Condition, Effect, Finding, Format, History, Reader, Readers};
+pub use model::{Condition, Effect, Finding, Format, History, Reader, Readers, Repair};
 pub use options::{
     CommandOptions, Footers, LogFormat, Options, ServerOptions, Setting, Shard, Verifier,
     VerifyOptions,
 };
-pub use report::{Aspect, Difference, FilterTrial, Lag, Report, Status, Verification};
+pub use report::{Aspect, Copies, Difference, FilterTrial, Lag, Report, Status, Verification};
 pub use sql::Engine;
 
 pub use watch::Stop;

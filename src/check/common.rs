@@ -1,6 +1,6 @@
 //! Rules that hold whatever the mirror's format.
 
-use super::{Findings, Oddity, ProposedMirror, Rule, rules};
+use super::{Findings, Oddity, ProposedMirror, Rule, cast, rules};
 use crate::model::{
     ArrowHint, Codec, ColumnMatch, ColumnResolution, DataType, Fact, Field, FooterGroup, Location,
     Quirk, Schema,
@@ -18,6 +18,12 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
             DataType::Void | DataType::Other(_) => raise(&rules::UNSUPPORTED_TYPE),
             DataType::TimestampNtz => raise(&rules::ZONELESS_TIMESTAMP),
             _ => {}
+        }
+        if let Some(original) = &field.cast_from {
+            let stand_in = &field.data_type;
+            let meaning = cast::meaning(original, stand_in);
+            let predicate = format!("is cast from {original} to {stand_in}, and holds {meaning}");
+            found.column(&rules::CAST, path, &predicate);
         }
         if field.quirks.contains(&Quirk::Padded) {
             found.column(&rules::PADDED, path, "is a char(n), and its values are not padded");
@@ -60,7 +66,9 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
 
 fn check_absent_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {
     let ColumnMatch { field, path, .. } = *matched;
-    let rule = if field.data_type.is_nested() {
+    let rule = if field.default.is_some() {
+        &rules::DEFAULT_IGNORED
+    } else if field.data_type.is_nested() {
         &rules::NESTED_NULL
     } else if path.iter().all(|outer| !outer.data_type.is_collection()) {
         &rules::ABSENT_COLUMN
@@ -85,6 +93,7 @@ fn check_fact(schema: &Schema, fact: Fact, file: &Location, found: &mut Findings
                 file,
             );
         }
+        Fact::NotParquet => (&rules::NOT_PARQUET, "is an ORC or Avro file"),
         Fact::AddedAndRemoved => (
             &rules::ADDED_AND_REMOVED,
             "is both added and removed by one commit, and the mirror keeps it",

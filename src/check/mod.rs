@@ -1,6 +1,7 @@
 //! Works out the findings of a mirror: what cannot be mirrored, and which reader would misread what.
 //! Everything here is a pure function.
 
+mod cast;
 mod common;
 mod findings;
 mod plain;
@@ -8,13 +9,15 @@ pub mod rule;
 pub mod rules;
 mod snowflake;
 
+pub use cast::cast;
 pub use common::{has_dot_in_filterable_name, rules_for_oddity};
 pub use findings::Findings;
-pub use plain::{Oddity, describe_storage, is_readable_as, oddities};
+pub use plain::{Oddity, describe_storage, is_readable_as, oddities, plain_type};
 pub use rule::Rule;
 
 use crate::model::{
-    Encoding, Evidence, Finding, MirrorOptions, Reader, Readers, Schema, SourceSchema,
+    Condition, DataType, Encoding, Evidence, Field, Finding, MirrorOptions, Reader, Readers,
+    Schema, SourceSchema,
 };
 
 /// A mirror as it would be written, and what is known about the files that it would list.
@@ -47,6 +50,36 @@ pub trait FormatRules: Sync {
 
     /// Whether the source's metadata shows all files of which this finding is true.
     fn needs_no_footer(&self, _finding: &Finding) -> bool {
+        false
+    }
+
+    /// A stored finding as it stands once the table has other files too.
+    fn after_later_commit(&self, stored: &Finding) -> Finding {
+        stored.clone()
+    }
+
+    /// Whether a setting of its readers cures a finding, so that it is no reason to copy a file.
+    fn is_cured_by_setting(&self, finding: &Finding) -> bool {
+        finding.condition == Some(Condition::TimeZone)
+    }
+
+    /// Whether readers find columns by their field ids, so that a plain file must have them all.
+    fn needs_field_ids(&self) -> bool {
+        false
+    }
+
+    /// The name under which a copy stores the last field of `path`.
+    fn name_in_copy(&self, _encoding: &Encoding, path: &[&Field]) -> String {
+        path.last().map(|field| field.physical_name().to_owned()).unwrap_or_default()
+    }
+
+    /// The type that the mirror declares for a column, if its values need no cast for that.
+    fn declared_type(&self, data_type: &DataType) -> DataType {
+        data_type.clone()
+    }
+
+    /// Whether a mirror with these options lacks a type that the model has.
+    fn lacks_type(&self, _data_type: &DataType, _options: &MirrorOptions) -> bool {
         false
     }
 

@@ -37,6 +37,10 @@ pub enum Oddity {
     Nanoseconds,
     /// A timestamp that is marked as an instant in a column without a time zone, or the reverse.
     OtherZoneFlag,
+    /// Microseconds since midnight in a long column, as after `--cast`.
+    TimeAsLong,
+    /// Nanoseconds since 1970 in a long column, likewise.
+    NanosecondsAsLong,
     BytesAsString,
     EnumAsString,
     JsonAsString,
@@ -89,7 +93,8 @@ pub fn plain_type(data_type: &DataType) -> Option<ParquetType> {
         DataType::TimestampNanos => timestamp(TimeUnit::Nanos, true),
         DataType::TimestampNtzNanos => timestamp(TimeUnit::Nanos, false),
         DataType::String => ParquetType::String,
-        DataType::Binary | DataType::Geometry(_) | DataType::Geography(_) => ParquetType::Bytes,
+        DataType::Binary => ParquetType::Bytes,
+        DataType::Geometry(_) | DataType::Geography(_) => ParquetType::Geospatial,
         DataType::Fixed(length) => ParquetType::Fixed(length),
         DataType::Uuid => ParquetType::Uuid,
         DataType::Variant => ParquetType::Variant,
@@ -123,6 +128,11 @@ pub fn oddities(column: &FileColumn, data_type: &DataType) -> Option<Vec<Oddity>
             return Some(variant_oddities(column));
         }
         (stored, _) if *stored == plain => return Some(Vec::new()),
+        (Stored::Time(TimeUnit::Micros), Declared::Long) => Oddity::TimeAsLong,
+        (Stored::Timestamp { unit: TimeUnit::Nanos, .. }, Declared::Long) => {
+            Oddity::NanosecondsAsLong
+        }
+        (Stored::Bytes, Declared::Geometry(_) | Declared::Geography(_)) => return Some(Vec::new()),
         (Stored::Decimal { .. }, _) => return decimal_oddities(&column.parquet_type, &plain),
         (Stored::Timestamp { .. } | Stored::Int96, _) => {
             return timestamp_oddities(&column.parquet_type, &plain);

@@ -28,6 +28,9 @@ rules! {
     OPTION_CHANGED "option-changed" Untranslatable []
         "An option that shapes the mirror differs from the one stored in it"
         "Leave the option out to keep the stored value, or pass --rebuild to change it.";
+    NOT_PARQUET "not-parquet" Untranslatable []
+        "A data file is ORC or Avro"
+        "Set write.format.default=parquet, and rewrite the table's files.";
     DUPLICATE_FILE "duplicate-file" Untranslatable []
         "The source lists a data file twice"
         "Remove one of the entries, or rewrite the file.";
@@ -37,7 +40,8 @@ rules! {
         "A file lacks a column whose value is in its manifest, and the mirror cannot partition by it"
         REWRITE;
     UNSUPPORTED_TYPE "unsupported-type" Untranslatable []
-        "The mirror's format has no type with the same values and comparisons" EXCLUDE;
+        "The mirror's format has no type with the same values and comparisons"
+        "Pass --cast, with --repair if files must be copied for that, or leave the column out with --exclude-column.";
     MISSING_FIELD_IDS "missing-field-ids" Untranslatable []
         "A file has no field ids, and the source gives no other sure way to find its columns"
         "Rewrite the file through the table's own writer.";
@@ -91,6 +95,8 @@ rules! {
         EXCLUDE;
     ABSENT_COLUMN "column-absent-from-file" WrongRows [Clickhouse] .native .under_filter
         "A file lacks a column that was added later: IS NULL loses its rows" REWRITE;
+    DEFAULT_IGNORED "default-ignored" WrongRows [Clickhouse] .native
+        "A file lacks a column that has an initial default, which is read as null" REWRITE;
     ZONELESS_TIMESTAMP "zoneless-timestamp" WrongRows [Clickhouse] .native .outside_utc
         "A timestamp without a time zone is taken for an instant in UTC, and is shifted"
         "Run SET session_timezone = 'UTC' in ClickHouse.";
@@ -123,6 +129,8 @@ rules! {
     // Notes.
     PADDED "char-column" Note []
         "A char(n) column is a string in the mirror; only Spark's Delta reader pads it" NOTHING;
+    CAST "cast-column" Note []
+        "--cast has given a column a type that stands in for the one in the source" NOTHING;
     ADDED_AND_REMOVED "added-and-removed" Note []
         "One commit both adds and removes a file, so the source's readers disagree on whether it is live. The mirror keeps it"
         "Settle it in the source, by rewriting the file or by deleting its rows.";

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use indicatif::BinaryBytes;
 use lakemirror::{Report, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +35,18 @@ pub fn print_report(report: &Report, format: OutputFormat) {
 
 fn describe(report: &Report) -> String {
     let mut lines = vec![format!("{}: {}", report.source, headline(report))];
+    if let Some(copies) = &report.copies {
+        let mut line =
+            format!("copies: {} ({})", count(copies.files, "file"), BinaryBytes(copies.bytes));
+        if copies.files_written > 0 {
+            line += &format!(
+                "; wrote {} ({})",
+                copies.files_written,
+                BinaryBytes(copies.bytes_written)
+            );
+        }
+        lines.push(line);
+    }
     if let Some(name) = &report.published {
         lines.push(format!("in the catalog as {name}"));
     }

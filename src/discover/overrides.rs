@@ -7,7 +7,7 @@ use chrono_tz::TZ_VARIANTS;
 
 use crate::check::rules;
 use crate::error::{Error, Result};
-use crate::model::{History, Location, MirrorOptions, Readers, Relocations};
+use crate::model::{History, Location, MirrorOptions, Readers, Relocations, Repair};
 use crate::options::Options;
 use crate::storage::parse_user_location;
 
@@ -18,6 +18,8 @@ pub struct OptionOverrides {
     relocations: Option<Relocations>,
     format_version: Option<u8>,
     readers: Option<Readers>,
+    repair: Option<Repair>,
+    cast: bool,
     history: Option<History>,
     keep_versions: Option<u64>,
     keep_for_ms: Option<i64>,
@@ -43,6 +45,8 @@ impl OptionOverrides {
             relocations: relocations.map(|all| all.map(parse_relocation).collect()).transpose()?,
             format_version: options.format_version,
             readers: options.readers.clone(),
+            repair: options.repair,
+            cast: options.cast,
             history: options.history,
             keep_versions: options.keep_versions.map(u64::from),
             keep_for_ms: options.keep_for.map(millis),
@@ -67,6 +71,11 @@ impl OptionOverrides {
                 Some(given) => *given == Readers::default(),
                 None => stored.names_default_readers,
             },
+            repair: match self.repair {
+                Some(Repair::Off) if stored.repair.is_none() => None,
+                given => given.or(stored.repair),
+            },
+            cast: self.cast || stored.cast,
             history: self.history.unwrap_or(stored.history),
             keep_versions: self.keep_versions.or(stored.keep_versions),
             keep_for_ms: self.keep_for_ms.or(stored.keep_for_ms),

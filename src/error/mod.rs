@@ -93,6 +93,23 @@ impl Error {
         }
     }
 
+    /// A library's failure to decode `file`. If that came from our own reading or writing, which the
+    /// library has only passed on, this is the original error.
+    pub fn of_decoder(
+        file: &Location,
+        failure: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        let mut cause: Option<&(dyn std::error::Error + 'static)> = Some(&failure);
+        while let Some(current) = cause {
+            let passed_on = current.downcast_ref::<std::io::Error>().and_then(|io| io.get_ref());
+            if let Some(own) = passed_on.and_then(|inner| inner.downcast_ref::<Self>()) {
+                return own.clone();
+            }
+            cause = current.source();
+        }
+        Self::corrupt(file, failure)
+    }
+
     /// Whether a file is missing or corrupt, as opposed to unreachable.
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Missing(_) | Self::Corrupt { .. })

@@ -12,7 +12,8 @@ const FEATURES: &[(&str, &str)] = &[
     ("Partitions", "double-partition-value partition-after-mapped-column partition-type-in-trino"),
     (
         "Added columns and fields",
-        "column-absent-from-file exists-default struct-fields-differ map-struct-fields-replaced",
+        "column-absent-from-file exists-default default-ignored \
+         struct-fields-differ map-struct-fields-replaced",
     ),
     (
         "Renamed columns",
@@ -37,7 +38,8 @@ const FEATURES: &[(&str, &str)] = &[
     ),
     (
         "`binary`, `fixed`, `uuid` and `time`",
-        "binary-in-filter fixed-in-filter uuid-in-filter uuid-as-text time-column",
+        "binary-in-filter fixed-in-filter uuid-in-filter uuid-as-text time-column \
+         time-as-long time-as-long-in-clickhouse nanoseconds-as-long",
     ),
     (
         "`variant`",

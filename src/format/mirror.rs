@@ -4,12 +4,14 @@
 //! A commit makes all staged versions visible with one put-if-absent.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::source::{Source, VersionInfo};
 use crate::error::Result;
 use crate::model::{
-    Changes, DataFile, Encoding, FileId, Finding, Location, MirrorOptions, MirrorSchema, State,
+    Changes, CopyName, DataFile, Encoding, FileId, Finding, ListedCopy, Location, MirrorOptions,
+    MirrorSchema, State,
 };
 
 pub trait Mirror: Any + Send {
@@ -43,6 +45,12 @@ pub trait Mirror: Any + Send {
 
     /// Deletes those of the mirror's own files that have been unused for the grace period.
     fn collect_garbage(&self) -> Result<()>;
+
+    /// The copies of the versions that are kept, or that were the head within the grace period.
+    /// `None` if that cannot be told yet.
+    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+        Ok(None)
+    }
 
     /// The committed table as any reader finds it, without our state. It is a source whose only
     /// pending version is the head.
@@ -102,6 +110,11 @@ pub struct DraftRequest<'a> {
 pub trait Draft: Sync {
     /// How many deleted rows the mirror has for a changed file. `None` if it lacks the file.
     fn deleted_rows(&self, file: FileId) -> Option<u64>;
+
+    /// The copy that the mirror has for a changed file, if it has one.
+    fn listed_copy(&self, _file: FileId) -> Option<ListedCopy> {
+        None
+    }
 
     /// Adds files, or replaces the mirror's entries for them.
     fn add(&self, files: Vec<DataFile>) -> Result<()>;

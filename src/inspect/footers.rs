@@ -9,10 +9,11 @@ use super::value_facts::{ValueCheck, ValueInspector};
 use crate::check::{ValueChecks, is_readable_as};
 use crate::error::Result;
 use crate::model::{
-    DataFile, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType, Schema,
+    DataFile, DataFormat, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType,
+    Schema,
 };
 use crate::parallel::lock;
-use crate::parquet_file::ParquetFile;
+use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
 /// Reads each footer once, however many attempts a version takes.
@@ -32,6 +33,8 @@ pub struct Footer {
     pub schema: Arc<MatchedSchema>,
     pub rows: u64,
     size: u64,
+    /// See [`ParquetFile::footer_hash`].
+    pub hash: u64,
     pub facts: Box<[Fact]>,
     /// The columns whose statistics in the source's metadata it contradicts.
     contradicted: Box<[FieldId]>,
@@ -48,6 +51,12 @@ pub struct MatchedSchema {
     value_checked: Vec<(ValueCheck, FileColumn)>,
     /// The columns whose statistics can be compared with the footer's.
     comparable: Vec<ComparableColumn>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    Check,
+    Skip,
 }
 
 struct ComparableColumn {
@@ -98,33 +107,54 @@ impl<'a> FooterCache<'a> {
         if let Some(footer) = lock(&self.footers).get(&file.id) {
             return Ok(footer.clone());
         }
-        self.insert(file, &ParquetFile::open(self.storage, &file.location)?)
+        let parquet =
+            ParquetFile::open_as(self.storage, &file.location, file.format, Extent::Schema)?;
+        self.insert(file, &parquet)
+    }
+
+    /// Makes a file's entry describe its copy.
+    pub fn point_to_copy(&self, file: &mut DataFile, copy: &ParquetFile) -> Result<()> {
+        file.location = copy.location.clone();
+        file.format = DataFormat::Parquet;
+        self.describe(file, copy, Values::Skip)?.correct(file);
+        Ok(())
     }
 
     /// Adds the footer of a file that the caller has opened already.
     pub fn insert(&self, file: &DataFile, parquet: &ParquetFile) -> Result<Footer> {
         self.read_count.fetch_add(1, Relaxed);
+        let mut footer = self.describe(file, parquet, Values::Check)?;
+        if file.format != DataFormat::Parquet {
+            // Only its schema has been converted, so its entry is believed until it is copied.
+            footer.rows = file.rows.unwrap_or(0);
+            footer.size = file.size;
+            footer.contradicted = Box::default();
+        }
+        lock(&self.footers).insert(file.id, footer.clone());
+        Ok(footer)
+    }
+
+    fn describe(&self, file: &DataFile, parquet: &ParquetFile, values: Values) -> Result<Footer> {
         let file_schema = parquet.file_schema();
         let schema = lock(&self.matched_schemas)
             .entry(file_schema)
             .or_insert_with_key(|file_schema| Arc::new(self.match_schema(file_schema)))
             .clone();
         let mut facts = Vec::from_iter(parquet.storage_facts());
-        for (check, column) in &schema.value_checked {
+        for (check, column) in schema.value_checked.iter().filter(|_| values == Values::Check) {
             facts.extend(check.run(parquet, file, column)?);
         }
         let contradicted =
             schema.comparable.iter().filter(|column| column.contradicts(file, parquet));
         let contradicted = contradicted.map(|column| column.id).collect();
-        let footer = Footer {
+        Ok(Footer {
             schema,
             contradicted,
             rows: parquet.rows(),
             size: parquet.size,
+            hash: parquet.footer_hash,
             facts: facts.into(),
-        };
-        lock(&self.footers).insert(file.id, footer.clone());
-        Ok(footer)
+        })
     }
 
     fn match_schema(&self, file_schema: &FileSchema) -> MatchedSchema {

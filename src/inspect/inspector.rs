@@ -1,7 +1,7 @@
 //! Inspects the files of one scan as they stream past.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use super::footers::{Footer, FooterCache, MatchedSchema};
 use super::metadata_facts;
@@ -98,11 +98,37 @@ impl<'a> FileInspector<'a> {
         parallel::for_each(files, width, |file| {
             let footer = self.footers.get(file)?;
             let was_wrong = footer.correct(file);
+            let group = self.group_with(file, &footer);
             let mut seen = lock(&self.seen);
             seen.metadata_was_wrong |= was_wrong;
-            seen.record_footer(file, &footer);
+            seen.record_group(group);
             Ok(())
         })
+    }
+
+    /// What is known of one inspected file, and the hash of its footer.
+    pub fn group_of(&self, file: &DataFile) -> Result<(FooterGroup, u64)> {
+        let footer = self.footers.get(file)?;
+        Ok((self.group_with(file, &footer), footer.hash))
+    }
+
+    fn group_with(&self, file: &DataFile, footer: &Footer) -> FooterGroup {
+        let mut facts = footer.facts.to_vec();
+        metadata_facts::find(file, self.footers.schema, self.mirror_root, |fact| facts.push(fact));
+        facts.sort_unstable();
+        facts.dedup();
+        let MatchedSchema { file_schema, present, .. } = &*footer.schema;
+        let absent =
+            file.partition.iter().filter(|(id, value)| value.is_some() && !present.contains(id));
+        FooterGroup {
+            file_schema: file_schema.clone(),
+            constants: absent.map(|(id, _)| *id).collect(),
+            facts,
+            files: 1,
+            rows: footer.rows,
+            bytes: file.size,
+            example_file: file.location.clone(),
+        }
     }
 }
 
@@ -120,33 +146,20 @@ impl Seen {
         self.facts.entry(fact).or_insert_with(|| file.location.clone());
     }
 
-    fn record_footer(&mut self, file: &DataFile, footer: &Footer) {
-        for fact in &footer.facts {
-            self.record_fact(*fact, file);
+    fn record_group(&mut self, new: FooterGroup) {
+        for fact in &new.facts {
+            self.facts.entry(*fact).or_insert_with(|| new.example_file.clone());
         }
-        let MatchedSchema { file_schema, present, .. } = &*footer.schema;
-        let constants: Vec<_> = file
-            .partition
-            .iter()
-            .filter(|(id, value)| value.is_some() && !present.contains(id))
-            .map(|(id, _)| *id)
-            .collect();
-        let is_its_group = |group: &&mut FooterGroup| {
-            Arc::ptr_eq(&group.file_schema, file_schema) && group.constants == constants
-        };
-        let Some(group) = self.footer_groups.iter_mut().find(is_its_group) else {
-            self.footer_groups.push(FooterGroup {
-                file_schema: file_schema.clone(),
-                constants,
-                rows: footer.rows,
-                example_file: file.location.clone(),
-            });
+        let Some(group) = self.footer_groups.iter_mut().find(|group| group.is_like(&new)) else {
+            self.footer_groups.push(new);
             return;
         };
-        group.rows = group.rows.saturating_add(footer.rows);
+        group.files += new.files;
+        group.rows = group.rows.saturating_add(new.rows);
+        group.bytes = group.bytes.saturating_add(new.bytes);
         // The least path is the example, so that it does not depend on the order of threads.
-        if file.location < group.example_file {
-            group.example_file.clone_from(&file.location);
+        if new.example_file < group.example_file {
+            group.example_file = new.example_file;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What is unusual about a file's path and partition values. No footer is needed for this.
 
 use crate::model::text::{MICROS_PER_DAY, PLAIN_DAYS};
-use crate::model::{DataFile, DataType, Fact, FieldId, Location, Schema, Value};
+use crate::model::{DataFile, DataFormat, DataType, Fact, FieldId, Location, Schema, Value};
 
 /// Calls `record` with each fact that holds for `file` in a mirror at `mirror_root`.
 pub fn find(
@@ -15,9 +15,11 @@ pub fn find(
         if !file.location.shares_bucket_with(mirror_root) {
             record(Fact::OtherBucket);
         }
-    } else if !file.location.strip_prefix(&**mirror_root).is_some_and(|rest| rest.starts_with('/'))
-    {
+    } else if file.location.is_local() && file.location.path_below(mirror_root).is_none() {
         record(Fact::AboveMirror);
+    }
+    if file.format != DataFormat::Parquet {
+        record(Fact::NotParquet);
     }
     if !file.deleted.rows.is_empty() {
         record(Fact::DeletedRows);

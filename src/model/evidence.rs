@@ -15,20 +15,35 @@ pub struct Evidence {
     pub facts: BTreeMap<Fact, Location>,
 }
 
-/// Files whose footers have the same schema.
-#[derive(Debug, Clone)]
+/// Files whose footers have the same schema, and of which the same facts hold.
+#[derive(Debug, Clone, Default)]
 pub struct FooterGroup {
     pub file_schema: Arc<FileSchema>,
     /// The columns that these files lack, and for which they have a partition value that is not null.
     pub constants: Vec<FieldId>,
+    /// Sorted.
+    pub facts: Vec<Fact>,
+    pub files: u64,
     /// The rows in all of them.
     pub rows: u64,
+    pub bytes: u64,
     pub example_file: Location,
+}
+
+impl FooterGroup {
+    /// Whether both belong in one group. Equal schemas of one scan are one allocation.
+    pub fn is_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.file_schema, &other.file_schema)
+            && self.constants == other.constants
+            && self.facts == other.facts
+    }
 }
 
 /// Something unusual about a file's path or values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fact {
+    /// The file is ORC or Avro.
+    NotParquet,
     PathHasQuestionMark,
     PathHasHash,
     /// No path relative to the mirror's directory reaches the file.
@@ -90,7 +105,6 @@ pub enum Codec {
 pub enum ArrowHint {
     /// String or binary views.
     Views,
-    ViewsInCollection,
     /// A timestamp in another zone than UTC, or a decimal of another width than 128 bits.
     ZoneOrDecimalWidth,
     Date64OrFixedList,

@@ -4,13 +4,22 @@ use roaring::RoaringTreemap;
 
 use super::{FieldId, Location, Value};
 
+/// The format of a data file, or of a file of deleted positions or keys.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum DataFormat {
+    Parquet,
+    Orc,
+    Avro,
+}
+
 /// A live data file.
 #[derive(Debug, Clone)]
 pub struct DataFile {
     /// Which of the source's files this is. [`Changes`] and mirrors match files by it.
     pub id: FileId,
-    /// Where readers find its bytes.
+    /// Where readers find its bytes. That is a copy, once the file has been repaired.
     pub location: Location,
+    pub format: DataFormat,
     pub size: u64,
     /// Rows in the file, deleted ones included. A mirror only gets files whose count is known.
     pub rows: Option<u64>,
@@ -28,6 +37,7 @@ impl DataFile {
         Self {
             id: FileId::of(&location),
             location,
+            format: DataFormat::Parquet,
             size,
             rows: None,
             partition: Vec::new(),
@@ -73,8 +83,15 @@ pub struct FileId([u64; 2]);
 
 impl FileId {
     pub fn of(source_path: &str) -> Self {
-        let hash = twox_hash::XxHash3_128::oneshot(source_path.as_bytes());
+        Self::from_bits(twox_hash::XxHash3_128::oneshot(source_path.as_bytes()))
+    }
+
+    pub(super) fn from_bits(hash: u128) -> Self {
         Self([(hash >> 64) as u64, hash as u64])
+    }
+
+    pub(super) fn to_bits(self) -> u128 {
+        u128::from(self.0[0]) << 64 | u128::from(self.0[1])
     }
 
     /// Its first 32 bits. Path indexes store these, so the hash must never change.

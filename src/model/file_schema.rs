@@ -53,6 +53,8 @@ pub enum ParquetType {
     /// Bytes of this length.
     Fixed(u32),
     Uuid,
+    /// Bytes that are annotated as a geometry or a geography.
+    Geospatial,
     /// Any other annotation, by its name.
     Other(String),
     Null,
@@ -108,6 +110,15 @@ impl FileColumn {
         }
     }
 
+    /// The positions of its leaves among the file's.
+    pub fn leaves(&self) -> Vec<usize> {
+        let is_group = matches!(self.parquet_type, ParquetType::Struct | ParquetType::Variant);
+        if self.children.is_empty() && !is_group {
+            return vec![self.leaf];
+        }
+        self.children.iter().flat_map(Self::leaves).collect()
+    }
+
     /// Whether it is a variant that stores some of its values in typed columns.
     pub fn is_shredded(&self) -> bool {
         self.children.iter().any(|part| part.name == "typed_value")
@@ -133,9 +144,11 @@ impl FileColumn {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct FileSchema {
     pub columns: Vec<FileColumn>,
+    /// Whether the file is a copy, whose field ids are the mirror's whatever the source goes by.
+    pub is_copy: bool,
 }
 
 /// A visible field, and the column that one file has for it.
@@ -239,6 +252,7 @@ impl FileSchema {
 
     fn lookup(&self, schema: &Schema) -> Lookup {
         match schema.resolution {
+            _ if self.is_copy => Lookup::Id,
             ColumnResolution::Name => Lookup::PhysicalNameInAnyCase,
             _ if self.has_ids() => Lookup::Id,
             ColumnResolution::IdThenPosition => Lookup::LogicalName,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Readers, RefusalPolicy, Relocations};
+use super::{Readers, RefusalPolicy, Relocations, Repair};
 
 const DEFAULT_GRACE_PERIOD_MS: i64 = 3_600_000;
 
@@ -30,6 +30,8 @@ pub struct MirrorOptions {
     pub readers: Readers,
     /// Whether the user gave `--readers` with the very list that is its default.
     pub names_default_readers: bool,
+    pub repair: Option<Repair>,
+    pub cast: bool,
     pub history: History,
     pub keep_versions: Option<u64>,
     pub keep_for_ms: Option<i64>,
@@ -37,6 +39,10 @@ pub struct MirrorOptions {
 }
 
 impl MirrorOptions {
+    pub fn repairs(&self) -> bool {
+        matches!(self.repair, Some(Repair::Needed | Repair::All))
+    }
+
     /// Which findings stop a sync without `--strict`, which mirrors do not store.
     pub fn refusal_policy(&self) -> RefusalPolicy<'_> {
         let mut policy = RefusalPolicy::of(&self.readers);

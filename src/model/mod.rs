@@ -1,5 +1,7 @@
 //! The vocabulary that all formats share. Nothing here does I/O or reads the clock.
 
+mod copy;
+mod default_value;
 pub mod deletion_vector;
 mod evidence;
 mod evolution;
@@ -15,9 +17,13 @@ mod state;
 pub mod text;
 mod value;
 
+pub use copy::{CopyName, CopyTotals, ListedCopy, Repair};
+pub use default_value::parse_default;
 pub use evidence::{ArrowHint, Codec, Evidence, Fact, FooterGroup};
 pub use evolution::{Evolution, MirrorSchema, SourceSchema};
-pub use file::{Changes, ColumnStats, DataFile, DeletedRows, FileChange, FileId, FileMap};
+pub use file::{
+    Changes, ColumnStats, DataFile, DataFormat, DeletedRows, FileChange, FileId, FileMap,
+};
 pub use file_schema::{ColumnMatch, DecimalStorage, FileColumn, FileSchema, ParquetType, TimeUnit};
 pub use finding::{Condition, Effect, Finding, Reader, Readers, RefusalPolicy};
 pub use format::Format;

@@ -157,6 +157,8 @@ pub struct Field {
     pub id: FieldId,
     pub name: String,
     pub data_type: DataType,
+    /// Its type in the source, if `--cast` has given it a stand-in.
+    pub cast_from: Option<DataType>,
     pub children: Vec<Field>,
     pub required: bool,
     /// Its names in data files, according to the source's column mapping or name mapping.
@@ -176,6 +178,7 @@ impl Field {
             id: FieldId::UNASSIGNED,
             name: name.to_owned(),
             data_type,
+            cast_from: None,
             children: Vec::new(),
             required: false,
             physical_names: Vec::new(),
@@ -310,6 +313,12 @@ impl Schema {
         found
     }
 
+    pub fn has_field_with_role(&self, role: Role) -> bool {
+        let mut found = false;
+        for_each_field(&self.fields, &mut |field| found |= field.role == role);
+        found
+    }
+
     /// Whether it has a visible field that is not visible in `earlier`.
     pub fn has_fields_beyond(&self, earlier: &Schema) -> bool {
         let mut earlier_ids = HashSet::new();
@@ -329,6 +338,28 @@ impl Schema {
     /// or if it is the last visible one of its struct.
     pub fn exclude(&mut self, path: &str) -> bool {
         exclude_below(&mut self.fields, &DataType::Struct, path)
+    }
+
+    /// Gives each field the type that `stand_in` has for its own, if any.
+    pub fn cast(&mut self, stand_in: impl Fn(&DataType) -> Option<DataType>) {
+        for_each_field_mut(&mut self.fields, &mut |field| {
+            if let Some(data_type) = stand_in(&field.data_type) {
+                field.cast_from = Some(std::mem::replace(&mut field.data_type, data_type));
+                // Files have the old type, and only their footers show what that does to readers.
+                self.files_may_differ = true;
+            }
+        });
+    }
+
+    /// The top-level column that a dotted path begins with.
+    pub fn column_of_path(&self, dotted_path: &str) -> Option<&Field> {
+        let exact = self.columns().find(|column| column.name == dotted_path);
+        exact.or_else(|| {
+            self.columns().find(|column| {
+                let rest = dotted_path.strip_prefix(&column.name);
+                column.data_type.is_nested() && rest.is_some_and(|rest| rest.starts_with('.'))
+            })
+        })
     }
 
     /// Hides the fields that `previous` excluded, even if they have been renamed since.

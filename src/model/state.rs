@@ -4,7 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Field, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema, Schema};
+use super::{
+    CopyTotals, Field, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema, Schema,
+};
 
 const DEFAULT_KEPT_VERSIONS: u64 = 100;
 const DEFAULT_KEEP_FOR_MS: i64 = 7 * 24 * 3_600_000;
@@ -21,6 +23,8 @@ pub struct State {
     pub encoding: Encoding,
     /// The number of live data files.
     pub files: u64,
+    /// Those of them that are copies.
+    pub copies: CopyTotals,
     /// Whether a footer contradicted the metadata, or a finding warns about files. A sample of
     /// footers is then not enough.
     pub needs_all_footers: bool,

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::model::{Format, History, Readers};
+use crate::model::{Format, History, Readers, Repair};
 pub use command::{CommandOptions, LogFormat};
 pub use server::ServerOptions;
 pub use setting::Setting;
@@ -67,6 +67,16 @@ pub struct Options {
     #[arg(long, help_heading = "Mirror")]
     #[serde(deserialize_with = "de::switch")]
     pub strict: bool,
+
+    /// Keep a corrected copy of each data file that needs one, and share the others
+    #[arg(long, value_name = "WHICH", num_args = 0..=1, require_equals = true, default_missing_value = "needed", help_heading = "Mirror")]
+    #[serde(deserialize_with = "de::choice")]
+    pub repair: Option<Repair>,
+
+    /// Give each type that the mirror's format lacks a stand-in that loses nothing
+    #[arg(long, help_heading = "Mirror")]
+    #[serde(deserialize_with = "de::switch")]
+    pub cast: bool,
 
     /// Leave this column, or this a.b field, out of the mirror. Repeatable
     #[arg(long, value_name = "PATH", help_heading = "Mirror")]

@@ -17,6 +17,8 @@ impl Options {
             history: top.history.or(base.history),
             readers: top.readers.or(base.readers),
             strict: top.strict || base.strict,
+            repair: top.repair.or(base.repair),
+            cast: top.cast || base.cast,
             exclude_column: non_empty_or(top.exclude_column, base.exclude_column),
             rebuild: top.rebuild || base.rebuild,
             takeover: top.takeover || base.takeover,

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use crate::model::{Format, History};
+use crate::model::{Format, History, Repair};
 
 impl ValueEnum for Format {
     fn value_variants<'a>() -> &'a [Self] {
@@ -29,6 +29,26 @@ impl ValueEnum for History {
                 .help("Begin at the newest version, and expire old snapshots"),
             Self::All => PossibleValue::new("all")
                 .help("Begin at the oldest version that can be read, and keep every snapshot"),
+        })
+    }
+}
+
+impl ValueEnum for Repair {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Needed, Self::All, Self::Off]
+    }
+
+    /// The aliases let a config file say `repair: true`.
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Needed => PossibleValue::new("needed")
+                .aliases(["true", "True", "TRUE"])
+                .help("Those that cannot be mirrored as they are, or that a reader would misread"),
+            Self::All => PossibleValue::new("all")
+                .help("Every file that is not plain, or that lies outside a --target"),
+            Self::Off => PossibleValue::new("off")
+                .aliases(["false", "False", "FALSE"])
+                .help("None. This turns off a stored --repair"),
         })
     }
 }

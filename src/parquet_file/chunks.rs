@@ -86,7 +86,7 @@ impl Chunks {
             let last = range.end.min(end.max(first + request));
             // Free the old bytes before the new ones arrive.
             buffer.bytes = Bytes::new();
-            match file.storage.get_range(&file.location, first..last) {
+            match file.content.get_range(&file.location, first..last) {
                 Ok(bytes) => *buffer = Buffer { start: first, bytes },
                 Err(error) => {
                     *lock(storage_error) = Some(error);

@@ -41,11 +41,6 @@ fn hint(arrow_type: &ArrowType) -> Option<ArrowHint> {
     const NAMES_OF_UTC: [&str; 4] = ["UTC", "+00:00", "Etc/UTC", "Z"];
     match arrow_type {
         ArrowType::Utf8View | ArrowType::BinaryView => Some(ArrowHint::Views),
-        ArrowType::List(inner) | ArrowType::LargeList(inner) | ArrowType::Map(inner, _)
-            if has_views(inner.data_type()) =>
-        {
-            Some(ArrowHint::ViewsInCollection)
-        }
         ArrowType::Timestamp(_, Some(zone)) if !NAMES_OF_UTC.contains(&&**zone) => {
             Some(ArrowHint::ZoneOrDecimalWidth)
         }
@@ -55,13 +50,6 @@ fn hint(arrow_type: &ArrowType) -> Option<ArrowHint> {
         ArrowType::Date64 | ArrowType::FixedSizeList(..) => Some(ArrowHint::Date64OrFixedList),
         ArrowType::Duration(_) => Some(ArrowHint::Duration),
         _ => None,
-    }
-}
-
-fn has_views(arrow_type: &ArrowType) -> bool {
-    match arrow_type {
-        ArrowType::Struct(fields) => fields.iter().any(|field| has_views(field.data_type())),
-        other => hint(other) == Some(ArrowHint::Views),
     }
 }
 

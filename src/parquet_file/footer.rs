@@ -1,33 +1,43 @@
 //! What a data file's footer tells about it.
 
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as Unit, Type as Physical};
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::{Type, TypePtr};
 
 use super::values::Cell;
 use super::{ParquetFile, ValueSummary};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{
     DataType, DecimalStorage, FieldId, FileColumn, FileSchema, ParquetType, TimeUnit,
 };
+
+/// The key in a footer by which a copy names its original.
+pub const COPY_KEY: &str = "lakemirror.original";
 
 impl ParquetFile {
     pub fn file_schema(&self) -> FileSchema {
         FileSchema {
             columns: columns(self.metadata.file_metadata().schema().get_fields(), 0, &mut 0),
+            is_copy: self.footer_value(COPY_KEY).is_some(),
         }
+    }
+
+    /// One of the footer's own pairs. A key without a value has the empty one.
+    pub fn footer_value(&self, key: &str) -> Option<&str> {
+        let pairs = self.metadata.file_metadata().key_value_metadata()?;
+        Some(pairs.iter().find(|pair| pair.key == key)?.value.as_deref().unwrap_or_default())
     }
 
     /// Whether Spark wrote the columns of this type in its legacy calendar, which is partly Julian.
     pub fn has_legacy_calendar(&self, parquet_type: &ParquetType) -> bool {
-        let pairs = self.metadata.file_metadata().key_value_metadata();
-        let find = |key| pairs.and_then(|pairs| pairs.iter().find(|pair| pair.key == key));
         let (flag, first_modern_version) = match parquet_type {
             ParquetType::Int96 => ("org.apache.spark.legacyINT96", "3.1"),
             _ => ("org.apache.spark.legacyDateTime", "3.0"),
         };
-        let version = find("org.apache.spark.version").and_then(|pair| pair.value.as_deref());
-        find(flag).is_some() || version.is_some_and(|version| version < first_modern_version)
+        let version = self.footer_value("org.apache.spark.version");
+        self.footer_value(flag).is_some()
+            || version.is_some_and(|version| version < first_modern_version)
     }
 
     /// Whether a struct, list or map is null in some row in which its parent is not.
@@ -61,6 +71,21 @@ impl ParquetFile {
             }
         }
         Ok(false)
+    }
+
+    /// A file that has lost bytes before its footer would otherwise pass until its pages are read.
+    pub fn check_chunks_are_inside(&self) -> Result<()> {
+        let mut chunks = self.metadata.row_groups().iter().flat_map(|group| group.columns());
+        let is_outside = |chunk: &ColumnChunkMetaData| {
+            let start = chunk.dictionary_page_offset().filter(|offset| *offset > 0);
+            let start = start.unwrap_or(chunk.data_page_offset());
+            let length = chunk.compressed_size();
+            start < 0 || length < 0 || start.saturating_add(length) as u64 > self.size
+        };
+        if chunks.any(is_outside) {
+            return Err(Error::corrupt(&self.location, "a column lies outside the file"));
+        }
+        Ok(())
     }
 
     /// The bytes that a leaf takes in the file.
@@ -158,6 +183,9 @@ fn primitive(node: &Type) -> ParquetType {
     match info.logical_type_ref() {
         Some(LogicalType::Unknown) => return ParquetType::Null,
         Some(LogicalType::Uuid) => return ParquetType::Uuid,
+        Some(LogicalType::Geometry(_) | LogicalType::Geography(_)) => {
+            return ParquetType::Geospatial;
+        }
         Some(LogicalType::Float16) => return ParquetType::Other("float16".into()),
         Some(LogicalType::Time(time)) => return ParquetType::Time(time_unit(&time.unit)),
         Some(LogicalType::Timestamp(timestamp)) => {

@@ -1,11 +1,17 @@
-//! Reads the footer and chosen columns of a Parquet file in storage.
+//! Reads the footer and chosen columns of a Parquet file in storage. An ORC or Avro file is read as
+//! the Parquet file that it converts to.
 
 mod chunks;
 mod encodings;
 mod footer;
+mod foreign;
+mod sequential;
 mod values;
 
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
@@ -22,9 +28,12 @@ use parquet::schema::types::ColumnDescPtr;
 use crate::check::rules;
 use crate::error::{Error, InFile, Result};
 use crate::model::Location;
-use crate::parallel::{Stream, catch_panic, lazy};
-use crate::storage::Storage;
+use crate::parallel::{Stream, catch_panic, lazy, lock};
+use crate::storage::{Part, Storage};
 use chunks::Chunks;
+pub use footer::COPY_KEY;
+pub use foreign::Extent;
+pub use sequential::Sequential;
 pub use values::ValueSummary;
 
 /// Enough for the footer of most files, and all of a small one.
@@ -32,19 +41,49 @@ const TAIL_LENGTH: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct ParquetFile {
-    storage: Storage,
+    content: Content,
     pub location: Location,
     pub size: u64,
+    /// When the file in storage was written.
+    pub modified_ms: i64,
     pub metadata: Arc<ParquetMetaData>,
+    /// Tells it from another file that has had the same path.
+    pub footer_hash: u64,
     /// The last bytes of the file, which were fetched for its footer.
     tail: Bytes,
+}
+
+#[derive(Clone)]
+enum Content {
+    Stored(Storage),
+    /// A temporary file, to which a file of another format has been converted.
+    Converted(Arc<Mutex<File>>),
+}
+
+impl Content {
+    fn get_range(&self, location: &Location, range: Range<u64>) -> Result<Bytes> {
+        let mut file = match self {
+            Self::Stored(storage) => return storage.get_range(location, range),
+            Self::Converted(file) => lock(file),
+        };
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let read =
+            file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes));
+        read.map_err(|cause| {
+            Error::storage(format!("cannot read the converted {location}"), cause)
+        })?;
+        Ok(bytes.into())
+    }
 }
 
 impl ParquetFile {
     pub fn open(storage: &Storage, location: &Location) -> Result<Self> {
         let end = storage.get_end(location, TAIL_LENGTH)?;
-        let size = end.size;
-        let tail = end.bytes;
+        Self::from_end(Content::Stored(storage.clone()), location, end)
+    }
+
+    fn from_end(content: Content, location: &Location, end: Part) -> Result<Self> {
+        let Part { size, bytes: tail, modified_ms } = end;
         let no_footer = || Error::corrupt(location, "it does not end in a Parquet footer");
         let footer_tail = FooterTail::try_new(tail.last_chunk().ok_or_else(no_footer)?);
         let footer_tail = footer_tail.map_err(|_| no_footer())?;
@@ -56,17 +95,24 @@ impl ParquetFile {
             Some(start) => tail.slice(start..start + length),
             None => {
                 let start = size.checked_sub(length as u64 + 8).ok_or_else(no_footer)?;
-                storage.get_range(location, start..size - 8)?
+                content.get_range(location, start..size - 8)?
             }
         };
         let metadata = run_decoder(location, || ParquetMetaDataReader::decode_metadata(&footer))?;
         Ok(Self {
-            storage: storage.clone(),
+            content,
             location: location.clone(),
             size,
+            modified_ms,
             metadata: Arc::new(metadata),
+            footer_hash: twox_hash::XxHash3_64::oneshot(&footer),
             tail,
         })
+    }
+
+    /// Reads some of its bytes in order.
+    pub fn bytes(&self, range: Range<u64>) -> Sequential {
+        Sequential::new(self.content.clone(), self.location.clone(), range)
     }
 
     pub fn rows(&self) -> u64 {

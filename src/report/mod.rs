@@ -5,7 +5,7 @@ mod verification;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::model::{Finding, Format, State};
+use crate::model::{CopyTotals, Finding, Format, State};
 pub use verification::{Aspect, Difference, FilterTrial, Verification};
 
 /// How a sync of one table ended.
@@ -47,6 +47,20 @@ pub struct Lag {
     pub seconds: u64,
 }
 
+/// A mirror's own copies of data files.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Copies {
+    /// How many of the mirror's live files are copies, or in a dry run would be.
+    pub files: u64,
+    /// Their size. A dry run gives that of their originals.
+    pub bytes: u64,
+    /// How many copies this sync wrote.
+    pub files_written: u64,
+    /// Their size.
+    pub bytes_written: u64,
+}
+
 /// What `--json` prints for a table.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -65,6 +79,9 @@ pub struct Report {
     pub commits: u64,
     /// The mirror's live data files.
     pub files: u64,
+    /// With `--repair`: those of them that are copies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<Copies>,
     /// The Parquet footers that this sync read.
     pub footers_read: u64,
     /// What holds for the mirror, and what stopped the sync if it was refused.
@@ -96,6 +113,7 @@ impl Report {
             position: None,
             commits: 0,
             files: 0,
+            copies: None,
             footers_read: 0,
             findings: Vec::new(),
             published: None,
@@ -117,7 +135,22 @@ impl Report {
     pub(crate) fn describe(&mut self, state: &State, notes: &[Finding]) {
         self.position = Some(state.position.version.clone());
         self.files = state.files;
+        if state.options.repairs() {
+            let copies = self.copies.get_or_insert_default();
+            copies.files = state.copies.files;
+            copies.bytes = state.copies.bytes;
+        } else {
+            self.copies = None;
+        }
         self.findings = [&state.findings[..], notes].concat();
+    }
+
+    pub(crate) fn count_written(&mut self, written: CopyTotals) {
+        if written.files > 0 {
+            let copies = self.copies.get_or_insert_default();
+            copies.files_written += written.files;
+            copies.bytes_written += written.bytes;
+        }
     }
 
     /// Marks the report as refused or failed. Only the first failure's message is kept.

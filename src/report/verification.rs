@@ -77,6 +77,8 @@ pub enum Aspect {
     Rows,
     /// The rows that a reader returns under a filter.
     Filter,
+    /// The values in a copy that `--repair` made.
+    Copy,
 }
 
 /// One way in which a mirror is not its source.

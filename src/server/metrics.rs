@@ -73,6 +73,15 @@ impl Collector for Metrics {
         self.per_table(out, "files", "Live data files in the mirror.", |history| {
             Some(ConstGauge::new(history.last_report.as_ref()?.files))
         })?;
+        self.per_table(
+            out,
+            "copies",
+            "Live data files that are the mirror's own copies.",
+            |history| Some(ConstGauge::new(history.last_report.as_ref()?.copies.as_ref()?.files)),
+        )?;
+        self.per_table(out, "copy_bytes", "The size of those copies.", |history| {
+            Some(ConstGauge::new(history.last_report.as_ref()?.copies.as_ref()?.bytes))
+        })?;
         self.encode_findings(out)
     }
 }
@@ -185,6 +194,8 @@ lakemirror_lag_seconds{table="t"} 2.5
 lakemirror_last_success_timestamp_seconds{table="t"} 1700000000.25
 # TYPE lakemirror_files gauge
 lakemirror_files{table="t"} 7
+# TYPE lakemirror_copies gauge
+# TYPE lakemirror_copy_bytes gauge
 # TYPE lakemirror_findings gauge
 lakemirror_findings{table="t",effect="untranslatable"} 1
 lakemirror_findings{table="t",effect="wrong-rows"} 0

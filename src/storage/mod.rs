@@ -1,5 +1,6 @@
 //! Files on local disk and in object stores, behind blocking calls.
 
+mod copies;
 mod credentials;
 mod listing;
 mod locations;
@@ -22,6 +23,7 @@ use object_store::path::Path;
 
 pub use credentials::{Credential, Grant};
 pub use locations::{is_same_place, parse_user_location};
+pub use reads::Part;
 pub use spool::{SPOOL_PREFIX, Spool};
 pub use uploads::Uploads;
 
@@ -46,6 +48,8 @@ pub struct Storage {
     grants: Arc<[Arc<Grant>]>,
     /// The clients that have been built, by bucket and grant.
     stores: Arc<Mutex<HashMap<String, Store>>>,
+    /// The same for S3's own copying, which needs more than [`ObjectStore`] has.
+    s3_copiers: Arc<Mutex<HashMap<String, copies::S3Copier>>>,
     /// See [`Storage::trust`].
     trusted: Arc<Mutex<HashSet<String>>>,
 }
@@ -57,6 +61,7 @@ impl Storage {
             options: Arc::new(options),
             grants: Arc::default(),
             stores: Arc::default(),
+            s3_copiers: Arc::default(),
             trusted: Arc::default(),
         })
     }
@@ -71,7 +76,7 @@ impl Storage {
         }
         grants.sort_by_key(|grant| std::cmp::Reverse(grant.prefix.len()));
         let grants = grants.into_iter().map(Arc::new).collect();
-        Self { grants, stores: Arc::default(), ..self.clone() }
+        Self { grants, stores: Arc::default(), s3_copiers: Arc::default(), ..self.clone() }
     }
 
     /// Allows access to the kind of store that `location` is in, and in Azure to its account. Only

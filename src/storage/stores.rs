@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::RetryConfig;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, S3CopyIfNotExists};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, S3CopyIfNotExists};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::local::LocalFileSystem;
@@ -74,6 +74,25 @@ fn is_safe_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
 }
 
+fn retry_config() -> RetryConfig {
+    RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(60), ..Default::default() }
+}
+
+pub fn build_s3(
+    bucket: &str,
+    options: &StoreOptions,
+    grant: Option<&Arc<Grant>>,
+) -> object_store::Result<AmazonS3> {
+    let mut builder = s3_builder(grant, options)
+        .with_bucket_name(bucket)
+        .with_copy_if_not_exists(S3CopyIfNotExists::Multipart)
+        .with_retry(retry_config());
+    if let Some(grant) = grant {
+        builder = builder.with_credentials(grant.for_aws());
+    }
+    builder.build()
+}
+
 pub fn build(
     location: &Location,
     options: &StoreOptions,
@@ -81,22 +100,11 @@ pub fn build(
 ) -> Result<Store> {
     let (scheme, authority, _) = location.parts();
     let failed = |cause| Error::storage(format!("cannot open {scheme}://{authority}"), cause);
-    let retry = RetryConfig {
-        max_retries: 5,
-        retry_timeout: Duration::from_secs(60),
-        ..Default::default()
-    };
+    let retry = retry_config();
     match location.store_kind() {
         "file" => Ok(Arc::new(LocalFileSystem::new().with_fsync(true))),
         "s3" if is_safe_name(authority) => {
-            let mut builder = s3_builder(grant, options)
-                .with_bucket_name(authority)
-                .with_copy_if_not_exists(S3CopyIfNotExists::Multipart)
-                .with_retry(retry);
-            if let Some(grant) = grant {
-                builder = builder.with_credentials(grant.for_aws());
-            }
-            Ok(Arc::new(builder.build().map_err(failed)?))
+            Ok(Arc::new(build_s3(authority, options, grant).map_err(failed)?))
         }
         "az" if authority.splitn(2, '@').all(is_safe_name) => {
             let builder = MicrosoftAzureBuilder::from_env();

@@ -8,6 +8,7 @@
 //! - `translate` turns one version of the source into one version of the mirror.
 //! - `plan` makes the decisions of both, without any I/O.
 
+mod judge;
 mod pass;
 mod plan;
 mod run;

@@ -1,5 +1,7 @@
 //! Takes an opened mirror through the versions that it lacks, and commits them.
 
+use std::rc::Rc;
+
 use super::plan::{self, Footers, Progress, Scope, Start};
 use super::translate::{Translated, Translator};
 use crate::check::rules;
@@ -9,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::format::{Backlog, ChangeProbe, Commit, Mirror, Source, Version};
 use crate::model::{Finding, History, MirrorOptions, Schema, State};
 use crate::options;
+use crate::repair::UncommittedCopies;
 use crate::report::{Report, Status};
 
 pub struct Pass<'a> {
@@ -20,6 +23,7 @@ pub struct Pass<'a> {
     staged: u64,
     /// After a commit has failed, the mirror in memory may differ from the one in storage.
     commit_has_failed: bool,
+    uncommitted_copies: Rc<UncommittedCopies>,
     change_probe: Option<ChangeProbe>,
     gc_is_due: bool,
 }
@@ -42,6 +46,7 @@ impl<'a> Pass<'a> {
             notes: Vec::from_iter(route.placement_note()),
             staged: 0,
             commit_has_failed: false,
+            uncommitted_copies: Rc::default(),
             change_probe: None,
             gc_is_due: false,
         }
@@ -130,7 +135,8 @@ impl<'a> Pass<'a> {
             && options.half_grace_has_passed(last_gc_ms, now_ms());
         let last_gc_ms = if self.gc_is_due { now_ms() } else { last_gc_ms };
 
-        let translator = Translator::new(self.route, &options, last_gc_ms);
+        let copies = self.uncommitted_copies.clone();
+        let translator = Translator::new(self.route, &options, &copies, last_gc_ms);
         let pending = PendingVersions { source: &*source, count: progress.pending, newest };
         self.translate_all(pending, progress, &translator, mirror, after_commit)
     }
@@ -145,7 +151,14 @@ impl<'a> Pass<'a> {
         let Route { table, source_root, mirror_root, .. } = self.route;
         let mut pending =
             source.find_pending(state.map(|state| &state.position), options.history)?;
-        let start = plan::start(state, source_root, mirror_root, options, pending).log();
+        let mut start = plan::start(state, source_root, mirror_root, options, pending).log();
+        // Under --strict, copies may cure the findings that the mirror has stored.
+        let policy = table.refusal_policy(options);
+        let is_refused =
+            state.is_some_and(|state| plan::refusal(&state.findings, policy).is_some());
+        if start == Start::Continue && pending == 0 && options.repairs() && is_refused {
+            start = Start::RecheckCurrentVersion;
+        }
         match start {
             Start::RestartAfterMove => {
                 tracing::warn!("the mirror of {source_root} was written elsewhere, and restarts");
@@ -197,6 +210,7 @@ impl<'a> Pass<'a> {
                 .open(&progress, mirror.state())
                 .and_then(|version| translator.translate(&*version, mirror, &progress));
             self.report.footers_read += translator.take_footers_read();
+            self.report.count_written(self.uncommitted_copies.take_written());
             match translated {
                 Ok(Translated::Staged) => {
                     self.staged += 1;
@@ -224,7 +238,11 @@ impl<'a> Pass<'a> {
     }
 
     fn commit(&mut self, mirror: &mut dyn Mirror, backlog: Backlog) -> Result<Commit> {
-        let commit = mirror.commit().inspect_err(|_| self.commit_has_failed = true)?;
+        let secured = mirror.state().map_or(Ok(()), |state| {
+            self.uncommitted_copies.secure(self.route.mirror_storage(), &state.options)
+        });
+        let commit = secured.and_then(|()| mirror.commit());
+        let commit = commit.inspect_err(|_| self.commit_has_failed = true)?;
         if commit == Commit::Conflict {
             return Ok(commit);
         }

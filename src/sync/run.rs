@@ -5,6 +5,7 @@ use crate::discover::{Route, Table};
 use crate::error::{Error, Result};
 use crate::format::{ChangeProbe, Commit, Mirror};
 use crate::parallel::catch_panic;
+use crate::repair;
 use crate::report::{Report, Status};
 
 /// How many races may be lost in a row while the mirror's position stays where it is.
@@ -104,12 +105,17 @@ fn run_pass_and_publish(
     // This must follow publishing. Until then, the catalog's copy names files that have expired.
     if gc_is_due
         && outcome.pass_succeeded
-        && let Err(error) = mirror.collect_garbage()
+        && let Err(error) = collect_garbage(route, mirror)
     {
         let mirror = &route.mirror_root;
         tracing::warn!("housekeeping of {mirror} failed, and is left for later: {error}");
     }
     Ok(Commit::Done)
+}
+
+fn collect_garbage(route: &Route<'_>, mirror: &dyn Mirror) -> Result<()> {
+    mirror.collect_garbage()?;
+    repair::collect_garbage(route.mirror_storage(), &route.mirror_root, mirror)
 }
 
 /// Brings the catalog into step with the mirror. Returns false if there is nothing to publish.

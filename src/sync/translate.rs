@@ -6,23 +6,26 @@
 
 use std::cell::Cell;
 
-use super::plan::{self, AfterCount, AfterScan, Attempt, Mode, Progress, Scanned, Scope};
-use crate::check::{self, FormatRules, ProposedMirror};
+use super::judge::{Judge, Judgement};
+use super::plan::{self, AfterCount, AfterScan, Attempt, Mode, Pricing, Progress, Scanned, Scope};
+use crate::check;
 use crate::discover::Route;
 use crate::error::{Error, Result};
 use crate::format::{Deletes, Draft, DraftRequest, Mirror, ScanRequest, ScanScope, Version};
 use crate::inspect::{FileInspector, FooterCache, Inspection};
 use crate::model::{
-    Changes, Encoding, Evidence, Evolution, Finding, MirrorOptions, MirrorSchema, State,
+    Changes, CopyTotals, Evidence, Evolution, Finding, MirrorOptions, MirrorSchema, State,
 };
+use crate::repair::{Copier, UncommittedCopies};
 
 /// Each retry is more thorough than the last, so this is reached only if files change under us.
-const MAX_ATTEMPTS: usize = 9;
+const MAX_ATTEMPTS: usize = 11;
 
 pub struct Translator<'a> {
     route: &'a Route<'a>,
-    rules: &'static dyn FormatRules,
     options: &'a MirrorOptions,
+    judge: Judge<'a>,
+    uncommitted_copies: &'a UncommittedCopies,
     /// The time of the last garbage collection, to be stored in each new state.
     last_gc_ms: i64,
     footers_read: Cell<u64>,
@@ -46,12 +49,21 @@ struct VersionContext<'a> {
     base: Option<&'a State>,
     schema: &'a MirrorSchema,
     footers: FooterCache<'a>,
+    /// Whether no later version is pending, so that the user will see a refusal of this one.
+    is_newest: bool,
+    /// The copies that the last attempt found to be needed.
+    copies_due: Cell<CopyTotals>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(route: &'a Route<'a>, options: &'a MirrorOptions, last_gc_ms: i64) -> Self {
-        let rules = route.mirror_format.rules();
-        Self { route, rules, options, last_gc_ms, footers_read: Cell::new(0) }
+    pub fn new(
+        route: &'a Route<'a>,
+        options: &'a MirrorOptions,
+        uncommitted_copies: &'a UncommittedCopies,
+        last_gc_ms: i64,
+    ) -> Self {
+        let judge = Judge { route, options };
+        Self { route, options, judge, uncommitted_copies, last_gc_ms, footers_read: Cell::new(0) }
     }
 
     /// How many footers have been read since the last call.
@@ -78,11 +90,9 @@ impl<'a> Translator<'a> {
 
         // Some refusals follow from the schema alone, and need no scan.
         let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
-        let (encoding, findings) =
-            self.choose_encoding_and_check(&schema, &base_encoding, &Evidence::default());
-        if let Some(findings) =
-            plan::refusal(&findings, self.route.table.refusal_policy(self.options))
-        {
+        let Judgement { encoding, findings, .. } =
+            self.judge.judge(&schema, &base_encoding, &Evidence::default());
+        if let Some(findings) = plan::refusal(&findings, self.judge.policy()) {
             return Err(Error::Refused(findings));
         }
         let first = plan::first_attempt(plan::NewVersion {
@@ -93,11 +103,19 @@ impl<'a> Translator<'a> {
             files_may_differ: schema.files_may_differ,
             needs_all_footers: previous.as_ref().is_some_and(|state| state.needs_all_footers),
             is_dry_run: self.route.table.options().dry_run,
+            repairs: self.options.repairs(),
         });
 
-        let value_checks = self.rules.value_checks(&self.options.readers);
+        let value_checks = self.judge.rules().value_checks(&self.options.readers);
         let footers = FooterCache::new(&self.route.source_storage, &schema, value_checks);
-        let context = VersionContext { version, base, schema: &schema, footers };
+        let context = VersionContext {
+            version,
+            base,
+            schema: &schema,
+            footers,
+            is_newest: progress.index + 1 == progress.pending,
+            copies_due: Cell::default(),
+        };
         let translated = self.attempt_until_done(&context, mirror, first.log());
         self.footers_read.set(self.footers_read.get() + context.footers.read_count());
         translated
@@ -111,12 +129,13 @@ impl<'a> Translator<'a> {
         scope: Scope,
     ) -> Result<(MirrorSchema, Evolution)> {
         let info = version.info();
-        let Some(source_schema) = info.schema.clone() else {
+        let Some(mut source_schema) = info.schema.clone() else {
             let unchanged =
                 mirror.state().map(|state| (state.schema.clone(), Evolution::Compatible));
             let root = &self.route.source_root;
             return unchanged.ok_or_else(|| Error::Precondition(format!("{root} has no schema")));
         };
+        check::cast(&mut source_schema.0, self.judge.rules(), self.options);
         let (mut schema, evolution) = match (mirror.state(), mirror.inheritance()) {
             (Some(state), _)
                 if scope != Scope::Restart && state.position.table_id == info.position.table_id =>
@@ -147,21 +166,6 @@ impl<'a> Translator<'a> {
             schema.exclude(path);
         }
         Ok((schema, evolution))
-    }
-
-    /// The best encoding for this evidence, and the findings that hold under it.
-    fn choose_encoding_and_check(
-        &self,
-        schema: &MirrorSchema,
-        current: &Encoding,
-        evidence: &Evidence,
-    ) -> (Encoding, Vec<Finding>) {
-        let proposed =
-            ProposedMirror { schema, options: self.options, encoding: current, evidence };
-        let encoding = self.rules.choose_encoding(&proposed);
-        let findings =
-            check::findings(self.rules, &ProposedMirror { encoding: &encoding, ..proposed });
-        (encoding, findings)
     }
 
     fn attempt_until_done(
@@ -212,35 +216,33 @@ impl<'a> Translator<'a> {
             draft = Some(opened);
         }
 
-        let inspection = self.scan(context, attempt, draft.as_deref())?;
+        let (inspection, listed_copies) = self.scan(context, attempt, draft.as_deref())?;
         if inspection.metadata_was_wrong {
             context.version.distrust_bounds();
         }
-        let mut schema = context.schema.clone();
-        for group in &inspection.evidence.footer_groups {
-            schema.learn_from_file(&group.file_schema, &group.constants);
-        }
-        let (encoding, findings) =
-            self.choose_encoding_and_check(&schema, &attempt.encoding, &inspection.evidence);
+        let Judgement { schema, encoding, findings, copies: copies_due } =
+            self.judge.judge(context.schema, &attempt.encoding, &inspection.evidence);
+        context.copies_due.set(copies_due);
         let scanned = Scanned {
             encoding: &encoding,
             findings,
             footers_disagree: inspection.metadata_was_wrong || schema != *context.schema,
             base: context.base.zip(changes),
         };
-        let accepted = match plan::after_scan(
-            attempt,
-            scanned,
-            self.rules,
-            self.route.table.refusal_policy(self.options),
-        )
-        .log()
-        {
-            AfterScan::Accept(accepted) => accepted,
-            AfterScan::Retry(next) => return Ok(AttemptResult::Retry(next)),
-            AfterScan::Refuse(findings) => return Err(Error::Refused(findings)),
-        };
+        let accepted =
+            match plan::after_scan(attempt, scanned, self.judge.rules(), self.judge.policy()).log()
+            {
+                AfterScan::Accept(accepted) => accepted,
+                AfterScan::Retry(next) => return Ok(AttemptResult::Retry(next)),
+                AfterScan::Refuse(findings) => {
+                    return self.refuse(context, attempt, &inspection, findings);
+                }
+            };
 
+        let copies = match &draft {
+            Some(draft) => live_copies(context.base.zip(changes), &**draft, listed_copies),
+            None => copies_due,
+        };
         let files = match &mut draft {
             Some(draft) => draft.finish()?,
             None => inspection.files,
@@ -263,6 +265,7 @@ impl<'a> Translator<'a> {
             schema,
             encoding,
             files,
+            copies,
             needs_all_footers: accepted.needs_all_footers,
             has_wrong_metadata: inspection.metadata_was_wrong
                 || changes.and(context.base).is_some_and(|base| base.has_wrong_metadata),
@@ -278,13 +281,41 @@ impl<'a> Translator<'a> {
         Ok(AttemptResult::Done(Translated::Staged))
     }
 
-    /// Streams the version's files through an inspector, and into the draft if there is one.
+    /// Refuses the version, and says what `--repair` would copy if that is a cure. Counting those
+    /// copies may take one more attempt.
+    fn refuse(
+        &self,
+        context: &VersionContext<'_>,
+        attempt: &Attempt,
+        inspection: &Inspection,
+        mut findings: Vec<Finding>,
+    ) -> Result<AttemptResult> {
+        let Inspection { evidence, files: scanned, .. } = inspection;
+        if context.is_newest
+            && let Some(copies) =
+                self.judge.price_of_repair(context.schema, &attempt.encoding, evidence)
+        {
+            let unscanned = context.base.filter(|_| !evidence.covers_all_files);
+            let files = scanned + unscanned.map_or(0, |base| base.files);
+            let footers_read = evidence.footer_groups.iter().map(|group| group.files).sum();
+            let price = match plan::pricing(attempt, files, footers_read).log() {
+                Pricing::Exact => Some((copies, files)),
+                Pricing::Retry(next) => return Ok(AttemptResult::Retry(next)),
+                Pricing::Unknown => None,
+            };
+            self.judge.offer_repair(&mut findings, price);
+        }
+        Err(Error::Refused(findings))
+    }
+
+    /// Streams the version's files through an inspector, and into the draft if there is one. Also
+    /// returns the copies that the draft was given.
     fn scan(
         &self,
         context: &VersionContext<'_>,
         attempt: &Attempt,
         draft: Option<&(dyn Draft + '_)>,
-    ) -> Result<Inspection> {
+    ) -> Result<(Inspection, CopyTotals)> {
         let scope = match attempt.scope {
             Scope::ChangedFiles => ScanScope::ChangedFiles,
             Scope::AllFiles | Scope::Restart => ScanScope::AllFiles,
@@ -295,15 +326,41 @@ impl<'a> Translator<'a> {
         };
         let inspector =
             FileInspector::new(&context.footers, attempt.sampling(), &self.route.mirror_root);
+        let no_evidence = Evidence::default();
+        let copier = self.options.repairs().then(|| {
+            let verdicts = self.judge.verdicts(context.schema, &attempt.encoding, &no_evidence);
+            let storages = [&self.route.source_storage, self.route.mirror_storage()];
+            Copier::new(verdicts, storages, self.uncommitted_copies, context.copies_due.get())
+        });
+        let footers = &context.footers;
         context.version.scan(
             &ScanRequest { schema: context.schema, scope, deletes },
             &|mut files| {
                 inspector.inspect(&mut files)?;
-                draft.map_or(Ok(()), |draft| draft.add(files))
+                let Some(draft) = draft else { return Ok(()) };
+                if let Some(copier) = &copier {
+                    copier.repair(&mut files, &inspector, footers, draft)?;
+                }
+                draft.add(files)
             },
         )?;
-        inspector.finish(scope)
+        Ok((inspector.finish(scope)?, copier.map(|it| it.listed()).unwrap_or_default()))
     }
+}
+
+/// All of a draft's copies. `base` is given if it was given only the changed files.
+fn live_copies(
+    base: Option<(&State, &Changes)>,
+    draft: &dyn Draft,
+    listed: CopyTotals,
+) -> CopyTotals {
+    let Some((state, changes)) = base else { return listed };
+    let mut copies = state.copies;
+    for replaced in changes.files.keys().filter_map(|file| draft.listed_copy(*file)) {
+        copies.remove_one(replaced.size);
+    }
+    copies.add(listed.files, listed.bytes);
+    copies
 }
 
 /// Whether the mirror and the source count different numbers of deleted rows for a changed file.

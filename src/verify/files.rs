@@ -10,18 +10,25 @@ use super::data_file::FileComparison;
 use super::schema::PairedSchemas;
 use crate::check::rules;
 use crate::discover::Route;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{Deletes, ScanRequest, ScanScope, Version};
 use crate::inspect::{FileInspector, FooterCache, Sampling};
 use crate::model::location::with_canonical_scheme;
-use crate::model::{DataFile, Evidence, FileId, FileMap, Readers, Schema};
+use crate::model::{
+    CopyName, CopyTotals, DataFile, Evidence, FileId, FileMap, MirrorOptions, Schema,
+};
 use crate::parallel::{self, into_inner, lock};
-use crate::parquet_file::ParquetFile;
+use crate::parquet_file::{Extent, ParquetFile};
+use crate::repair::column_that_differs;
 use crate::report::{Aspect, Difference, Verification};
 use crate::storage::Storage;
 
 /// The source's live files, by their location.
-pub struct SourceFiles(FileMap<SourceFile>);
+pub struct SourceFiles {
+    files: FileMap<SourceFile>,
+    /// The [`key`] of each file whose id is another. A copy's name has its original's id.
+    keys: FileMap<FileId>,
+}
 
 struct SourceFile {
     entry: DataFile,
@@ -31,7 +38,11 @@ struct SourceFile {
 
 /// What was learned from the mirror's files, apart from differences.
 pub struct FilesSummary {
+    /// What the footers of the mirror's files show.
     pub evidence: Evidence,
+    /// The same for the source's files, if some of the mirror's are copies.
+    pub originals: Option<Evidence>,
+    pub copies: CopyTotals,
     pub files: u64,
     pub live_rows: u64,
     pub footers_read: u64,
@@ -69,11 +80,13 @@ impl SourceFiles {
             }
             Ok(())
         })?;
-        Ok(Self(into_inner(files)))
+        let files = into_inner(files);
+        let keys = files.iter().map(|(key, file)| (file.entry.id, *key));
+        Ok(Self { keys: keys.filter(|(id, key)| id != key).collect(), files })
     }
 
     pub fn to_vec(&self) -> Vec<&DataFile> {
-        self.0.values().map(|file| &file.entry).collect()
+        self.files.values().map(|file| &file.entry).collect()
     }
 
     /// Scans the mirror, and adds to `found` where its files differ from these.
@@ -82,19 +95,22 @@ impl SourceFiles {
         mirror: &dyn Version,
         schemas: &PairedSchemas,
         route: &Route<'_>,
-        readers: &Readers,
+        options: &MirrorOptions,
         found: &mut Verification,
     ) -> Result<FilesSummary> {
-        let storage = &route.source_storage;
-        let value_checks = route.mirror_format.rules().value_checks(readers);
-        let footers = FooterCache::new(storage, &schemas.source, value_checks);
+        let value_checks = route.mirror_format.rules().value_checks(&options.readers);
+        let [footers, original_footers] = [(); 2]
+            .map(|()| FooterCache::new(&route.source_storage, &schemas.source, value_checks));
+        let inspector = |footers| FileInspector::new(footers, Sampling::All, &route.mirror_root);
         let checker = FileChecker {
             source_files: self,
             schemas,
-            storage,
+            route,
             footers: &footers,
-            inspector: FileInspector::new(&footers, Sampling::All, &route.mirror_root),
+            inspector: inspector(&footers),
+            originals: options.repairs().then(|| inspector(&original_footers)),
             live_rows: AtomicU64::new(0),
+            copies: Mutex::default(),
         };
         let files = AtomicU64::new(0);
         let shared_found = Mutex::new(&mut *found);
@@ -111,8 +127,11 @@ impl SourceFiles {
         if record_damage(scanned, found)?.is_some() {
             self.record_missing(found);
         }
+        let originals = checker.originals.map(|it| it.finish(ScanScope::AllFiles)).transpose()?;
         Ok(FilesSummary {
             evidence: checker.inspector.finish(ScanScope::AllFiles)?.evidence,
+            originals: originals.map(|inspection| inspection.evidence),
+            copies: into_inner(checker.copies),
             files: files.into_inner(),
             live_rows: checker.live_rows.into_inner(),
             footers_read: footers.read_count(),
@@ -120,7 +139,7 @@ impl SourceFiles {
     }
 
     fn record_missing(&self, found: &mut Verification) {
-        let missing = self.0.values().filter(|file| !file.is_in_mirror.load(Relaxed));
+        let missing = self.files.values().filter(|file| !file.is_in_mirror.load(Relaxed));
         let mut locations: Vec<_> = missing.map(|file| &file.entry.location).collect();
         locations.sort();
         for location in locations {
@@ -135,15 +154,23 @@ impl SourceFiles {
 struct FileChecker<'a> {
     source_files: &'a SourceFiles,
     schemas: &'a PairedSchemas,
-    storage: &'a Storage,
+    route: &'a Route<'a>,
     footers: &'a FooterCache<'a>,
     inspector: FileInspector<'a>,
+    originals: Option<FileInspector<'a>>,
     live_rows: AtomicU64,
+    copies: Mutex<CopyTotals>,
 }
 
 impl FileChecker<'_> {
     fn check(&self, mirror: DataFile) -> Result<Vec<Difference>> {
-        let Some(source_file) = self.source_files.0.get(&key(&mirror)) else {
+        let SourceFiles { files, keys } = self.source_files;
+        let copy = CopyName::of(&mirror.location, &self.route.mirror_root);
+        let key = match copy {
+            Some(CopyName { original, .. }) => keys.get(&original).copied().unwrap_or(original),
+            None => key(&mirror),
+        };
+        let Some(source_file) = files.get(&key) else {
             let problem = "is in the mirror, and not in the source";
             return Ok(vec![Aspect::ExtraFile.of_file(&mirror.location, problem)]);
         };
@@ -152,28 +179,61 @@ impl FileChecker<'_> {
             return Ok(vec![Aspect::DoubledFile.of_file(&mirror.location, problem)]);
         }
         let source = &source_file.entry;
-        let parquet = match ParquetFile::open(self.storage, &source.location) {
+        let (storage, location) = match copy {
+            Some(_) => (self.route.mirror_storage(), &mirror.location),
+            None => (&self.route.source_storage, &source.location),
+        };
+        let parquet = match ParquetFile::open(storage, location) {
             Err(error) if error.is_damage() => {
-                let difference = Aspect::MissingFile.differs(error.to_string());
-                return Ok(vec![Difference { file: Some(mirror.location.into()), ..difference }]);
+                return Ok(vec![damage(Aspect::MissingFile, &mirror, &error)]);
             }
             opened => opened?,
         };
+        let mut differences = Vec::new();
+        if copy.is_some() {
+            lock(&self.copies).add(1, parquet.size);
+            match self.copy_difference(source, &parquet) {
+                Err(error) if error.is_damage() => {
+                    return Ok(vec![damage(Aspect::Copy, &mirror, &error)]);
+                }
+                difference => differences.extend(difference?),
+            }
+        }
         let comparison =
             FileComparison { schemas: self.schemas, source, mirror: &mirror, parquet: &parquet };
-        let differences = comparison.differences()?;
+        differences.extend(comparison.differences()?);
         let deleted_rows = source.deleted.rows.range_cardinality(..parquet.rows());
         self.live_rows.fetch_add(parquet.rows() - deleted_rows, Relaxed);
 
         // The rules are given the source's file with the mirror's counts and statistics.
         let file = DataFile {
             id: source.id,
-            location: source.location.clone(),
+            location: parquet.location.clone(),
             partition: source.partition.clone(),
             ..mirror
         };
         self.footers.insert(&file, &parquet)?;
         self.inspector.inspect(&mut [file])?;
+        if let Some(originals) = &self.originals {
+            originals.inspect(&mut [source.clone()])?;
+        }
         Ok(differences)
     }
+
+    fn copy_difference(&self, source: &DataFile, copy: &ParquetFile) -> Result<Option<Difference>> {
+        let Route { source_storage, mirror_format, .. } = self.route;
+        let original =
+            ParquetFile::open_as(source_storage, &source.location, source.format, Extent::Rows)?;
+        let files = [&original, copy];
+        let found =
+            column_that_differs(mirror_format.rules(), &self.schemas.source, source, files)?;
+        Ok(found.map(|(column, row)| {
+            let problem = format!("has another value in row {row} than in {}", source.location);
+            Aspect::Copy.of_column(&column, &problem).in_file(&copy.location)
+        }))
+    }
+}
+
+fn damage(aspect: Aspect, entry: &DataFile, error: &Error) -> Difference {
+    Difference { file: Some(entry.location.to_string()), ..aspect.differs(error.to_string()) }
 }

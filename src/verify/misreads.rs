@@ -96,7 +96,7 @@ fn source_findings(trial: &Trial<'_>) -> Vec<Finding> {
 
 fn of_finding(finding: &Finding, schema: &Schema) -> Vec<Misread> {
     let cause = format!("{} [{}]", finding.message, finding.code);
-    match finding.column.as_ref().and_then(|path| top_level_column(schema, path)) {
+    match finding.column.as_ref().and_then(|path| schema.column_of_path(path)) {
         // One partition column's values can turn up in another.
         Some(column) if schema.partition_by.contains(&column.name) => {
             schema.partition_columns().map(|column| Misread::of_column(column, &cause)).collect()
@@ -104,11 +104,4 @@ fn of_finding(finding: &Finding, schema: &Schema) -> Vec<Misread> {
         Some(column) => vec![Misread::of_column(column, &cause)],
         None => vec![Misread::of_table(&cause)],
     }
-}
-
-fn top_level_column<'a>(schema: &'a Schema, dotted_path: &str) -> Option<&'a Field> {
-    schema.columns().find(|column| {
-        let rest = dotted_path.strip_prefix(&column.name);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    })
 }

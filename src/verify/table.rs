@@ -10,9 +10,9 @@ use crate::check::{self, ProposedMirror, rules};
 use crate::discover::{Route, Table};
 use crate::error::{Error, Result};
 use crate::format::{Inconsistency, Mirror, Source, Version, recheck_after_delay};
-use crate::model::{Evidence, Finding, MirrorOptions, Schema, SourceSchema, State};
+use crate::model::{CopyTotals, Evidence, Finding, MirrorOptions, Schema, SourceSchema, State};
 use crate::options::VerifyOptions;
-use crate::report::{Aspect, Difference, Lag, Report, Status, Verification};
+use crate::report::{Aspect, Copies, Difference, Lag, Report, Status, Verification};
 use crate::status;
 
 pub fn verify(table: &Table, options: &VerifyOptions) -> Report {
@@ -112,16 +112,19 @@ impl TableCheck<'_> {
         let route = self.route;
         let mirror_schema = self.schema_of(mirror)?;
         let schemas = PairedSchemas::new(
-            self.without_excluded_columns(self.schema_of(source)?),
+            self.as_options_shape(self.schema_of(source)?),
             mirror_schema.0.clone(),
             route.mirror_format.capabilities(),
             found,
         );
         let source_files = SourceFiles::read(source, &schemas)?;
-        let readers = &self.mirror_options.readers;
-        let summary = source_files.compare(mirror, &schemas, route, readers, found)?;
+        let summary = source_files.compare(mirror, &schemas, route, self.mirror_options, found)?;
         found.rows = summary.live_rows;
         report.files = summary.files;
+        if self.mirror_options.repairs() {
+            let CopyTotals { files, bytes } = summary.copies;
+            report.copies = Some(Copies { files, bytes, ..Copies::default() });
+        }
         report.footers_read = summary.footers_read;
         for difference in mapping_differences(&schemas, &summary.evidence.footer_groups) {
             found.add(difference);
@@ -145,7 +148,7 @@ impl TableCheck<'_> {
             mirror_storage: route.mirror_storage(),
             name: &route.table.name,
             options: self.mirror_options,
-            evidence: &summary.evidence,
+            evidence: summary.originals.as_ref().unwrap_or(&summary.evidence),
             findings: &report.findings,
             settings: &self.options.reader_option,
         };
@@ -164,8 +167,10 @@ impl TableCheck<'_> {
         })
     }
 
-    fn without_excluded_columns(&self, source_schema: &SourceSchema) -> Schema {
+    /// The source's schema with its casts, and without its excluded columns.
+    fn as_options_shape(&self, source_schema: &SourceSchema) -> Schema {
         let mut schema = source_schema.0.clone();
+        check::cast(&mut schema, self.route.mirror_format.rules(), self.mirror_options);
         for path in &self.mirror_options.excluded {
             schema.exclude(path);
         }

@@ -27,7 +27,7 @@ pub struct Trial<'a> {
     /// The mirror's name.
     pub name: &'a TableName,
     pub options: &'a MirrorOptions,
-    /// What the footers of all files show.
+    /// What the footers of all of the source's files show.
     pub evidence: &'a Evidence,
     /// The findings for the mirror.
     pub findings: &'a [Finding],

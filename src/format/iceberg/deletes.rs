@@ -16,7 +16,7 @@ use serde_json::json;
 use super::manifest::{Content, DELETE_PATH_ID, DELETE_POSITION_ID, Entry, FileFormat};
 use crate::error::{Error, InFile, Result};
 use crate::model::{ColumnStats, Location, Value, deletion_vector};
-use crate::parquet_file::ParquetFile;
+use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
 const PUFFIN_MAGIC: &[u8] = b"PFA1";
@@ -28,6 +28,12 @@ const BATCH_ROWS: usize = 8192;
 pub struct DeleteFile {
     pub location: Location,
     pub entry: Entry,
+}
+
+impl DeleteFile {
+    pub fn open(&self, storage: &Storage) -> Result<ParquetFile> {
+        ParquetFile::open_as(storage, &self.location, self.entry.format.of_rows(), Extent::Rows)
+    }
 }
 
 /// The deleted rows of each data file that a position delete file names, by its recorded path.
@@ -84,7 +90,7 @@ pub fn read_for_data_file(
 ) -> Result<RoaringTreemap> {
     let DeleteFile { location, entry } = file;
     if entry.format != FileFormat::Puffin {
-        return Ok(read_parquet(storage, location)?.remove(data_file).unwrap_or_default());
+        return Ok(read_positions(storage, file)?.remove(data_file).unwrap_or_default());
     }
     let (Some(offset), Some(size @ 1..)) = (entry.content_offset, entry.content_size) else {
         let problem = "its manifest entry lacks the offset or the size of its deletion vector";
@@ -95,10 +101,11 @@ pub fn read_for_data_file(
 }
 
 /// Reads a whole position delete file.
-pub fn read_parquet(storage: &Storage, location: &Location) -> Result<PositionsByPath> {
+pub fn read_positions(storage: &Storage, file: &DeleteFile) -> Result<PositionsByPath> {
+    let location = &file.location;
     let malformed =
         || Error::corrupt(location, "it lacks a valid file_path or pos column of position deletes");
-    let file = ParquetFile::open(storage, location)?;
+    let file = file.open(storage)?;
     let columns = file.file_schema().columns;
     let find_column = |id, name| {
         let by_id = columns.iter().find(|column| column.id == Some(id));

@@ -14,6 +14,9 @@ pub struct IcebergEncoding {
     /// it where a file gives a map's repeated group an unusual name.
     #[serde(rename = "map-groups", skip_serializing_if = "BTreeMap::is_empty")]
     pub map_groups: BTreeMap<FieldId, String>,
+    /// The source's partition columns that are ordinary columns in the mirror.
+    #[serde(rename = "unpartitioned", skip_serializing_if = "Vec::is_empty")]
+    pub unpartitioned: Vec<FieldId>,
 }
 
 impl IcebergEncoding {

@@ -14,13 +14,15 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, InFile, Result};
 use crate::model::{
-    Condition, Effect, Encoding, FieldId, Finding, History, Location, MirrorOptions, MirrorSchema,
-    Position, Reader, Readers, Schema, State,
+    Condition, CopyTotals, Effect, Encoding, FieldId, Finding, History, Location, MirrorOptions,
+    MirrorSchema, Position, Reader, Readers, Repair, Schema, State,
 };
 use schema::StoredSchema;
 
 /// The version of this JSON. A release reads every layout up to its own.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
+/// The layout of a mirror without `--repair` and `--cast`, which the first release can still sync.
+const FIRST_LAYOUT: u32 = 1;
 
 pub fn encode(state: &State) -> String {
     serde_json::json!(StoredState::from(state.clone())).to_string()
@@ -60,6 +62,10 @@ struct StoredState {
     encoding: StoredEncoding,
     files: u64,
     #[serde(default, skip_serializing_if = "is_default")]
+    copies: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    copy_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     surprised: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     wrong_metadata: bool,
@@ -95,8 +101,9 @@ impl From<State> for StoredState {
     fn from(state: State) -> Self {
         let Position { table_id, version, cursor } = state.position;
         let Encoding { partition_by, choices } = state.encoding;
+        let needs_second_layout = state.options.repair.is_some() || state.options.cast;
         Self {
-            layout: LAYOUT,
+            layout: if needs_second_layout { LAYOUT } else { FIRST_LAYOUT },
             source: state.source.into(),
             mirror: state.mirror.into(),
             position: StoredPosition { table_id, version, cursor },
@@ -104,6 +111,8 @@ impl From<State> for StoredState {
             table: Schema::clone(&state.schema).into(),
             encoding: StoredEncoding { partition_by, choices },
             files: state.files,
+            copies: state.copies.files,
+            copy_bytes: state.copies.bytes,
             surprised: state.needs_all_footers,
             wrong_metadata: state.has_wrong_metadata,
             rules: state.rules_version,
@@ -126,6 +135,7 @@ impl From<StoredState> for State {
             schema: MirrorSchema::from_stored(stored.table.into()),
             encoding: Encoding { partition_by, choices },
             files: stored.files,
+            copies: CopyTotals { files: stored.copies, bytes: stored.copy_bytes },
             needs_all_footers: stored.surprised,
             has_wrong_metadata: stored.wrong_metadata,
             rules_version: stored.rules,
@@ -136,7 +146,7 @@ impl From<StoredState> for State {
     }
 }
 
-/// `Readers` and `History` are stored as the public API spells them.
+/// `Readers`, `Repair` and `History` are stored as the public API spells them.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct StoredOptions {
@@ -151,6 +161,10 @@ struct StoredOptions {
     readers: Readers,
     #[serde(skip_serializing_if = "is_default")]
     names_default_readers: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    repair: Option<Repair>,
+    #[serde(skip_serializing_if = "is_default")]
+    cast: bool,
     history: History,
     #[serde(skip_serializing_if = "is_default")]
     keep_versions: Option<u64>,
@@ -170,6 +184,8 @@ impl From<MirrorOptions> for StoredOptions {
             format_version: options.format_version,
             readers: options.readers,
             names_default_readers: options.names_default_readers,
+            repair: options.repair,
+            cast: options.cast,
             history: options.history,
             keep_versions: options.keep_versions,
             keep_for_ms: options.keep_for_ms,
@@ -190,6 +206,8 @@ impl From<StoredOptions> for MirrorOptions {
             format_version: stored.format_version,
             readers: stored.readers,
             names_default_readers: stored.names_default_readers,
+            repair: stored.repair,
+            cast: stored.cast,
             history: stored.history,
             keep_versions: stored.keep_versions,
             keep_for_ms: stored.keep_for_ms,

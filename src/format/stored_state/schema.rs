@@ -57,6 +57,8 @@ struct StoredField {
     name: String,
     #[serde(with = "StoredType")]
     kind: DataType,
+    #[serde(default, rename = "cast-from", skip_serializing_if = "Option::is_none")]
+    cast_from: Option<StoredCast>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     children: Vec<StoredField>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -81,6 +83,7 @@ impl From<Field> for StoredField {
             id: field.id,
             name: field.name,
             kind: field.data_type,
+            cast_from: field.cast_from.map(StoredCast),
             children: convert(field.children),
             required: field.required,
             stored: field.physical_names,
@@ -99,6 +102,7 @@ impl From<StoredField> for Field {
             id: stored.id,
             name: stored.name,
             data_type: stored.kind,
+            cast_from: stored.cast_from.map(|cast| cast.0),
             children: convert(stored.children),
             required: stored.required,
             physical_names: stored.stored,
@@ -167,6 +171,9 @@ enum StoredRole {
     #[serde(rename = "spare")]
     Unmapped,
 }
+
+#[derive(Serialize, Deserialize)]
+struct StoredCast(#[serde(with = "StoredType")] DataType);
 
 #[derive(Serialize, Deserialize)]
 struct StoredQuirk(#[serde(with = "QuirkTag")] Quirk);

@@ -2,7 +2,7 @@
 //! that to the end would keep every core idle for a quarter of a first sync.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ impl Local {
         let owns_directory = path.parent().is_some_and(is_absent_or_only_spools);
         // This also creates the directory, durably.
         storage.put(location, Default::default())?;
-        let file = File::options().append(true).open(path).map_err(|e| failed(path, e))?;
+        let file = File::options().write(true).open(path).map_err(|e| failed(path, e))?;
         Ok(Self {
             path: path.to_owned(),
             owns_directory,
@@ -42,6 +42,23 @@ impl Local {
             unflushed: 0,
             flush: None,
         })
+    }
+
+    /// Appends the first `length` bytes of a file. The kernel moves them, or even shares their blocks.
+    pub fn copy_from(&mut self, original: &Path, length: u64) -> Result<()> {
+        let copied = File::open(original)
+            .and_then(|original| io::copy(&mut original.take(length), &mut &*self.file));
+        match copied {
+            Ok(count) if count == length => Ok(()),
+            Ok(count) => Err(Error::corrupt(
+                &Location::local(original),
+                format!("it is cut short, at {count} bytes"),
+            )),
+            Err(cause) => Err(Error::storage(
+                format!("cannot copy {} to {}", original.display(), self.path.display()),
+                cause,
+            )),
+        }
     }
 
     /// The system reports a failed flush only once, so the result of each must be checked.

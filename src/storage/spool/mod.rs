@@ -42,6 +42,24 @@ impl Spool {
         Self { storage: storage.clone(), location, part_size, buffer: Vec::new(), temporary: None }
     }
 
+    /// A spool that begins with the first `length` bytes of `original`. `None` unless both files are
+    /// on local disk.
+    pub(super) fn with_local_copy(
+        storage: &Storage,
+        location: &Location,
+        original: &Location,
+        length: u64,
+    ) -> Result<Option<Self>> {
+        let temporary = temporary_name(location);
+        let (Some(path), Some(original)) = (temporary.local_path(), original.local_path()) else {
+            return Ok(None);
+        };
+        let mut upload = local::Local::begin(storage, &temporary, path)?;
+        upload.copy_from(original, length)?;
+        let temporary = Some((temporary, Box::new(upload) as Box<dyn Upload>));
+        Ok(Some(Self { temporary, ..Self::new(storage, location.clone()) }))
+    }
+
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.buffer.extend_from_slice(bytes);
         let full_parts =
@@ -74,8 +92,12 @@ impl Spool {
     }
 }
 
+fn temporary_name(beside: &Location) -> Location {
+    beside.parent().join(format!("{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4()))
+}
+
 fn begin(storage: &Storage, beside: &Location) -> Result<(Location, Box<dyn Upload>)> {
-    let temporary = beside.parent().join(format!("{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4()));
+    let temporary = temporary_name(beside);
     let upload: Box<dyn Upload> = match temporary.local_path() {
         Some(path) => Box::new(local::Local::begin(storage, &temporary, path)?),
         None => Box::new(parts::Parts::begin(storage, &temporary)?),

@@ -13,6 +13,7 @@ use crate::model::{
 
 const SAMPLE_OF_TABLE: usize = 32;
 const SAMPLE_OF_COMMIT: usize = 4;
+const MAX_FILES_TO_PRICE: u64 = 10_000;
 
 /// One way to go about a version.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,7 +22,8 @@ pub struct Attempt {
     pub footers: Footers,
     pub encoding: Encoding,
     is_dry_run: bool,
-    /// Whether an earlier attempt has read the footer of every live file.
+    repairs: bool,
+    /// Whether an earlier attempt has read the footer of every file in its scope.
     all_footers_were_read: bool,
 }
 
@@ -30,7 +32,7 @@ pub enum Mode {
     /// The files go into a draft as they are inspected.
     Write,
     /// The files are only inspected. A table whose footers must all be read is likely to be refused
-    /// or to need another encoding, and a draft would then be wasted.
+    /// or to need another encoding, and a draft would then be wasted. So would any copies.
     InspectFirst,
     /// The files are only inspected, and the result is reported.
     DryRun,
@@ -41,7 +43,7 @@ impl Attempt {
         if self.is_dry_run {
             Mode::DryRun
         } else if self.footers == Footers::All
-            && self.scope != Scope::ChangedFiles
+            && (self.scope != Scope::ChangedFiles || self.repairs)
             && !self.all_footers_were_read
         {
             Mode::InspectFirst
@@ -59,7 +61,11 @@ impl Attempt {
     }
 
     fn with_all_files(&self) -> Self {
-        Self { scope: self.scope.max(Scope::AllFiles), ..self.clone() }
+        Self {
+            scope: self.scope.max(Scope::AllFiles),
+            all_footers_were_read: false,
+            ..self.clone()
+        }
     }
 }
 
@@ -75,13 +81,15 @@ pub struct NewVersion<'a> {
     /// See [`State::needs_all_footers`].
     pub needs_all_footers: bool,
     pub is_dry_run: bool,
+    pub repairs: bool,
 }
 
 pub fn first_attempt(version: NewVersion<'_>) -> Decision<Attempt> {
     let (scope, why_scope) = first_scope(&version);
     let (footers, why_footers) = first_footers(&version);
-    let NewVersion { encoding, is_dry_run, .. } = version;
-    let attempt = Attempt { scope, footers, encoding, is_dry_run, all_footers_were_read: false };
+    let NewVersion { encoding, is_dry_run, repairs, .. } = version;
+    let attempt =
+        Attempt { scope, footers, encoding, is_dry_run, repairs, all_footers_were_read: false };
     Reason::FirstAttempt { scope: why_scope, footers: why_footers }.decide(attempt)
 }
 
@@ -107,7 +115,9 @@ fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
 }
 
 fn first_footers(version: &NewVersion<'_>) -> (Footers, &'static str) {
-    if version.progress.footers == Footers::All {
+    if version.repairs {
+        (Footers::All, "all their footers are read, for --repair")
+    } else if version.progress.footers == Footers::All {
         (Footers::All, "all their footers are read, for --footers all or after a skipped version")
     } else if version.files_may_differ {
         (Footers::All, "all their footers are read, since files may differ from the schema")
@@ -168,6 +178,10 @@ pub fn after_scan(
         if encoding_has_changed {
             return Reason::EncodingChanged.decide(AfterScan::Retry(attempt.with_all_files()));
         }
+        // Under --strict, files that were shared so far may need copies.
+        if attempt.repairs && refusal(&state.findings, policy).is_some() {
+            return Reason::FindingsNeedAllFiles.decide(AfterScan::Retry(attempt.with_all_files()));
+        }
         match with_stored_findings(findings, &state.findings, changes, rules, policy) {
             Some(all) => findings = all,
             None => {
@@ -211,6 +225,30 @@ pub fn after_scan(
     Reason::FilesPass.decide(AfterScan::Accept(Accepted { findings, needs_all_footers }))
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Pricing {
+    /// The scan has seen every footer, so the copies can be counted.
+    Exact,
+    /// Only this attempt can count them.
+    Retry(Attempt),
+    /// The table is too large to read every footer just for a message.
+    Unknown,
+}
+
+/// How to find what `--repair` would copy, after a refusal that it would cure.
+pub fn pricing(attempt: &Attempt, live_files: u64, footers_read: u64) -> Decision<Pricing> {
+    let has_seen_all = attempt.scope != Scope::ChangedFiles
+        && (attempt.footers == Footers::All || footers_read >= live_files);
+    let step = if has_seen_all {
+        Pricing::Exact
+    } else if live_files <= MAX_FILES_TO_PRICE {
+        Pricing::Retry(Attempt { footers: Footers::All, ..attempt.with_all_files() })
+    } else {
+        Pricing::Unknown
+    };
+    Reason::RepairWouldCure.decide(step)
+}
+
 /// If any finding refuses the table: all findings, with those first.
 pub fn refusal(findings: &[Finding], policy: RefusalPolicy<'_>) -> Option<Vec<Finding>> {
     if !findings.iter().any(|finding| policy.refuses(finding)) {
@@ -238,7 +276,7 @@ fn with_stored_findings(
         let example_is_removed = old.files.iter().any(|file| changes.removes(FileId::of(file)));
         if !example_is_removed {
             findings.retain(|new| !new.is_same_problem(old));
-            findings.push(old.clone());
+            findings.push(rules.after_later_commit(old));
         } else if policy.looks_out_for(old)
             && (!is_among(&findings, old) || rules.depends_on_encoding(old))
         {

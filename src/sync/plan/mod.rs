@@ -11,8 +11,9 @@ mod tests;
 mod versions;
 
 pub use attempts::{
-    AfterCount, AfterScan, Attempt, Mode, NewVersion, Scanned, after_count,
-    after_deleted_rows_mismatch, after_scan, after_unknown_changes, first_attempt, refusal,
+    AfterCount, AfterScan, Attempt, Mode, NewVersion, Pricing, Scanned, after_count,
+    after_deleted_rows_mismatch, after_scan, after_unknown_changes, first_attempt, pricing,
+    refusal,
 };
 pub use versions::{Progress, Start, start};
 

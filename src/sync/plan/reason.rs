@@ -41,6 +41,7 @@ pub enum Reason {
     ReadyToWrite,
     // The end of a version.
     Refused(Vec<String>),
+    RepairWouldCure,
     FilesPass,
     FileCountPasses(u64),
     SourceIsCorrupt,
@@ -100,6 +101,12 @@ impl fmt::Display for Reason {
                 "all footers have been read, so the version is written with the encoding that suits them"
             ),
             Self::Refused(codes) => write!(f, "the version is refused: {}", codes.join(", ")),
+            Self::RepairWouldCure => {
+                write!(
+                    f,
+                    "--repair would cure the refusal, so its copies are counted if that is cheap"
+                )
+            }
             Self::FilesPass => write!(f, "no finding refuses the version"),
             Self::FileCountPasses(count) => {
                 write!(f, "the version is accepted, with {count} live files")

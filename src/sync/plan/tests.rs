@@ -24,6 +24,7 @@ fn state(findings: Vec<Finding>) -> State {
         encoding: Encoding::default(),
         files: 1,
         needs_all_footers: false,
+        copies: Default::default(),
         has_wrong_metadata: false,
         rules_version: State::RULES_VERSION,
         findings,
@@ -41,6 +42,7 @@ fn ordinary(progress: &Progress) -> NewVersion<'_> {
         files_may_differ: false,
         needs_all_footers: false,
         is_dry_run: false,
+        repairs: false,
     }
 }
 

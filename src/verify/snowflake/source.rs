@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use super::columns::Probe;
 use super::totals::Totals;
 use crate::error::{Error, Result};
-use crate::format::iceberg::default_value;
+use crate::model::parse_default;
 use crate::model::{DataFile, Field, FileColumn, Value};
 use crate::parallel::{self, into_inner, lock};
 use crate::parquet_file::ParquetFile;
@@ -69,7 +69,7 @@ fn read_totals(
 
 fn default(field: &Field) -> Result<Option<Value>> {
     let Some(json) = &field.default else { return Ok(None) };
-    let value = default_value(&field.data_type, json).ok_or_else(|| {
+    let value = parse_default(&field.data_type, json).ok_or_else(|| {
         Error::Precondition(format!(
             "the default value of {} cannot be compared with Snowflake's. \
              Verify without --reader snowflake",

@@ -12,13 +12,15 @@ use crate::format::delta::checkpoint::AddFields;
 use crate::format::delta::log::Listing;
 use crate::format::delta::paths::{PathMatching, logged_path};
 use crate::format::delta::snapshot::Snapshot;
-use crate::model::{FileId, FileMap};
+use crate::model::{CopyName, FileId, FileMap, ListedCopy};
 use crate::parallel::{into_inner, lock};
 
 /// A live file as the mirror's log has it. A `remove` must repeat its path and vector exactly.
 pub struct BaseFile {
     pub path: String,
     pub vector: Option<Box<DeletionVectorDescriptor>>,
+    /// Is set if the mirror lists a copy and not the file itself.
+    pub copy: Option<Box<ListedCopy>>,
     /// The [`signature`] of its `add`.
     pub signature: u64,
     /// The [`stats_hash`] of its `add`, if an earlier release wrote that and may have got it wrong.
@@ -67,12 +69,14 @@ impl BaseFiles {
             live_count.fetch_add(adds.len() as u64, Relaxed);
             let mut found = Vec::new();
             for (location, add) in adds {
-                let id = FileId::of(&location);
+                let id = FileId::in_mirror(&location, &paths.root);
                 let change = request.changes.and_then(|changes| changes.files.get(&id));
                 if request.changes.is_some() && change.is_none() {
                     continue;
                 }
+                let copy = CopyName::of(&location, &paths.root);
                 let file = BaseFile {
+                    copy: copy.map(|name| Box::new(ListedCopy { name, size: add.size })),
                     path: add.path.into_owned(),
                     vector: add.deletion_vector.map(Box::new),
                     signature: signature(add.size, add.partition_values.into_iter().flatten()),

@@ -27,7 +27,7 @@ use crate::format::delta::log;
 use crate::format::delta::paths::logged_path;
 use crate::format::delta::rules::table as rules;
 use crate::format::{Draft, DraftRequest, Mirror};
-use crate::model::{DataFile, FileId, Finding, State};
+use crate::model::{CopyName, DataFile, FileId, Finding, ListedCopy, State};
 use crate::parallel::{self, lock};
 use crate::storage::{Spool, Storage, Uploads};
 
@@ -141,11 +141,14 @@ impl<'a> CommitDraft<'a> {
         base.stats_hash.is_some_and(has_other_stats).then_some(DataChange::No)
     }
 
-    fn vector_must_move(&self, base: &BaseFile) -> bool {
+    /// Whether the same rows now have another copy, or none, or their vector must go elsewhere.
+    fn has_moved(&self, file: &DataFile, base: &BaseFile) -> bool {
+        let copy = CopyName::of(&file.location, &self.mirror.paths.root);
         let is_elsewhere = |vector: &DeletionVectorDescriptor| {
             !vector.path_or_inline_dv.starts_with(self.vector_directory)
         };
-        base.vector.as_deref().is_some_and(is_elsewhere)
+        copy != base.copy.as_ref().map(|listed| listed.name)
+            || base.vector.as_deref().is_some_and(is_elsewhere)
     }
 
     fn write_remove(&self, out: &mut Vec<u8>, base: &BaseFile) {
@@ -197,6 +200,10 @@ impl Draft for CommitDraft<'_> {
         Some(base.vector.as_ref().map_or(0, |vector| vector.cardinality))
     }
 
+    fn listed_copy(&self, file: FileId) -> Option<ListedCopy> {
+        self.base.affected.get(&file)?.copy.as_deref().copied()
+    }
+
     fn add(&self, mut files: Vec<DataFile>) -> Result<()> {
         let root = &self.mirror.paths.root;
         let comparisons = if self.base.affected.is_empty() {
@@ -219,9 +226,10 @@ impl Draft for CommitDraft<'_> {
                     base.is_still_live.store(true, Relaxed);
                     self.write_remove(&mut out, base);
                 }
-                Comparison::SameDeletes(base) if self.vector_must_move(base) => {
+                Comparison::SameDeletes(base) if self.has_moved(file, base) => {
                     base.is_still_live.store(true, Relaxed);
-                    data_change = DataChange::No;
+                    let is_new_content = self.request.restart || base.is_rewritten;
+                    data_change = if is_new_content { DataChange::Yes } else { DataChange::No };
                     self.writer.remove(&mut out, &base.path, base.vector.as_deref(), data_change);
                 }
                 Comparison::SameDeletes(base) => {

@@ -1,6 +1,7 @@
 //! Expires a mirror's old commits, and deletes the deletion vectors that only they referred to.
 
 use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
 
@@ -10,11 +11,12 @@ use super::state::VersionState;
 use super::vectors::VECTOR_DIRECTORIES;
 use crate::clock::now_ms;
 use crate::error::Result;
+use crate::format::delta::actions::Add;
 use crate::format::delta::checkpoint::AddFields;
 use crate::format::delta::commit::JsonFile;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::snapshot::{Replay, Snapshot};
-use crate::model::{Location, Resolver, Retention};
+use crate::model::{CopyName, Location, Resolver, Retention};
 use crate::parallel::{self, lock};
 use crate::storage::{SPOOL_PREFIX, Storage};
 
@@ -22,8 +24,7 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
     let root = &paths.root;
     let grace_start_ms = now_ms() - state.common.options.grace_ms();
     let log_directory = log::directory(root);
-    let log_files = storage.list_with_times(&log_directory)?.into_iter();
-    let times = ModificationTimes(log_files.map(|file| (file.name, file.modified_ms)).collect());
+    let times = ModificationTimes::read(storage, &log_directory)?;
 
     // Vectors are listed before the commits, so that every commit that refers to one is seen.
     let mut old_vectors = Vec::new();
@@ -49,7 +50,11 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
         None => log.oldest_readable(first_own, head)?,
     };
     if !old_vectors.is_empty() {
-        let in_use = vectors_in_use(storage, paths, &log, oldest_kept..=head)?;
+        let vector_of = |_: &Location, add: &Add<'_>, log_file: &Location| {
+            let Some(vector) = &add.deletion_vector else { return Ok(None) };
+            Ok(vector.location(paths, log_file)?.map(|file| file.name().to_owned()))
+        };
+        let in_use = collect_from_adds(storage, paths, &log, oldest_kept..=head, vector_of)?;
         old_vectors.retain(|file| !in_use.contains(file.name()));
     }
     let oldest_listed = log.commits.first().copied().unwrap_or(0);
@@ -64,10 +69,42 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
     storage.delete_all(garbage)
 }
 
+/// The log is cut only at a checkpoint. So a version counts only while it is within the retention,
+/// whether or not the log still has it.
+pub fn copies_in_use(
+    storage: &Storage,
+    paths: &Resolver,
+    state: &VersionState,
+) -> Result<Option<HashSet<CopyName>>> {
+    let root = &paths.root;
+    let times = ModificationTimes::read(storage, &log::directory(root))?;
+    let log = Listing::read(storage, root, 0)?;
+    let Some(head) = log.head() else { return Ok(None) };
+    let oldest_readable = log.oldest_readable(state.delta.first_version(), head)?;
+    let newest_before = |time_ms| {
+        let mut newest_first = (oldest_readable..=head).rev();
+        newest_first.find(|version| times.is_before(&log::commit_file(root, *version), time_ms))
+    };
+    let first_retained = state.common.retention().map_or(0, |retention| {
+        let by_age =
+            newest_before(now_ms() - retention.max_age_ms).map_or(0, |version| version + 1);
+        by_age.max((head + 1).saturating_sub(retention.max_versions))
+    });
+    let base = newest_before(now_ms() - state.common.options.grace_ms()).unwrap_or(0);
+    let oldest = first_retained.min(base).max(oldest_readable);
+    let copy_of = |location: &Location, _: &Add<'_>, _: &Location| Ok(CopyName::of(location, root));
+    collect_from_adds(storage, paths, &log, oldest..=head, copy_of).map(Some)
+}
+
 /// When each file in the log's directory was written, by name.
 struct ModificationTimes(BTreeMap<String, i64>);
 
 impl ModificationTimes {
+    fn read(storage: &Storage, directory: &Location) -> Result<Self> {
+        let files = storage.list_with_times(directory)?.into_iter();
+        Ok(Self(files.map(|file| (file.name, file.modified_ms)).collect()))
+    }
+
     fn is_before(&self, file: &Location, time_ms: i64) -> bool {
         self.0.get(file.name()).is_some_and(|modified_ms| *modified_ms < time_ms)
     }
@@ -100,19 +137,21 @@ fn newest_expired_checkpoint(
     None
 }
 
-/// The names of the deletion vector files that any of `versions` refers to.
-fn vectors_in_use(
+/// What `select` finds in the `add`s of any of `versions`. It is given a data file's location, its
+/// `add`, and the log file with that action.
+fn collect_from_adds<T: Eq + Hash + Send>(
     storage: &Storage,
     paths: &Resolver,
     log: &Listing,
     versions: RangeInclusive<u64>,
-) -> Result<HashSet<String>> {
-    let names = Mutex::new(HashSet::new());
+    select: impl Fn(&Location, &Add<'_>, &Location) -> Result<Option<T>> + Sync,
+) -> Result<HashSet<T>> {
+    let found = Mutex::new(HashSet::new());
     let collect = |replay: Replay| {
         replay.scan(storage, paths, AddFields::WithoutStats, &|adds, log_file| {
-            for vector in adds.iter().filter_map(|(_, add)| add.deletion_vector.as_ref()) {
-                if let Some(location) = vector.location(paths, log_file)? {
-                    lock(&names).insert(location.name().to_owned());
+            for (location, add) in &adds {
+                if let Some(selected) = select(location, add, log_file)? {
+                    lock(&found).insert(selected);
                 }
             }
             Ok(())
@@ -123,7 +162,7 @@ fn vectors_in_use(
     parallel::for_each(oldest + 1..=head, Storage::small_read_threads(&paths.root), |version| {
         collect(Replay::of_commit(JsonFile::read_commit(storage, paths, version)?))
     })?;
-    Ok(parallel::into_inner(names))
+    Ok(parallel::into_inner(found))
 }
 
 /// Deletes the oldest first, so that the log never has a gap.

@@ -23,6 +23,8 @@ mod writer_rules;
 pub use schema::{DeltaType, StructField};
 pub use table_actions::MirrorMetadata;
 
+use std::collections::HashSet;
+
 use super::log::{self, Listing};
 use super::snapshot::head_metadata;
 use super::source::DeltaSource;
@@ -32,7 +34,7 @@ use crate::error::Result;
 use crate::format::{
     Backlog, Commit, Draft, DraftRequest, Inconsistency, Mirror, Source, XTABLE_PROPERTY,
 };
-use crate::model::{Location, Resolver, State};
+use crate::model::{CopyName, Location, Resolver, State};
 use crate::storage::Storage;
 use checkpoint::{CheckpointWriter, Urgency};
 use draft::CommitDraft;
@@ -173,6 +175,13 @@ impl Mirror for DeltaMirror {
         match &self.state {
             Some(state) => gc::collect_garbage(&self.storage, &self.paths, state),
             None => Ok(()),
+        }
+    }
+
+    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+        match &self.state {
+            Some(state) => gc::copies_in_use(&self.storage, &self.paths, state),
+            None => Ok(None),
         }
     }
 

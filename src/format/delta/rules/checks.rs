@@ -101,7 +101,6 @@ fn check_fields(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: 
 }
 
 fn check_declaration(field: &Field, path: &[&Field], found: &mut Findings) {
-    use DataType::{Fixed, Geography, Geometry, Time, TimestampNanos, TimestampNtzNanos, Uuid};
     if has_dot_in_filterable_name(path) {
         found.column(&table::DOT_IN_DELTA, path, "has a dot in its name");
     }
@@ -113,15 +112,21 @@ fn check_declaration(field: &Field, path: &[&Field], found: &mut Findings) {
         found.column(&table::BINARY_FILTER, path, &has_type);
     }
     let rule = match field.data_type {
-        Time | TimestampNanos | TimestampNtzNanos | Geometry(_) | Geography(_) => &UNSUPPORTED_TYPE,
-        Uuid | Fixed(_) => &table::AS_BINARY,
+        _ if is_lacking(&field.data_type) => &UNSUPPORTED_TYPE,
+        DataType::Uuid | DataType::Fixed(_) => &table::AS_BINARY,
         _ => return,
     };
     found.column(rule, path, &format!("{has_type}, which Delta lacks"));
 }
 
+/// Whether Delta has no type with the same values.
+pub fn is_lacking(data_type: &DataType) -> bool {
+    use DataType::{Geography, Geometry, Time, TimestampNanos, TimestampNtzNanos};
+    matches!(data_type, Time | TimestampNanos | TimestampNtzNanos | Geometry(_) | Geography(_))
+}
+
 /// The type that a column has in the mirror.
-fn in_mirror(data_type: &DataType) -> &DataType {
+pub fn in_mirror(data_type: &DataType) -> &DataType {
     match data_type {
         DataType::Uuid | DataType::Fixed(_) => &DataType::Binary,
         other => other,
@@ -136,7 +141,14 @@ fn check_names_in_files(
     found: &mut Findings,
 ) {
     let physical_name = encoding.physical_name(field);
+    let rule = match encoding.column_mapping {
+        Some(ColumnMappingMode::Id) => &table::COLUMN_NAME_DIFFERS,
+        _ => &table::AMBIGUOUS_COLUMN_NAME,
+    };
     let Some(other) = names.of(field).iter().find(|used| used.name != physical_name) else {
+        if let Some(file) = names.file_with_clash(field, physical_name) {
+            found.column_in_files(rule, path, "has the name of another column in a file", &[file]);
+        }
         return;
     };
     // The second file shows why the other name cannot be the physical name either. The finding is
@@ -146,10 +158,6 @@ fn check_names_in_files(
         Some(used) => files.push(used.example_file),
         None => files.extend(names.file_with_clash(field, other.name)),
     }
-    let rule = match encoding.column_mapping {
-        Some(ColumnMappingMode::Id) => &table::COLUMN_NAME_DIFFERS,
-        _ => &table::AMBIGUOUS_COLUMN_NAME,
-    };
     let predicate =
         format!("cannot be found by one name in all live files: some call it {}", other.name);
     found.column_in_files(rule, path, &predicate, &files);
@@ -192,6 +200,8 @@ fn rules_for(oddity: Oddity, matched: &ColumnMatch<'_, '_>) -> Vec<&'static Rule
             add_if(matched.field.data_type == DataType::Timestamp, &rules::TIME_UNIT_IN_TRINO);
             broken.push(&table::NANOSECONDS_IN_DELTA);
         }
+        Oddity::TimeAsLong => broken.extend([&table::TIME_AS_LONG, &table::TIME_IN_CLICKHOUSE]),
+        Oddity::NanosecondsAsLong => broken.push(&table::NANOSECONDS_AS_LONG),
         Oddity::UuidAsBinary => broken.push(&table::UUID_AS_TEXT),
         Oddity::ListGroupName | Oddity::TwoLevelList => broken.push(&table::LEGACY_LIST),
         Oddity::AlwaysNull

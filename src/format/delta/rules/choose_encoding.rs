@@ -4,6 +4,9 @@
 //! So a physical name is the name in the files, and there is a mapping only if one differs from
 //! its column's name.
 //!
+//! With `--repair`, files with other names are copied. A column whose files disagree then gets its
+//! own name, so that the older files are copied once, and not every new one for ever.
+//!
 //! A scan of only one commit's files cannot show that an earlier choice is no longer needed, so it
 //! keeps that choice.
 
@@ -12,13 +15,16 @@ use std::collections::HashSet;
 use super::file_names::NamesInFiles;
 use crate::check::ProposedMirror;
 use crate::format::delta::encoding::{ColumnMappingMode, DeltaEncoding};
-use crate::model::{DataType, Evidence, Fact, Field, FileColumn, Reader, Schema};
+use crate::model::{DataType, Evidence, Fact, Field, FileColumn, Reader, Repair, Schema};
 
 pub fn choose_encoding(proposed: &ProposedMirror<'_>) -> DeltaEncoding {
     let mut chooser = Chooser {
         schema: proposed.schema,
         evidence: proposed.evidence,
         is_for_trino: proposed.options.readers.names(Reader::Trino),
+        repairs: proposed.options.repairs(),
+        avoids_mapping: proposed.options.repair == Some(Repair::All)
+            || (proposed.options.repairs() && proposed.options.readers.names(Reader::Polars)),
         names: NamesInFiles::collect(proposed),
         current: DeltaEncoding::of(proposed.encoding),
         chosen: DeltaEncoding::default(),
@@ -39,6 +45,9 @@ struct Chooser<'a> {
     schema: &'a Schema,
     evidence: &'a Evidence,
     is_for_trino: bool,
+    repairs: bool,
+    /// Whether to copy files rather than have column mapping, which some readers lack.
+    avoids_mapping: bool,
     names: NamesInFiles<'a>,
     current: DeltaEncoding,
     chosen: DeltaEncoding,
@@ -78,6 +87,17 @@ impl Chooser<'_> {
     fn physical_name(&self, field: &Field, taken: &HashSet<String>) -> String {
         let covers_all_files = self.evidence.covers_all_files;
         let in_files = self.names.of(field);
+        if self.repairs && !taken.contains(&field.name.to_lowercase()) {
+            let is_current = self.current.physical_name(field) == field.name;
+            let has_own_name_in_a_file = in_files.iter().any(|used| used.name == field.name);
+            if self.avoids_mapping
+                || in_files.len() > 1
+                || has_own_name_in_a_file
+                || (is_current && !covers_all_files)
+            {
+                return field.name.clone();
+            }
+        }
         let mut candidates = Vec::new();
         if self.current.column_mapping.is_some() || !covers_all_files {
             candidates.push(self.current.physical_name(field));
@@ -103,10 +123,11 @@ impl Chooser<'_> {
             let commonest = self.names.of(field).first();
             commonest.is_some_and(|used| used.name != self.chosen.physical_name(field))
         };
-        let is_needed = kept.is_some()
+        let files_have_other_names =
+            self.names.any_field_has_several() || self.schema.has(has_other_name_in_files);
+        let is_needed = (kept.is_some() && !self.avoids_mapping)
             || !self.chosen.physical_names.is_empty()
-            || self.names.any_field_has_several()
-            || self.schema.has(has_other_name_in_files);
+            || (files_have_other_names && !self.repairs);
         if !is_needed {
             return None;
         }
@@ -128,19 +149,33 @@ impl Chooser<'_> {
             let groups = &self.evidence.footer_groups;
             let is_absent_from_files =
                 groups.iter().any(|group| group.constants.contains(&column.id));
-            if !is_absent_from_files && self.is_better_unpartitioned(column) {
+            if (!is_absent_from_files || self.is_worth_adding(column))
+                && self.is_better_unpartitioned(column)
+            {
                 self.chosen.partition_by.retain(|id| *id != column.id);
                 self.chosen.unpartitioned.push(column.id);
             }
         }
     }
 
+    /// Whether to copy the files that lack a partition column, so that it can be an ordinary one.
+    fn is_worth_adding(&self, column: &Field) -> bool {
+        self.repairs
+            && (self.has_unwritable_value(column)
+                || self.is_for_trino
+                || self.current.unpartitioned.contains(&column.id)
+                || follows_mapped_column(self.schema, &self.chosen, column))
+    }
+
+    fn has_unwritable_value(&self, column: &Field) -> bool {
+        let facts = &self.evidence.facts;
+        facts.contains_key(&Fact::EmptyPartitionValue(column.id))
+            || facts.contains_key(&Fact::UnwritablePartitionValue(column.id))
+    }
+
     fn is_better_unpartitioned(&self, column: &Field) -> bool {
         let id = column.id;
-        let facts = &self.evidence.facts;
-        if facts.contains_key(&Fact::EmptyPartitionValue(id))
-            || facts.contains_key(&Fact::UnwritablePartitionValue(id))
-        {
+        if self.has_unwritable_value(column) {
             return true;
         }
         let is_binary =

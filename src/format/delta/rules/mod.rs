@@ -11,7 +11,10 @@ use super::encoding::{ColumnMappingMode, DeltaEncoding};
 #[cfg(test)]
 use crate::check::Rule;
 use crate::check::{Findings, FormatRules, ProposedMirror, ValueChecks};
-use crate::model::{ColumnResolution, Encoding, Finding, Reader, Readers, Schema, SourceSchema};
+use crate::model::{
+    ColumnResolution, DataType, Encoding, Field, Finding, MirrorOptions, Reader, Readers, Schema,
+    SourceSchema,
+};
 use checks::{check, check_for_snowflake};
 use choose_encoding::choose_encoding;
 
@@ -42,6 +45,19 @@ impl FormatRules for DeltaRules {
     fn needs_no_footer(&self, finding: &Finding) -> bool {
         [table::VECTOR_PREFIX.code, table::VECTOR_BESIDE_ABSENT.code, table::PATH_ABOVE.code]
             .contains(&finding.code.as_str())
+    }
+
+    fn name_in_copy(&self, encoding: &Encoding, path: &[&Field]) -> String {
+        let name = |field: &&Field| DeltaEncoding::of(encoding).physical_name(field).to_owned();
+        path.last().map(name).unwrap_or_default()
+    }
+
+    fn declared_type(&self, data_type: &DataType) -> DataType {
+        checks::in_mirror(data_type).clone()
+    }
+
+    fn lacks_type(&self, data_type: &DataType, _options: &MirrorOptions) -> bool {
+        checks::is_lacking(data_type)
     }
 
     fn declared_encoding(

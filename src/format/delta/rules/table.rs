@@ -24,6 +24,12 @@ rules! {
         REWRITE;
     PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
         "A partition column that the files lack follows a renamed column: its values are lost" REWRITE;
+    TIME_AS_LONG "time-as-long" ReadError [Duckdb, Polars]
+        "A file marks a long column as times of day, as after --cast" "Pass --repair.";
+    TIME_IN_CLICKHOUSE "time-as-long-in-clickhouse" WrongRows [Clickhouse]
+        "A file marks a long column as times of day, which are read as seconds" "Pass --repair.";
+    NANOSECONDS_AS_LONG "nanoseconds-as-long" ReadError [Duckdb, Spark, Trino, Polars]
+        "A file marks a long column as nanosecond timestamps, as after --cast" "Pass --repair.";
     MAP_STRUCT_SHIFTED "map-struct-fields-replaced" WrongRows [DeltaRs]
         "A struct in a map has as many fields in a file as now, but other ones: they are read by position"
         REWRITE;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::*;
 use crate::model::{
-    DataType, Evidence, Fact, Field, FieldId, FileColumn, FileSchema, FooterGroup, Location,
-    MirrorOptions, ParquetType, RefusalPolicy, TimeUnit,
+    Evidence, Fact, FieldId, FileColumn, FileSchema, FooterGroup, Location, ParquetType,
+    RefusalPolicy, TimeUnit,
 };
 use ColumnMappingMode::{Id, Name};
 
@@ -54,9 +54,10 @@ impl Proposal {
         let is_absent = |id: &FieldId| columns.iter().all(|column| column.id != Some(*id));
         self.evidence.footer_groups.push(FooterGroup {
             constants: self.schema.partition_columns().map(|c| c.id).filter(is_absent).collect(),
-            file_schema: Arc::new(FileSchema { columns: columns.into() }),
+            file_schema: Arc::new(FileSchema { columns: columns.into(), is_copy: false }),
             rows: 100 - index,
             example_file: Location::from_normal_form(format!("memory://t/{index}")),
+            ..FooterGroup::default()
         });
         self
     }

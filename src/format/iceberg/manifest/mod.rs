@@ -12,7 +12,7 @@ pub use decode::ManifestReader;
 pub use encode::{EncodedEntry, ManifestEncoder};
 pub use schema::avro_name;
 
-use crate::model::{ColumnStats, FieldId, Value};
+use crate::model::{ColumnStats, DataFormat, FieldId, Value};
 
 /// The id of a position delete file's `file_path` column.
 pub const DELETE_PATH_ID: FieldId = FieldId(2_147_483_546);
@@ -47,6 +47,15 @@ pub enum FileFormat {
 }
 
 impl FileFormat {
+    /// A Puffin file holds no rows, so it fails as any file does that is not Parquet.
+    pub fn of_rows(self) -> DataFormat {
+        match self {
+            Self::Parquet | Self::Puffin => DataFormat::Parquet,
+            Self::Orc => DataFormat::Orc,
+            Self::Avro => DataFormat::Avro,
+        }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Parquet => "PARQUET",

@@ -23,7 +23,7 @@ use crate::format::iceberg::manifest_list::{self, ManifestContent, ManifestFile}
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
 use crate::format::iceberg::properties::CURRENT_IDS_KEY;
 use crate::format::{Draft, DraftRequest};
-use crate::model::{DataFile, FileId, FileMap, Location, State, Value};
+use crate::model::{CopyName, DataFile, FileId, FileMap, ListedCopy, Location, State, Value};
 use crate::parallel::{self, lock};
 use crate::storage::{Storage, Uploads};
 
@@ -34,6 +34,8 @@ const DEFAULT_FORMAT_VERSION: u8 = 2;
 struct MirroredFile {
     lineage: Lineage,
     size: u64,
+    /// Its name, if the mirror lists a copy and not the file itself.
+    copy: Option<Box<CopyName>>,
     deleted_rows: u64,
     delete_file: Option<Box<DeleteFile>>,
     /// Whether the draft has been given the file again. If not, the version removes it.
@@ -42,7 +44,7 @@ struct MirroredFile {
 
 impl MirroredFile {
     /// Takes in the file's own entry, or the entry of its delete file.
-    fn record(&mut self, entry: Entry) {
+    fn record(&mut self, entry: Entry, root: &Location) {
         if entry.referenced_data_file.is_some() {
             self.deleted_rows = entry.rows.unwrap_or(0);
             let location = Location::from_normal_form(&entry.path);
@@ -50,6 +52,7 @@ impl MirroredFile {
         } else {
             self.lineage = entry.lineage;
             self.size = entry.size;
+            self.copy = CopyName::of(&entry.path, root).map(Box::new);
         }
     }
 }
@@ -199,11 +202,11 @@ impl<'a> SnapshotDraft<'a> {
         let mut search = ManifestSearch::default();
         for entries in self.read_manifest(manifest, &StatsColumns::default())? {
             for entry in entries? {
-                let id = data_file_id(&entry);
+                let id = data_file_id(&entry, &self.mirror.root);
                 search.hashes.push(path_hash(id));
                 if self.request.changes.is_none_or(|changes| changes.files.contains_key(&id)) {
                     search.lists_changed_file = true;
-                    lock(mirrored).entry(id).or_default().record(entry);
+                    lock(mirrored).entry(id).or_default().record(entry, &self.mirror.root);
                 }
             }
         }
@@ -220,7 +223,7 @@ impl<'a> SnapshotDraft<'a> {
         for entries in self.read_manifest(manifest, writer.encoder.columns(manifest.content))? {
             let mut carried = Vec::new();
             for mut entry in entries? {
-                let id = data_file_id(&entry);
+                let id = data_file_id(&entry, &self.mirror.root);
                 entry.status = match self.mirrored.get(&id) {
                     None => Status::Existing,
                     // `add` has written its new entry.
@@ -330,6 +333,11 @@ impl Draft for SnapshotDraft<'_> {
         self.mirrored.get(&file).map(|mirrored| mirrored.deleted_rows)
     }
 
+    fn listed_copy(&self, file: FileId) -> Option<ListedCopy> {
+        let mirrored = self.mirrored.get(&file)?;
+        Some(ListedCopy { name: **mirrored.copy.as_ref()?, size: mirrored.size })
+    }
+
     fn add(&self, files: Vec<DataFile>) -> Result<()> {
         let mut data_entries = Vec::with_capacity(files.len());
         let mut delete_entries = Vec::new();
@@ -343,9 +351,16 @@ impl Draft for SnapshotDraft<'_> {
                 {
                     // The earlier delete file may still be on its way to the store.
                     self.mirror.files.staged.finish()?;
+                    let listed = earlier.entry.referenced_data_file.as_deref().unwrap_or_default();
                     file.deleted.rows |=
-                        deletes::read_for_data_file(&self.mirror.storage, earlier, &file.location)?;
+                        deletes::read_for_data_file(&self.mirror.storage, earlier, listed)?;
                 }
+            }
+            // If a file gets another copy, or none, its old entry is removed as any other would be.
+            if let Some(mirrored) = self.mirrored.get(&file.id)
+                && mirrored.copy.as_deref().copied()
+                    == CopyName::of(&file.location, &self.mirror.root)
+            {
                 mirrored.is_still_live.store(true, Relaxed);
                 tally.remove_bytes(mirrored.size);
                 tally.deletes_rows |= file.deleted.rows.len() > mirrored.deleted_rows;
@@ -427,6 +442,6 @@ fn random_snapshot_id() -> i64 {
 }
 
 /// The id of an entry's data file, or of the data file that it deletes from.
-fn data_file_id(entry: &Entry) -> FileId {
-    FileId::of(entry.referenced_data_file.as_ref().unwrap_or(&entry.path))
+fn data_file_id(entry: &Entry, root: &Location) -> FileId {
+    FileId::in_mirror(entry.referenced_data_file.as_ref().unwrap_or(&entry.path), root)
 }

@@ -67,6 +67,13 @@ pub fn collect_garbage(
     storage.delete_all(old_files)
 }
 
+/// The number of the metadata file that was the head at `cutoff_ms`, if there was a mirror then.
+pub fn base_number(storage: &Storage, root: &Location, cutoff_ms: i64) -> Result<Option<u64>> {
+    let mut files = storage.list_with_times(&metadata::directory(root))?;
+    files.retain(|file| file.modified_ms < cutoff_ms);
+    Ok(files.iter().filter_map(|file| file_number(&file.name)).max())
+}
+
 fn list_older_than(storage: &Storage, root: &Location, cutoff_ms: i64) -> Result<Vec<Location>> {
     let mut old_files = Vec::new();
     for directory in [metadata::directory(root), deletes::directory(root)] {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod commit;
+mod copies;
 mod draft;
 mod evolve;
 mod files;
@@ -13,6 +14,8 @@ mod manifests;
 mod summary;
 mod writer_rules;
 
+use std::collections::HashSet;
+
 use super::metadata::{self, TableMetadata};
 use super::properties::FIRST_METADATA_VERSION_KEY;
 use super::source::{self, IcebergSource, MetadataFile};
@@ -21,7 +24,7 @@ use crate::error::{InFile, Result};
 use crate::format::{
     Commit, Draft, DraftRequest, HeadFile, Inconsistency, Inheritance, Mirror, Source,
 };
-use crate::model::{FieldId, Finding, Location, MirrorSchema, State};
+use crate::model::{CopyName, FieldId, Finding, Location, MirrorSchema, State};
 use crate::storage::Storage;
 use files::Files;
 use head::MirrorHead;
@@ -148,6 +151,10 @@ impl Mirror for IcebergMirror {
             first_number,
             before_ms,
         )
+    }
+
+    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+        copies::in_use(self)
     }
 
     fn reread(&self) -> Result<Box<dyn Source>> {

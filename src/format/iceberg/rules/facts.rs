@@ -2,7 +2,7 @@
 
 use super::table;
 use crate::check::{Findings, ProposedMirror};
-use crate::model::{ArrowHint, ColumnResolution, DataType, Fact, Location};
+use crate::model::{ArrowHint, ColumnResolution, DataType, Evidence, Fact, Location};
 
 pub fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
     for (fact, file) in &proposed.evidence.facts {
@@ -30,7 +30,13 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
             raise(&table::NULL_OVER_REQUIRED, id, "is null in some row, and has a required field");
         }
         Fact::DoublePartitionValue(id) => {
-            raise(&table::FINE_PARTITION_VALUE, id, "has a partition value that no float equals");
+            if proposed.encoding.partition_by.contains(&id) {
+                raise(
+                    &table::FINE_PARTITION_VALUE,
+                    id,
+                    "has a partition value that no float equals",
+                );
+            }
         }
         Fact::RleBooleans => {
             found.file(
@@ -51,11 +57,14 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
             }
         }
         Fact::ArrowHint(ArrowHint::Views) => {
-            found.file(&table::ARROW_VIEWS, file, "asks for Arrow's view types");
+            let Evidence { footer_groups, covers_all_files, .. } = proposed.evidence;
+            let is_in_all_files =
+                *covers_all_files && footer_groups.iter().all(|group| group.facts.contains(&fact));
+            let rule = table::ARROW_VIEWS;
+            let rule = if is_in_all_files { rule.under_filter() } else { rule };
+            found.file(&rule, file, "asks for Arrow's view types");
         }
-        Fact::ArrowHint(
-            ArrowHint::ZoneOrDecimalWidth | ArrowHint::Duration | ArrowHint::ViewsInCollection,
-        ) => {
+        Fact::ArrowHint(ArrowHint::ZoneOrDecimalWidth | ArrowHint::Duration) => {
             found.file(&table::ARROW_TYPE, file, "asks for an unusual Arrow type");
         }
         Fact::AboveMirror
@@ -65,6 +74,7 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
         | Fact::DeletedRows
         | Fact::EncodedFixedValues
         | Fact::Microseconds(_)
+        | Fact::NotParquet
         | Fact::NullNestedValue(_)
         | Fact::SplitFloats
         | Fact::SplitOtherValues

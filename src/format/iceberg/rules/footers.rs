@@ -90,9 +90,8 @@ impl FooterCheck<'_> {
         {
             self.raise_missing_child_ids(field, path);
         }
-        let is_in_nested_collections =
-            path.windows(2).any(|pair| pair.iter().all(|outer| outer.data_type.is_collection()));
-        if matched.is_struct_field() && is_in_nested_collections && column.name != field.name {
+        if matched.is_struct_field() && is_in_nested_collections(path) && column.name != field.name
+        {
             let predicate = format!("is named {} in a file", column.name);
             self.raise(&table::NESTED_FIELD_RENAMED, path, &predicate);
         }
@@ -197,6 +196,9 @@ impl FooterCheck<'_> {
             Oddity::BytesAsString | Oddity::StringAsBinary => {
                 broken.extend([&table::BYTES_IN_SPARK, &table::BYTES_IN_FILTER]);
             }
+            Oddity::TimeAsLong | Oddity::NanosecondsAsLong => {
+                broken.push(&rules::INCOMPATIBLE_FILE_TYPE);
+            }
             Oddity::EnumAsString => broken.push(&table::BYTES_IN_FILTER),
             Oddity::FixedAsBinary | Oddity::UuidAsBinary => broken.push(&table::FIXED_AS_BINARY),
             Oddity::VariantWithoutAnnotation => broken.push(&table::UNMARKED_VARIANT),
@@ -227,4 +229,9 @@ impl FooterCheck<'_> {
 fn has_legacy_list_and_map(column: &FileColumn) -> bool {
     column.has(&FileColumn::is_legacy_list)
         && column.has(&|inner| matches!(inner.parquet_type, ParquetType::Map { .. }))
+}
+
+/// Whether a list or map on the path holds another directly.
+pub fn is_in_nested_collections(path: &[&Field]) -> bool {
+    path.windows(2).any(|pair| pair.iter().all(|outer| outer.data_type.is_collection()))
 }

@@ -14,7 +14,10 @@ pub use schema::needs_v3;
 
 use super::encoding::IcebergEncoding;
 use crate::check::{Findings, FormatRules, ProposedMirror, ValueChecks};
-use crate::model::{Encoding, FileColumn, Reader, Readers};
+use crate::model::{
+    Condition, DataType, Encoding, Fact, Field, FieldId, FileColumn, Finding, MirrorOptions,
+    Reader, Readers,
+};
 
 pub struct IcebergRules;
 
@@ -31,13 +34,42 @@ impl FormatRules for IcebergRules {
     fn choose_encoding(&self, proposed: &ProposedMirror<'_>) -> Encoding {
         let readers = &proposed.options.readers;
         // DuckDB needs the extra level in the name mapping, and Java rejects it.
-        let choices = if readers.favours(Reader::Duckdb) && !readers.favours(Reader::Spark) {
+        let mut choices = if readers.favours(Reader::Duckdb) && !readers.favours(Reader::Spark) {
             with_unusual_map_groups(proposed)
         } else {
             IcebergEncoding::default()
         };
-        let partition_by = proposed.schema.partition_columns().map(|column| column.id).collect();
-        Encoding::new(partition_by, &choices)
+        choices.unpartitioned = better_unpartitioned(proposed);
+        let ids = proposed.schema.partition_columns().map(|column| column.id);
+        Encoding::new(ids.filter(|id| !choices.unpartitioned.contains(id)).collect(), &choices)
+    }
+
+    fn after_later_commit(&self, stored: &Finding) -> Finding {
+        let mut finding = stored.clone();
+        if finding.code == table::ARROW_VIEWS.code {
+            finding.condition = None;
+        }
+        finding
+    }
+
+    fn is_cured_by_setting(&self, finding: &Finding) -> bool {
+        finding.condition == Some(Condition::TimeZone)
+            || finding.code == table::NANOSECONDS_IN_V3.code
+    }
+
+    fn needs_field_ids(&self) -> bool {
+        true
+    }
+
+    /// A physical name outlasts a rename. But PyIceberg needs the column's own in nested lists.
+    fn name_in_copy(&self, _encoding: &Encoding, path: &[&Field]) -> String {
+        let Some(field) = path.last() else { return String::new() };
+        let is_nested = footers::is_in_nested_collections(path);
+        if is_nested { &field.name } else { field.physical_name() }.to_owned()
+    }
+
+    fn lacks_type(&self, data_type: &DataType, options: &MirrorOptions) -> bool {
+        options.format_version < Some(3) && needs_v3(&Field::new("", data_type.clone()))
     }
 
     fn value_checks(&self, readers: &Readers) -> ValueChecks {
@@ -62,4 +94,21 @@ fn with_unusual_map_groups(proposed: &ProposedMirror<'_>) -> IcebergEncoding {
         });
     }
     choices
+}
+
+/// With `--repair`, a double by which some readers cannot prune becomes an ordinary column. The
+/// files that lack it are then copied.
+fn better_unpartitioned(proposed: &ProposedMirror<'_>) -> Vec<FieldId> {
+    let ProposedMirror { schema, options, encoding, evidence } = *proposed;
+    let is_misread =
+        table::FINE_PARTITION_VALUE.readers.iter().any(|it| options.readers.favours(*it));
+    if !options.repairs() || !is_misread {
+        return Vec::new();
+    }
+    let earlier = IcebergEncoding::of(encoding).unpartitioned;
+    let has_fine_value = |id: &FieldId| {
+        evidence.facts.contains_key(&Fact::DoublePartitionValue(*id))
+            || (!evidence.covers_all_files && earlier.contains(id))
+    };
+    schema.partition_columns().map(|column| column.id).filter(has_fine_value).collect()
 }

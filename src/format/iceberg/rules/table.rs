@@ -6,10 +6,7 @@ const GIVE_IDS: &str = "Leave the column out with --exclude-column; or set \
     delta.enableIcebergCompatV2=true and rewrite every file; or set delta.columnMapping.mode=none.";
 
 rules! {
-    // Sources that cannot be read, and tables that an Iceberg mirror cannot express.
-    NOT_PARQUET "not-parquet" Untranslatable []
-        "A data or delete file is ORC or Avro"
-        "Set write.format.default=parquet, and rewrite the table's files.";
+    // Tables that an Iceberg mirror cannot express.
     NEEDS_V3 "needs-format-version-3" Untranslatable []
         "A column needs Iceberg format version 3"
         "Pass --format-version 3 (with --rebuild if the mirror exists), or --exclude-column.";
@@ -60,8 +57,8 @@ rules! {
     FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg, Polars]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
-    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg] .under_filter
-        "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten"
+    ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg]
+        "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten. If every file does, only filters fail"
         "Rewrite these files with another writer.";
     LEGACY_LIST_WITH_MAP "legacy-list-with-map" ReadError [Duckdb]
         "A column without ids holds both a map and a list in Parquet's legacy layout" REWRITE;
@@ -112,7 +109,7 @@ rules! {
     TWO_LEVEL_LIST "two-level-list" ReadError [Spark]
         "A file stores a list in Parquet's two-level layout" REWRITE;
     ARROW_TYPE "arrow-type" ReadError [Pyiceberg]
-        "A footer asks Arrow for a duration, a decimal of another width than 128 bits, a time zone other than UTC, or views inside a list or map"
+        "A footer asks Arrow for a duration, a decimal of another width than 128 bits, or a time zone other than UTC"
         "Rewrite these files without their Arrow schema.";
     TIME "time-column" ReadError [Spark] .native
         "The table has a time column, or a file has one that is dropped or excluded"

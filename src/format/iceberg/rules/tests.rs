@@ -52,10 +52,11 @@ impl Proposal {
 
     fn footer_with(mut self, columns: impl Into<Vec<FileColumn>>) -> Self {
         self.evidence.footer_groups.push(FooterGroup {
-            file_schema: Arc::new(FileSchema { columns: columns.into() }),
+            file_schema: Arc::new(FileSchema { columns: columns.into(), is_copy: false }),
             constants: Vec::new(),
             rows: 1,
             example_file: data_file(),
+            ..FooterGroup::default()
         });
         self
     }
@@ -304,7 +305,7 @@ fn fact_cases() -> Vec<Case> {
         (with(Fact::Int96OutOfRange(id)), &["int96-out-of-range"]),
         (with(Fact::LargeUnsigned(id)), &["large-uint32"]),
         (with(Fact::EmptyPartitionValue(id)), &["empty-partition-value"]),
-        (with(Fact::DoublePartitionValue(id)), &["double-partition-value"]),
+        (with(Fact::DoublePartitionValue(id)).partitioned_by("a"), &["double-partition-value"]),
         (with(Fact::NullCollectionOfStructs(id)), &["null-collection-of-structs"]),
         (with(Fact::NullStructWithRequiredField(id)), &["required-field-of-null-struct"]),
         (with(Fact::ArrowHint(ArrowHint::Views)), &["arrow-view-types"]),
@@ -357,12 +358,7 @@ fn every_rule_about_a_proposed_mirror_has_a_case() {
     let codes = table::ALL.iter().map(|rule| rule.code);
     let uncovered: Vec<_> = codes.filter(|code| !covered.contains(code)).collect();
     // These are raised while a source or a mirror is opened or scanned.
-    let expected = [
-        "not-parquet",
-        "no-version-hint",
-        "stale-version-hint",
-        "old-mirror-remains",
-        "mirror-in-table-root",
-    ];
+    let expected =
+        ["no-version-hint", "stale-version-hint", "old-mirror-remains", "mirror-in-table-root"];
     assert_eq!(uncovered, expected);
 }

@@ -8,7 +8,7 @@ use roaring::RoaringTreemap;
 
 use super::equality::{EqualityGroup, KeyCache};
 use super::reader::TableReader;
-use super::snapshot::{LiveFile, SnapshotReader, require_parquet};
+use super::snapshot::{LiveFile, SnapshotReader};
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes::{self, DeleteFile, PositionsByPath};
 use crate::format::iceberg::manifest::{
@@ -231,14 +231,12 @@ impl<'a> DeleteIndex<'a> {
         }
         let mut rows = RoaringTreemap::new();
         for file in self.dedicated_files(data) {
-            require_parquet(&file.entry, &file.location)?;
             rows |= deletes::read_for_data_file(storage, file, path)?;
         }
         for SharedPositionFile { file, content } in self.shared_files(data) {
-            require_parquet(&file.entry, &file.location)?;
             let mut content = lock(content);
             if content.is_none() {
-                *content = Some(deletes::read_parquet(storage, &file.location)?);
+                *content = Some(deletes::read_positions(storage, file)?);
             }
             if let Some(positions) = content.as_ref().and_then(|by_path| by_path.get(path)) {
                 rows |= positions;

@@ -9,13 +9,13 @@ use roaring::RoaringTreemap;
 
 use super::keys::{Key, KeyColumns};
 use super::reader::TableReader;
-use super::snapshot::{LiveFile, require_parquet};
+use super::snapshot::LiveFile;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::deletes::DeleteFile;
 use crate::format::iceberg::manifest::Entry;
 use crate::model::{ColumnStats, FieldId, Value};
 use crate::parallel::{self, lock};
-use crate::parquet_file::ParquetFile;
+use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
 /// The most keys in one [`KeySet`], at about 60 bytes each. More keys than this take several passes
@@ -137,7 +137,12 @@ impl EqualityGroup {
         data: &LiveFile,
         threads: usize,
     ) -> Result<RoaringTreemap> {
-        let file = ParquetFile::open(storage, &data.location)?;
+        let file = ParquetFile::open_as(
+            storage,
+            &data.location,
+            data.entry.format.of_rows(),
+            Extent::Rows,
+        )?;
         let reader = self.columns.data_file_reader(&file, &data.identity_values)?;
         let sequence_number = data.entry.lineage.sequence_number;
         let row_groups = first_positions(&file).into_iter().enumerate();
@@ -176,9 +181,9 @@ impl EqualityGroup {
         let is_in_pass = |key: &&Key| (hash(**key) >> u8::BITS) % self.passes == pass;
         let deleted_at = Mutex::new(HashMap::default());
         let width = Storage::small_read_threads(&self.files[0].location);
-        parallel::for_each(&self.files, width, |DeleteFile { location, entry }| {
-            require_parquet(entry, location)?;
-            let file = ParquetFile::open(storage, location)?;
+        parallel::for_each(&self.files, width, |delete_file| {
+            let entry = &delete_file.entry;
+            let file = delete_file.open(storage)?;
             let reader = self.columns.delete_file_reader(&file)?;
             for row_group in 0..file.metadata.num_row_groups() {
                 reader.read(row_group, |keys| {

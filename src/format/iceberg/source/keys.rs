@@ -9,9 +9,8 @@ use twox_hash::XxHash3_128;
 use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
-use crate::format::iceberg::single_value;
 use crate::model::text::MICROS_PER_DAY;
-use crate::model::{DataType, Field, FieldId, Schema, Value};
+use crate::model::{DataType, Field, FieldId, Schema, Value, parse_default};
 use crate::parquet_file::ParquetFile;
 
 /// The key of a single numeric column is the number itself, with times in nanoseconds. Any other
@@ -38,13 +37,17 @@ struct KeyColumn {
 
 /// Where the values of a key column come from, for one file.
 enum KeySource {
-    Leaf {
-        index: usize,
-        /// What the days of a date are multiplied by. It is more than 1 if the column has been
-        /// promoted to a timestamp.
-        date_scale: Key,
-    },
+    Leaf { index: usize, scales: Scales },
     Constant(Key),
+}
+
+/// What stored numbers are multiplied by, where their own type does not say.
+#[derive(Clone, Copy)]
+struct Scales {
+    /// More than 1 if the column has been promoted from a date to a timestamp.
+    of_date: Key,
+    /// More than 1 for a time of day, which ORC stores as a plain long.
+    of_long: Key,
 }
 
 /// Reads the keys of one file.
@@ -111,7 +114,7 @@ impl KeyColumn {
             return Ok(leaf);
         }
         let Some(default) = default else { return Ok(KeySource::Constant(NULL)) };
-        let Some(value) = single_value::from_json(data_type, default) else {
+        let Some(value) = parse_default(data_type, default) else {
             let problem = format!("it lacks the column {name}, whose default is not a {data_type}");
             return Err(Error::corrupt(&file.location, problem));
         };
@@ -130,8 +133,12 @@ impl KeyColumn {
             }
         });
         let index = index.filter(|index| *index < file.leaves().len())?;
-        let date_scale = if self.field.data_type == DataType::Date { 1 } else { NANOS_PER_DAY };
-        Some(KeySource::Leaf { index, date_scale })
+        let data_type = &self.field.data_type;
+        let scales = Scales {
+            of_date: if *data_type == DataType::Date { 1 } else { NANOS_PER_DAY },
+            of_long: if *data_type == DataType::Time { NANOS_PER_MICRO } else { 1 },
+        };
+        Some(KeySource::Leaf { index, scales })
     }
 }
 
@@ -171,9 +178,9 @@ impl KeyReader<'_> {
         keys.clear();
         match *source {
             KeySource::Constant(key) => keys.resize(batch.num_rows(), key),
-            KeySource::Leaf { index, date_scale } => {
+            KeySource::Leaf { index, scales } => {
                 let path = self.file.leaves()[index].path();
-                if read_leaf(batch, path.parts(), date_scale, keys).is_none() {
+                if read_leaf(batch, path.parts(), scales, keys).is_none() {
                     let name = path.string();
                     let problem = format!("its equality column {name} has an unsupported type");
                     return Err(Error::corrupt(&self.file.location, problem));
@@ -188,7 +195,7 @@ impl KeyReader<'_> {
 fn read_leaf(
     batch: &RecordBatch,
     path: &[String],
-    date_scale: Key,
+    scales: Scales,
     keys: &mut Vec<Key>,
 ) -> Option<()> {
     let (top, below) = path.split_first()?;
@@ -196,7 +203,7 @@ fn read_leaf(
     for name in below {
         levels.push(levels.last()?.as_struct_opt()?.column_by_name(name)?);
     }
-    append_values(levels.last()?, date_scale, keys)?;
+    append_values(levels.last()?, scales, keys)?;
     for level in levels {
         let Some(nulls) = level.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
             continue;
@@ -235,7 +242,7 @@ fn value_key(data_type: &DataType, value: &Value) -> Key {
 }
 
 /// Appends the key of each value, disregarding nulls. `None` if no key can have the array's type.
-fn append_values(array: &dyn Array, date_scale: Key, out: &mut Vec<Key>) -> Option<()> {
+fn append_values(array: &dyn Array, scales: Scales, out: &mut Vec<Key>) -> Option<()> {
     let rows = 0..array.len();
     match array.data_type() {
         ArrowType::Null => out.extend(rows.map(|_| NULL)),
@@ -243,12 +250,12 @@ fn append_values(array: &dyn Array, date_scale: Key, out: &mut Vec<Key>) -> Opti
         ArrowType::Int8 => append_numbers::<Int8Type>(array, 1, out),
         ArrowType::Int16 => append_numbers::<Int16Type>(array, 1, out),
         ArrowType::Int32 => append_numbers::<Int32Type>(array, 1, out),
-        ArrowType::Int64 => append_numbers::<Int64Type>(array, 1, out),
+        ArrowType::Int64 => append_numbers::<Int64Type>(array, scales.of_long, out),
         ArrowType::UInt8 => append_numbers::<UInt8Type>(array, 1, out),
         ArrowType::UInt16 => append_numbers::<UInt16Type>(array, 1, out),
         ArrowType::UInt32 => append_numbers::<UInt32Type>(array, 1, out),
         ArrowType::Decimal128(..) => append_numbers::<Decimal128Type>(array, 1, out),
-        ArrowType::Date32 => append_numbers::<Date32Type>(array, date_scale, out),
+        ArrowType::Date32 => append_numbers::<Date32Type>(array, scales.of_date, out),
         ArrowType::Time32(TimeUnit::Millisecond) => {
             append_numbers::<Time32MillisecondType>(array, NANOS_PER_MILLI, out)
         }

@@ -97,9 +97,16 @@ impl Scan<'_> {
 
     fn to_data_file(&self, file: LiveFile, deleted: DeletedRows) -> DataFile {
         let LiveFile { location, identity_values: mut partition, entry, .. } = file;
-        let Entry { size, rows, mut stats, .. } = entry;
+        let Entry { size, rows, mut stats, format, .. } = entry;
         stats.retain(|stats| self.visible.contains(stats.id));
         partition.retain(|(id, _)| self.visible.contains(*id));
-        DataFile { rows, partition, stats, deleted, ..DataFile::new(location, size) }
+        DataFile {
+            format: format.of_rows(),
+            rows,
+            partition,
+            stats,
+            deleted,
+            ..DataFile::new(location, size)
+        }
     }
 }

@@ -5,11 +5,10 @@ use std::sync::atomic::AtomicBool;
 use super::reader::{Manifests, Purpose, TableReader};
 use super::table;
 use crate::error::{InFile, Result};
-use crate::format::iceberg::manifest::{Entry, FileFormat, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::iceberg::metadata::Snapshot;
 use crate::format::iceberg::name_mapping;
-use crate::format::iceberg::rules::table::NOT_PARQUET;
 use crate::model::{DataType, FieldId, Location, Schema, Value};
 
 pub struct SnapshotReader<'a> {
@@ -66,7 +65,6 @@ impl<'a> SnapshotReader<'a> {
     /// Resolves the path and the partition values of an entry in a data manifest.
     pub fn live_file(&self, manifest: &ManifestFile, entry: Entry) -> Result<LiveFile> {
         let location = self.table.paths.locate(&entry.path);
-        require_parquet(&entry, &location)?;
         let mut identity_values = Vec::new();
         for (field, value) in self.table.spec(manifest)?.fields.iter().zip(&entry.partition) {
             if field.transform != "identity" {
@@ -80,17 +78,6 @@ impl<'a> SnapshotReader<'a> {
         }
         Ok(LiveFile { location, spec_id: manifest.spec_id, identity_values, entry })
     }
-}
-
-/// Refuses a data file or a delete file of any other format.
-pub fn require_parquet(entry: &Entry, location: &Location) -> Result<()> {
-    let format = match entry.format {
-        FileFormat::Parquet => return Ok(()),
-        FileFormat::Orc => "an ORC",
-        FileFormat::Avro => "an Avro",
-        FileFormat::Puffin => "a Puffin",
-    };
-    Err(NOT_PARQUET.finding(format!("{location} is {format} file")).into())
 }
 
 /// Converts a partition value to its column's type. Writers differ in the Avro types that they use.

@@ -1,0 +1,166 @@
+//! Creates a file that consists of another file and a few more bytes, without reading the other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use object_store::aws::{AmazonS3, AmazonS3ConfigKey};
+use object_store::multipart::{MultipartStore, PartId};
+use object_store::path::Path;
+use object_store::signer::{SignedUrlOptions, Signer};
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderName};
+use serde::Deserialize;
+
+use super::{Spool, Storage, stores};
+use crate::error::{Error, Result};
+use crate::model::{Location, location};
+use crate::parallel::lock;
+use crate::runtime;
+
+/// S3's limits for every part of an upload but the last.
+const SMALLEST_PART: u64 = 5 << 20;
+const LARGEST_PART: u64 = 4 << 30;
+const PART_TIMEOUT: Duration = Duration::from_secs(600);
+/// How much is read at once where the bytes must pass through this process.
+const STREAMED_PIECE: u64 = 8 << 20;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+impl Storage {
+    /// Creates `copy`, unless it exists, from the first `length` bytes of `original` and `suffix`.
+    /// The file system or S3 moves those bytes where it can.
+    pub fn extend_into(
+        &self,
+        copy: &Location,
+        (original_storage, original): (&Storage, &Location),
+        length: u64,
+        suffix: Bytes,
+    ) -> Result<()> {
+        if length >= SMALLEST_PART
+            && let Some(copier) = self.s3_copier(copy, original_storage, original)?
+        {
+            let path = self.open(copy)?.1;
+            let work = copier.extend_into(path, original.clone(), length, suffix.clone());
+            match runtime::block_on(work)? {
+                Ok(()) => return Ok(()),
+                // The target's keys may well have no access to the source.
+                Err(cause) => tracing::debug!("S3 did not copy {original}, so it is read: {cause}"),
+            }
+        }
+        let mut spool = match Spool::with_local_copy(self, copy, original, length)? {
+            Some(spool) => spool,
+            None => {
+                let mut spool = Spool::new(self, copy.clone());
+                for start in (0..length).step_by(STREAMED_PIECE as usize) {
+                    let piece = start..length.min(start + STREAMED_PIECE);
+                    spool.append(&original_storage.get_range(original, piece)?)?;
+                }
+                spool
+            }
+        };
+        spool.append(&suffix)?;
+        spool.put_if_absent().map(drop)
+    }
+
+    /// `None` unless both files are in the same S3 service. Another may have a bucket of that name.
+    fn s3_copier(
+        &self,
+        copy: &Location,
+        original_storage: &Storage,
+        original: &Location,
+    ) -> Result<Option<S3Copier>> {
+        let is_same = |key| self.s3_setting(key) == original_storage.s3_setting(key);
+        if [copy, original].iter().any(|file| file.store_kind() != "s3")
+            || !is_same(AmazonS3ConfigKey::Endpoint)
+            || !is_same(AmazonS3ConfigKey::S3Endpoint)
+            // Presigned requests would not carry the headers that these ask for.
+            || self.options.keys().any(|key| key.contains("sse") || key.contains("encryption"))
+        {
+            return Ok(None);
+        }
+        // This checks that the user has named the store.
+        self.open(copy)?;
+        let (_, bucket, _) = copy.parts();
+        let grant = self.grants.iter().find(|grant| grant.covers(copy));
+        let key = format!("{bucket} {}", grant.map_or("", |grant| &grant.prefix));
+        let mut copiers = lock(&self.s3_copiers);
+        if let Some(copier) = copiers.get(&key) {
+            return Ok(Some(copier.clone()));
+        }
+        let failed = |cause: Failure| Error::storage(format!("cannot open s3://{bucket}"), cause);
+        let store = stores::build_s3(bucket, &self.options, grant).map_err(|e| failed(e.into()))?;
+        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let http = http.timeout(PART_TIMEOUT).build().map_err(|e| failed(e.into()))?;
+        let copier = S3Copier { store: Arc::new(store), http };
+        copiers.insert(key, copier.clone());
+        Ok(Some(copier))
+    }
+}
+
+/// `object_store` has no call for S3's UploadPartCopy, so it only signs that request.
+#[derive(Clone)]
+pub(super) struct S3Copier {
+    store: Arc<AmazonS3>,
+    http: reqwest::Client,
+}
+
+impl S3Copier {
+    async fn extend_into(
+        self,
+        copy: Path,
+        original: Location,
+        length: u64,
+        suffix: Bytes,
+    ) -> Result<(), Failure> {
+        let upload = self.store.create_multipart(&copy).await?;
+        let outcome = async {
+            let mut parts = Vec::new();
+            let part_length = length.div_ceil(length.div_ceil(LARGEST_PART));
+            for start in (0..length).step_by(part_length as usize) {
+                let range = format!("bytes={start}-{}", length.min(start + part_length) - 1);
+                parts.push(self.copy_part(&copy, &upload, parts.len(), &original, &range).await?);
+            }
+            parts.push(self.store.put_part(&copy, &upload, parts.len(), suffix.into()).await?);
+            self.store.complete_multipart(&copy, &upload, parts).await?;
+            Ok(())
+        }
+        .await;
+        if outcome.is_err() {
+            let _ = self.store.abort_multipart(&copy, &upload).await;
+        }
+        outcome
+    }
+
+    async fn copy_part(
+        &self,
+        copy: &Path,
+        upload: &str,
+        index: usize,
+        original: &Location,
+        range: &str,
+    ) -> Result<PartId, Failure> {
+        #[derive(Deserialize)]
+        struct CopyPartResult {
+            #[serde(rename = "ETag")]
+            etag: String,
+        }
+        let (_, bucket, key) = original.parts();
+        let source = format!("{bucket}/{}", location::escape(key.trim_start_matches('/')));
+        let mut headers = HeaderMap::new();
+        headers.insert(HeaderName::from_static("x-amz-copy-source"), source.parse()?);
+        headers.insert(HeaderName::from_static("x-amz-copy-source-range"), range.parse()?);
+        let query = [("partNumber", (index + 1).to_string()), ("uploadId", upload.to_owned())];
+        let mut options = SignedUrlOptions::new().with_query(query);
+        for (name, value) in &headers {
+            options = options.with_signed_header(name.clone(), value.clone());
+        }
+        let url = self.store.signed_url_opts(Method::PUT, copy, PART_TIMEOUT, &options).await?;
+        let request = self.http.put(url).headers(headers).header("content-length", "0");
+        // The URL holds a signature, so no error may show it.
+        let reply = async { request.send().await?.error_for_status()?.text().await };
+        let reply = reply.await.map_err(reqwest::Error::without_url)?;
+        let CopyPartResult { etag } = quick_xml::de::from_str(&reply)?;
+        Ok(PartId { content_id: etag })
+    }
+}
