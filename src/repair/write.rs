@@ -13,7 +13,7 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter,
     RowGroupMetaData,
 };
-use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, TypePtr};
@@ -88,7 +88,10 @@ impl<'a> CopyWriter<'a> {
         let original = &self.converter.parquet.metadata;
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(Default::default()))
-            .set_key_value_metadata(Some(self.pairs.clone()));
+            .set_key_value_metadata(Some(self.pairs.clone()))
+            // The kept chunks come without page indexes, and a file has them for all or for none.
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true);
         if let Some(writer) = original.file_metadata().created_by() {
             properties = properties.set_created_by(writer.to_owned());
         }

@@ -102,13 +102,16 @@ def test_an_add_without_partition_values_is_corrupt(lakemirror, handwritten):
     assert commit_file(handwritten.path, 0).name in report["error"]
 
 
-def test_a_json_checkpoint_that_has_lost_lines_is_corrupt(lakemirror, handwritten):
+def test_a_json_checkpoint_that_has_lost_lines_is_never_believed(lakemirror, handwritten):
     create(handwritten, 3)
     text = commit_file(handwritten.path, 0).read_text()
     log, name = handwritten.path / "_delta_log", f"{0:020}.checkpoint.{handwritten.id}.json"
     (log / name).write_text("".join(text.splitlines(keepends=True)[:-1]))
     pointer = {"version": 0, "v2Checkpoint": {"path": name, "sizeInBytes": len(text)}}
     (log / "_last_checkpoint").write_text(json.dumps(pointer))
+    assert lakemirror.sync(handwritten.path, "--dry-run", expect="planned")["files"] == 3
+
+    commit_file(handwritten.path, 0).unlink()
 
     assert name in lakemirror.sync(handwritten.path, expect="failed")["error"]
 

@@ -26,7 +26,7 @@ def test_the_report_describes_the_mirror(lakemirror, orders):
     assert report["source"] == orders.path.as_uri()
     assert report["mirror"] == (orders.path / "_iceberg").as_uri()
     assert (report["format"], report["position"]) == ("iceberg", "3")
-    assert (report["commits"], report["files"], report["findings"]) == (1, 6, [])
+    assert (report["commits"], report["files"], report.usual_findings) == (1, 6, [])
     assert head(report.mirror)["format-version"] == 2
     assert list(snapshots(report.mirror)) == [3]
 

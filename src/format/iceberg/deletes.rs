@@ -54,7 +54,12 @@ pub fn encode(
     rows: &RoaringTreemap,
     format_version: u8,
 ) -> Result<(DeleteFile, Vec<u8>)> {
+    // Readers that do not know `referenced_data_file` find the data file by these equal bounds.
+    // Without them PyIceberg goes by the partition, and never finds one whose value is NaN.
+    let path = Some(Value::Text(data_file.to_owned()));
+    let stats = ColumnStats { id: DELETE_PATH_ID, ..ColumnStats::default() };
     let mut entry = Entry {
+        stats: vec![ColumnStats { lower: path.clone(), upper: path, ..stats }],
         content: Content::PositionDeletes,
         rows: Some(rows.len()),
         referenced_data_file: Some(data_file.to_owned()),
@@ -67,10 +72,6 @@ pub fn encode(
         entry.content_size = Some(frame.len() as u64);
         (encode_puffin(data_file, &frame, rows.len()), "puffin")
     } else {
-        // Readers that do not know `referenced_data_file` find the data file by these equal bounds.
-        let path = Some(Value::Text(data_file.to_owned()));
-        let stats = ColumnStats { id: DELETE_PATH_ID, ..ColumnStats::default() };
-        entry.stats = vec![ColumnStats { lower: path.clone(), upper: path, ..stats }];
         let bytes = encode_parquet(data_file, rows).map_err(|cause| {
             Error::Internal(format!("cannot encode the deletes of {data_file}: {cause}"))
         })?;

@@ -36,7 +36,7 @@ def assert_shipments(readers, mirror):
 def test_the_delta_mirror(lakemirror, quick_delta_readers, shipments, flags):
     report = lakemirror.sync(TABLE, *flags)
 
-    assert (report.mirror, report["files"], report["findings"]) == (shipments, 6, [])
+    assert (report.mirror, report["files"], report.usual_findings) == (shipments, 6, [])
     assert_shipments(quick_delta_readers, shipments)
     assert actions(shipments, 0, "metaData")[0]["partitionColumns"] == ["carrier"]
     assert sum("deletionVector" in add for add in actions(shipments, 0, "add")) == 3

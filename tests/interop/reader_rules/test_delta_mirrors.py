@@ -22,7 +22,8 @@ def assert_finding(lakemirror, trial, delta_readers, iceberg):
     def check(expected, where="true", notes=()):
         planned = lakemirror.run("sync", iceberg.path, "--dry-run")
         report = lakemirror.sync(iceberg.path, "--readers", "spec")
-        is_misread = any(finding["effect"] == "wrong-rows" for finding in report["findings"])
+        of_mirroring = [finding for finding in report.usual_findings if not finding.get("native")]
+        is_misread = any(finding["effect"] == "wrong-rows" for finding in of_mirroring)
         assert planned.returncode == (3 if is_misread else 0)
         trial.run(delta_readers, report, report.mirror, expected, where, notes)
 

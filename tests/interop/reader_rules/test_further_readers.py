@@ -31,7 +31,7 @@ def on_trial(lakemirror, trial, further_readers, further_delta_readers):
     return check
 
 
-@shows("unknown-column", "trino", "clickhouse", error="Iceberg type: unknown")
+@shows("unknown-column", "trino", "clickhouse", error="Iceberg type:? '?unknown")
 def test_an_unknown_column(on_trial, handwritten):
     schema = handwritten.metadata(column("id", "long"), column("c", "void"))
     handwritten.commit(protocol(), schema, handwritten.file(pa.table({"id": [1]})))

@@ -45,16 +45,16 @@ def test_excluding_the_list_suits_every_reader(assert_findings, mapped_list):
 
 def test_a_finding_ends_with_the_files_that_showed_it(assert_findings, handwritten):
     table = handwritten
-    unsigned = table.file(pa.table({"c": pa.array([1], pa.uint8())}))
-    table.commit(protocol(), table.metadata(column("c", "integer")), unsigned)
+    unsigned = table.file(pa.table({"c": pa.array([1], pa.uint32())}))
+    table.commit(protocol(), table.metadata(column("c", "long")), unsigned)
     assert_findings(
         table.path,
         pa.table({"c": [1]}),
         others=["unsigned-integers"],
-        other_errors={"spark": "Unsupported logical type: UINT_8"},
+        other_errors={"spark": "Unsupported logical type: UINT_32"},
     )
 
-    table.commit(removal(unsigned), table.file(pa.table({"c": pa.array([2], pa.int32())})))
+    table.commit(removal(unsigned), table.file(pa.table({"c": [2]})))
 
     assert_findings(table.path, pa.table({"c": [2]}))
 

@@ -29,14 +29,14 @@ impl Table<'_> {
         if let Some(name) = self.needed_features().iter().find(|name| !declared.contains(name)) {
             return Some(format!("lacks the feature {name}"));
         }
+        if let Some(name) = declared.iter().find(|name| !READER_FEATURES.contains(name)) {
+            return Some(format!("has the feature {name}, which no mirror needs"));
+        }
         let is_for_writers =
             |name: &str| protocol.writer_features.iter().flatten().any(|known| known == name);
         let mut for_writers = WRITER_FEATURES.iter().chain(&declared);
         if let Some(name) = for_writers.find(|name| !is_for_writers(name)) {
             return Some(format!("lacks the feature {name}"));
-        }
-        if let Some(name) = declared.iter().find(|name| !READER_FEATURES.contains(name)) {
-            return Some(format!("has the feature {name}, which no mirror needs"));
         }
         let has_features = protocol.reader_features.is_some();
         let expected = if has_features { Protocol::FEATURES_READER_VERSION } else { 1 };
