@@ -22,6 +22,8 @@ class SlowLink(socketserver.ThreadingTCPServer):
         self.delay_seconds = 0.0
         self.requests: list[str] = []
         """As `METHOD TARGET`."""
+        self.pieces: list[int] = []
+        """The length of each piece that has passed, in either direction."""
 
 
 @contextmanager
@@ -52,6 +54,7 @@ class _Relay(socketserver.BaseRequestHandler):
                     line = bytes(piece[: min(length, 2048)]).partition(b" HTTP/")[0]
                     self.server.requests.append(line.decode(errors="replace"))
                     time.sleep(self.server.delay_seconds)
+                self.server.pieces.append(length)
                 upstream.sendall(piece[:length])
             upstream.shutdown(socket.SHUT_RDWR)
 
@@ -60,5 +63,6 @@ class _Relay(socketserver.BaseRequestHandler):
         with suppress(OSError):
             while length := upstream.recv_into(piece):
                 self._is_answered = True
+                self.server.pieces.append(length)
                 self.request.sendall(piece[:length])
             self.request.shutdown(socket.SHUT_RDWR)

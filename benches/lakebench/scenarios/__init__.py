@@ -11,6 +11,7 @@ from lakebench.scenarios.idle_tables import idle_tables
 from lakebench.scenarios.later_syncs import catch_up, one_append, one_delete
 from lakebench.scenarios.long_history import long_history
 from lakebench.scenarios.object_store import added_latency, append_requests
+from lakebench.scenarios.repair import new_footers, new_footers_on_s3, one_column
 from lakebench.scenarios.watch_latency import watch_latency
 from lakebench.subjects import FromDelta, FromIceberg, Open
 
@@ -38,6 +39,12 @@ SCENARIOS: dict[str, Scenario] = {
     "delete-delta": partial(one_delete, files=1_000_000),
     "beside-the-kernel": partial(beside_the_kernel, files=100_000),
     "equality-deletes": partial(equality_deletes, rows=10_000_000, files=10, deletes=100_000),
+    "repair-footers": partial(new_footers, files=32, file_mib=32),
+    "repair-footers-small": partial(new_footers, files=1_024, file_mib=1),
+    "repair-footers-10g": partial(new_footers, files=320, file_mib=32),
+    "repair-footers-s3": partial(new_footers_on_s3, files=32, file_mib=32),
+    "repair-column": partial(one_column, files=32, file_mib=32),
+    "repair-column-10g": partial(one_column, files=320, file_mib=32),
     "watch-latency": partial(watch_latency, files=10_000),
     "idle-tables": partial(idle_tables, count=1_000),
     "long-history": partial(long_history, short=100, warm=2_000, long=10_000),

@@ -6,10 +6,10 @@ pytest.register_assert_rewrite("durability.tables")
 
 from durability.places import Directory, Prefix
 from durability.storage_proxy import start_storage_proxy
-from durability.tables import DIRECTIONS
+from durability.tables import DIRECTIONS, SHARING
 
 
-@pytest.fixture(params=DIRECTIONS)
+@pytest.fixture(params=SHARING)
 def direction(request):
     return request.param
 

@@ -27,6 +27,7 @@ from harness.handwritten import field_with_id
 
 SCHEMA = Schema(NestedField(1, "id", LongType()))
 DATA = pa.schema([field_with_id("id", pa.int64(), 1)])
+NARROW_DATA = pa.schema([field_with_id("id", pa.int32(), 1)])
 DELETES = pa.schema(
     [
         field_with_id("file_path", pa.string(), 2147483546).with_nullable(False),
@@ -72,7 +73,9 @@ class File:
 class IcebergSource:
     """Changes as `publishing.source.Source` does. Without a hint, names are a catalog's."""
 
-    def __init__(self, uri, put, *, has_hint=True):
+    def __init__(self, uri, put, *, has_hint=True, is_narrow=False):
+        """With `is_narrow`, files store the ids in 32 bits, which is not plain."""
+        self._data = NARROW_DATA if is_narrow else DATA
         self._uri = uri
         self._put = put
         self._has_hint = has_hint
@@ -89,7 +92,7 @@ class IcebergSource:
     def append(self):
         first = len(self._files) * ROWS_PER_FILE
         ids = range(first, first + ROWS_PER_FILE)
-        file = self._write(pa.table([ids], schema=DATA), DataFileContent.DATA)
+        file = self._write(pa.table([ids], schema=self._data), DataFileContent.DATA)
         self._files.append(File(file.file_path, ids))
         self._commit("append", ManifestWriterV2, file)
 

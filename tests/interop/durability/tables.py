@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from pyiceberg.table import StaticTable
 
 from durability.iceberg_source import IcebergSource
@@ -22,6 +23,9 @@ class DeltaSource(Source):
 class Mirrored:
     """Knows the rows of each of the source's versions, which all differ, and the source's files."""
 
+    FLAGS = ()
+    COPIES = r"_copies/[^/]+\.parquet"
+
     def __init__(self, lakemirror, place):
         self.lakemirror = lakemirror
         self.place = place
@@ -38,13 +42,22 @@ class Mirrored:
     def delete_a_row(self):
         self._commit(self.source.delete_a_row)
 
+    def change_once(self):
+        """Makes the next sync write more than its commit. Returns the pattern of those files."""
+        if self.FLAGS:
+            self.append()
+            return self.COPIES
+        self.delete_a_row()
+        return self.DELETES
+
     def change(self, commits):
         """Deletes at odd versions, and appends at even ones."""
         for _ in range(commits):
             (self.delete_a_row if len(self.history) % 2 else self.append)()
 
     def sync(self, *flags, expect="synced"):
-        return self.lakemirror.sync(self.place.uri, *self.place.flags(), *flags, expect=expect)
+        flags = *self.place.flags(), *self.FLAGS, *flags
+        return self.lakemirror.sync(self.place.uri, *flags, expect=expect)
 
     def try_sync(self, *flags):
         """The status of a sync that may fail, which must not crash or be refused."""
@@ -138,4 +151,19 @@ class ToDelta(Mirrored):
         return {number: number for number in self.numbers()}
 
 
-DIRECTIONS = {"to-iceberg": ToIceberg, "to-delta": ToDelta}
+class RepairedToIceberg(ToIceberg):
+    """Every file is copied, since none has field ids."""
+
+    FLAGS = ("--repair=all",)
+
+
+class RepairedToDelta(ToDelta):
+    FLAGS = ("--repair=all",)
+
+    def __init__(self, lakemirror, place, scratch):
+        super().__init__(lakemirror, place, scratch, is_narrow=True)
+
+
+SHARING = {"to-iceberg": ToIceberg, "to-delta": ToDelta}
+DIRECTIONS = SHARING | {"repaired-to-iceberg": RepairedToIceberg, "repaired-to-delta": RepairedToDelta}
+with_repair_too = pytest.mark.parametrize("direction", DIRECTIONS)

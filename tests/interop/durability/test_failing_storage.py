@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from durability.storage_proxy import FORBIDDEN
+from durability.tables import with_repair_too
 
 SEED = 20240229
 RANDOM_PART = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=snap-)\d{6,}")
@@ -26,20 +27,21 @@ def restore(place, files, etags):
     assert place.etags() == etags
 
 
+@with_repair_too
 @pytest.mark.parametrize("fault", ["refused", "reply-lost"])
 def test_each_request_in_turn(on_minio, storage_proxy, fault):
     """A lost reply is a 403 or a closed connection: both for a write, and by lot for a read."""
     table, proxy, lots = on_minio, storage_proxy, random.Random(SEED)
     table.append()
     table.sync()
-    table.delete_a_row()
+    beside_commit = table.change_once()
     files, etags = table.place.contents(), table.place.etags()
     assert table.held() == 0
     assert table.try_sync(*table.place.flags(proxy)) == "synced"
     assert table.held() == 1
     steps = Counter(map(step, proxy.requests))
     restore(table.place, files, etags)
-    for written in (table.DELETES, table.COMMIT):
+    for written in (beside_commit, table.COMMIT):
         assert any(method == "PUT" and re.search(written, path) for method, path in steps)
 
     def replies(method):

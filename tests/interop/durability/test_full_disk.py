@@ -10,12 +10,13 @@ import sys
 from pathlib import Path
 
 from durability.places import Directory
-from durability.tables import DIRECTIONS
+from durability.tables import DIRECTIONS, with_repair_too
 from harness.cli import Lakemirror
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
+@with_repair_too
 def test_a_full_disk(direction, tmp_path, unshare):
     command = ["unshare", "-rm", sys.executable, __file__, direction, tmp_path]
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
@@ -36,7 +37,7 @@ def sync_with_ever_more_room(direction, scratch):
     table = DIRECTIONS[direction](Lakemirror.find(), Directory(disk / "table"), scratch / "log")
     table.append()
     table.sync()
-    table.delete_a_row()
+    table.change_once()
     saved, ballast = shutil.copytree(table.place.path, scratch / "saved"), disk / "ballast"
 
     for pages in range(64):

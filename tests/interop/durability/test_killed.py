@@ -5,10 +5,13 @@ import signal
 import subprocess
 import time
 
+from durability.tables import with_repair_too
+
 SEED = 20240229
 ROUNDS = 4
 
 
+@with_repair_too
 def test_racing_syncs_are_killed(table):
     lots, cli = random.Random(SEED), table.lakemirror
     table.change(1)

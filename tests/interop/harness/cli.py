@@ -42,6 +42,11 @@ class Report(dict[str, Any]):
             and (not finding["readers"] or set(finding["readers"]) - FURTHER_READERS)
         ]
 
+    @property
+    def copies(self) -> list[Path]:
+        """The copies that lie in a mirror on local disk, whether or not a version has them."""
+        return sorted(self.mirror.glob("_copies/*.parquet"))
+
     def check_writer_rules(self) -> None:
         if self["mirror"].startswith("file://"):
             check_mirror(self.mirror, self["format"])

@@ -25,7 +25,7 @@ def contents(directory: Path) -> dict[str, bytes]:
 def copy_table(source: Path, destination: Path) -> Path:
     """Copy a table without its mirrors and Hadoop's hidden checksums."""
     is_iceberg = (source / "metadata/version-hint.text").exists()
-    mirrors = ["_iceberg", "_delta_log", "_dv"] if is_iceberg else ["_iceberg"]
+    mirrors = ["_iceberg", "_delta_log", "_dv", "dv", "_copies"] if is_iceberg else ["_iceberg"]
     shutil.copytree(source, destination, ignore=shutil.ignore_patterns(*mirrors, ".*.crc"))
     return destination
 

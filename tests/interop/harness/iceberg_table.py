@@ -77,7 +77,9 @@ class IcebergTable:
         file = self.metadata_file()
         metadata = json.loads(file.read_text())
         for schema in metadata["schemas"]:
-            next(field for field in schema["fields"] if field["name"] == column).update(fields)
+            for field in schema["fields"]:
+                if field["name"] == column:
+                    field.update(fields)
         file.write_text(json.dumps(metadata))
         file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
 

@@ -20,6 +20,7 @@ from histories.streams import judge_stream
 
 FILTERS = 4
 SLOW_FILTERS = 2
+CURED_BY_COPIES = {"default-in-old-files", "incompatible-file-type"}
 
 
 class Writer(Protocol):
@@ -87,7 +88,10 @@ def _sync(
     if status == "refused":
         codes = {f["code"] for f in report["findings"] if f["effect"] == "untranslatable"}
         outcome.counts.update(f"refusals: {code}" for code in codes)
-        if not codes or not codes <= _grounds_to_refuse(history.steps[: number + 1]):
+        grounds = _grounds_to_refuse(history.steps[: number + 1])
+        if any(flag.startswith("--repair") for flag in history.flags):
+            grounds -= CURED_BY_COPIES
+        if not codes or not codes <= grounds:
             outcome.faults.append(f"refused without grounds: {done.stdout}")
         return None
     report.check_writer_rules()

@@ -1,5 +1,7 @@
 """The quick form: handwritten histories, whose mirrors the readers without a JVM read."""
 
+from dataclasses import replace
+
 import pytest
 
 from histories import model
@@ -9,7 +11,8 @@ from histories.play import play
 from histories.small_delta import SmallDeltaWriter
 from histories.small_iceberg import SmallIcebergWriter
 
-SEEDS = range(1000, 1040)
+SEEDS = [*range(1000, 1030), 1049, 1069]
+"""The last two add a column with a default."""
 LENGTH = range(6, 11)
 
 
@@ -17,11 +20,19 @@ def history_of(seed):
     return generate(seed, LENGTH, SMALL_ICEBERG if seed % 2 else SMALL_DELTA)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("seed", "repair"),
+    [
+        *((seed, "") for seed in SEEDS),
+        *((seed, "--repair") for seed in SEEDS[-6:]),
+        *((seed, "--repair=all") for seed in SEEDS[:6]),
+    ],
+)
 def test_only_a_finding_excuses_a_misread(
-    seed, tmp_path, lakemirror, quick_readers, quick_delta_readers, clickhouse_and_polars
+    seed, repair, tmp_path, lakemirror, quick_readers, quick_delta_readers, clickhouse_and_polars
 ):
     history = history_of(seed)
+    history = replace(history, flags=(*history.flags, *repair.split()))
     writer = (SmallIcebergWriter if seed % 2 else SmallDeltaWriter)(tmp_path, history.created)
     readers = quick_delta_readers if history.mirror_format == "delta" else quick_readers
     print(history.describe())

@@ -208,3 +208,14 @@ def test_a_mirror_beside_its_files(on_trial, iceberg, tmp_path):
     iceberg.append(people(0, 3))
 
     on_trial(iceberg.path, people(0, 3), flags=["--target", tmp_path / "mirror"])
+
+
+@shows("default-ignored", "clickhouse")
+def test_an_initial_default(on_trial, iceberg):
+    iceberg.create("id bigint", version=3)
+    iceberg.append(pa.table({"id": [1]}))
+    iceberg.sql("ALTER TABLE $t ADD COLUMN c bigint")
+    iceberg.redeclare("c", {"initial-default": 7})
+    flags = "--readers", "spec", "--to", "iceberg"
+
+    on_trial(iceberg.path, pa.table({"id": [1], "c": [7]}), flags=flags)

@@ -11,8 +11,6 @@ from storage_matrix.tables import filters, routes, write_source
 ZONE = "America/New_York"
 
 REFUSED = {
-    "bigint as int64 TIME(MICROS,false)",
-    "bigint as int64 TIMESTAMP(NANOS,false)",
     "binary as binary BSON",
     "date as int32",
     "float as fixed_len_byte_array(2) FLOAT16",
@@ -25,7 +23,12 @@ REFUSED = {
     "timestamp as int64",
     "timestamp_ntz as int64",
 }
-REFUSED_AS_ICEBERG = {"fixed[4] as binary", "uuid as binary"}
+REFUSED_AS_ICEBERG = {
+    "bigint as int64 TIME(MICROS,false)",
+    "bigint as int64 TIMESTAMP(NANOS,false)",
+    "fixed[4] as binary",
+    "uuid as binary",
+}
 
 SHOWN = {
     ("time plain", "iceberg"): ["time-column spark"],
