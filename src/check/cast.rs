@@ -1,15 +1,20 @@
 //! The stand-ins that `--cast` gives to types that a mirror's format lacks.
 
 use super::FormatRules;
-use crate::model::{DataType, MirrorOptions, Schema};
+use crate::model::{DataType, Field, MirrorOptions, Schema};
 
 /// Does nothing without `--cast`.
 pub fn cast(schema: &mut Schema, format: &dyn FormatRules, options: &MirrorOptions) {
     if options.cast {
-        schema.cast(|data_type| {
-            let is_lacking =
-                matches!(data_type, DataType::Other(_)) || format.lacks_type(data_type, options);
-            stand_in(data_type).filter(|_| is_lacking)
+        let partition_by = schema.partition_by.clone();
+        schema.cast(|Field { name, data_type, .. }| {
+            let stand_in = stand_in(data_type)?;
+            let is_lacking = match data_type {
+                // A partition value of such a type is text that only Spark parses.
+                DataType::Other(_) => stand_in == DataType::String || !partition_by.contains(name),
+                _ => format.lacks_type(data_type, options),
+            };
+            is_lacking.then_some(stand_in)
         });
     }
 }

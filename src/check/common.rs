@@ -60,6 +60,12 @@ pub(super) fn check(proposed: &ProposedMirror<'_>, found: &mut Findings) {
         }
     }
     for (fact, file) in &evidence.facts {
+        if let Fact::OtherPartitionValue(id) = fact
+            && !proposed.encoding.partition_by.contains(id)
+        {
+            let predicate = "has another value in a file than its partition value, and the mirror cannot be partitioned by it";
+            found.column_by_id(&rules::VALUE_ONLY_IN_METADATA, schema, *id, predicate, file);
+        }
         check_fact(schema, *fact, file, found);
     }
 }

@@ -37,7 +37,7 @@ rules! {
 
     // Columns that no mirror can hold.
     VALUE_ONLY_IN_METADATA "partition-value-only-in-manifest" Untranslatable []
-        "A file lacks a column whose value is in its manifest, and the mirror cannot partition by it"
+        "A file lacks a column whose value is in its manifest, or holds another value, and the mirror cannot partition by it"
         REWRITE;
     UNSUPPORTED_TYPE "unsupported-type" Untranslatable []
         "The mirror's format has no type with the same values and comparisons"
@@ -47,6 +47,9 @@ rules! {
         "Rewrite the file through the table's own writer.";
     INCOMPATIBLE_FILE_TYPE "incompatible-file-type" Untranslatable []
         "A file stores a column in a way that is not known to give the values of its type" REWRITE;
+    CANNOT_BE_COPIED "value-cannot-be-copied" Untranslatable []
+        "A file needs a copy, and one of its values, or a default, cannot be written in its column's type"
+        "Rewrite the file without that value, or leave the column out with --exclude-column.";
     LZO "lzo-compression" Untranslatable []
         "A file is compressed with LZO, which readers lack" REWRITE_FILES;
     LEGACY_CALENDAR "legacy-calendar" Untranslatable []

@@ -9,7 +9,8 @@ use crate::model::{Condition, Effect};
 const FEATURES: &[(&str, &str)] = &[
     ("Appends and rewrites of plain columns", ""),
     ("Deleted rows", "vector-directory vector-beside-absent-column"),
-    ("Partitions", "double-partition-value partition-after-mapped-column partition-type-in-trino"),
+    ("Partitions", "double-partition-value partition-value-differs \
+ partition-after-mapped-column partition-type-in-trino"),
     (
         "Added columns and fields",
         "column-absent-from-file exists-default default-ignored \
@@ -18,7 +19,7 @@ const FEATURES: &[(&str, &str)] = &[
     (
         "Renamed columns",
         "column-name-differs column-mapping name-mapping-ignored nested-field-renamed \
-         renamed-struct-in-filter",
+         renamed-struct-in-filter repeated-physical-name",
     ),
     ("Widened types", "narrow-decimal date-as-timestamp float-as-double widened-number-in-filter"),
     (
@@ -39,7 +40,7 @@ const FEATURES: &[(&str, &str)] = &[
     (
         "`binary`, `fixed`, `uuid` and `time`",
         "binary-in-filter fixed-in-filter uuid-in-filter uuid-as-text time-column \
-         time-as-long time-as-long-in-clickhouse nanoseconds-as-long",
+         time-as-long time-as-long-in-clickhouse",
     ),
     (
         "`variant`",

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::statistics::bounds_are_contradicted;
 use super::value_facts::{ValueCheck, ValueInspector};
 use crate::check::{ValueChecks, is_readable_as};
 use crate::error::Result;
 use crate::model::{
-    DataFile, DataFormat, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType,
+    ColumnStats, DataFile, DataFormat, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType,
     Schema,
 };
 use crate::parallel::lock;
-use crate::parquet_file::{Extent, ParquetFile};
+use crate::parquet_file::{Extent, ParquetFile, bounds_are_contradicted};
 use crate::storage::Storage;
 
 /// Reads each footer once, however many attempts a version takes.
@@ -63,7 +62,6 @@ struct ComparableColumn {
     id: FieldId,
     data_type: DataType,
     column: FileColumn,
-    is_top_level: bool,
 }
 
 impl ComparableColumn {
@@ -72,10 +70,23 @@ impl ComparableColumn {
         let Some(footer) = parquet.footer_summary(&self.column, &self.data_type) else {
             return false;
         };
-        // Writers differ on whether the rows of a null struct count as nulls of its fields.
-        let miscounts_nulls =
-            self.is_top_level && stated.nulls.is_some_and(|nulls| nulls != footer.nulls);
+        let miscounts_nulls = stated.nulls.is_some_and(|nulls| nulls != footer.nulls);
         miscounts_nulls || bounds_are_contradicted(stated, &footer)
+    }
+
+    /// Whether the file has a partition value for the column, and holds another value in it.
+    fn leaves_partition(&self, file: &DataFile, parquet: &ParquetFile) -> bool {
+        let Some((_, value)) = file.partition.iter().find(|(id, _)| *id == self.id) else {
+            return false;
+        };
+        let Some(footer) = parquet.footer_summary(&self.column, &self.data_type) else {
+            return false;
+        };
+        if value.is_none() {
+            return footer.range.is_some();
+        }
+        let only = ColumnStats { lower: value.clone(), upper: value.clone(), ..Default::default() };
+        footer.nulls > 0 || bounds_are_contradicted(&only, &footer)
     }
 }
 
@@ -107,8 +118,11 @@ impl<'a> FooterCache<'a> {
         if let Some(footer) = lock(&self.footers).get(&file.id) {
             return Ok(footer.clone());
         }
-        let parquet =
-            ParquetFile::open_as(self.storage, &file.location, file.format, Extent::Schema)?;
+        let open = |extent| ParquetFile::open_as(self.storage, &file.location, file.format, extent);
+        let mut parquet = open(Extent::Schema)?;
+        if file.format != DataFormat::Parquet && !self.matched(&parquet).value_checked.is_empty() {
+            parquet = open(Extent::Rows)?;
+        }
         self.insert(file, &parquet)
     }
 
@@ -125,7 +139,7 @@ impl<'a> FooterCache<'a> {
         self.read_count.fetch_add(1, Relaxed);
         let mut footer = self.describe(file, parquet, Values::Check)?;
         if file.format != DataFormat::Parquet {
-            // Only its schema has been converted, so its entry is believed until it is copied.
+            // Only its schema may have been converted, so its entry is believed until it is copied.
             footer.rows = file.rows.unwrap_or(0);
             footer.size = file.size;
             footer.contradicted = Box::default();
@@ -134,15 +148,22 @@ impl<'a> FooterCache<'a> {
         Ok(footer)
     }
 
-    fn describe(&self, file: &DataFile, parquet: &ParquetFile, values: Values) -> Result<Footer> {
+    fn matched(&self, parquet: &ParquetFile) -> Arc<MatchedSchema> {
         let file_schema = parquet.file_schema();
-        let schema = lock(&self.matched_schemas)
+        lock(&self.matched_schemas)
             .entry(file_schema)
             .or_insert_with_key(|file_schema| Arc::new(self.match_schema(file_schema)))
-            .clone();
+            .clone()
+    }
+
+    fn describe(&self, file: &DataFile, parquet: &ParquetFile, values: Values) -> Result<Footer> {
+        let schema = self.matched(parquet);
         let mut facts = Vec::from_iter(parquet.storage_facts());
         for (check, column) in schema.value_checked.iter().filter(|_| values == Values::Check) {
             facts.extend(check.run(parquet, file, column)?);
+        }
+        for column in schema.comparable.iter().filter(|it| it.leaves_partition(file, parquet)) {
+            facts.push(Fact::OtherPartitionValue(column.id));
         }
         let contradicted =
             schema.comparable.iter().filter(|column| column.contradicts(file, parquet));
@@ -181,7 +202,6 @@ impl<'a> FooterCache<'a> {
                     id: field.id,
                     data_type: field.data_type.clone(),
                     column: column.clone(),
-                    is_top_level: matched.path.len() == 1,
                 });
             }
             if column.parquet_type == ParquetType::Float && field.data_type == DataType::Double {
@@ -204,8 +224,7 @@ impl Footer {
         file.size = self.size;
         file.deleted.rows.remove_range(self.rows..);
         file.stats.retain(|stats| !self.contradicted.contains(&stats.id));
-        // Statistics may describe only the live rows, while a footer covers deleted ones too.
-        was_wrong |= !self.contradicted.is_empty() && file.deleted.rows.is_empty();
+        was_wrong |= !self.contradicted.is_empty();
         let partition = &file.partition;
         file.stats.retain_mut(|stats| {
             // The text of a float's bound, parsed as a double, may exclude the float itself.

@@ -46,9 +46,8 @@ fn of_partition_value(schema: &Schema, id: FieldId, value: &Value) -> Option<Fac
         Value::Bytes(bytes) if str::from_utf8(bytes).is_err() => {
             Some(Fact::UnwritablePartitionValue(id))
         }
-        Value::Float(_) if !value.is_nan() && !value.fits_in_f32() => {
-            Some(Fact::DoublePartitionValue(id))
-        }
+        Value::Float(_) if value.is_nan() => Some(Fact::NanPartitionValue(id)),
+        Value::Float(_) if !value.fits_in_f32() => Some(Fact::DoublePartitionValue(id)),
         // A number in this range is a plain year, whether it counts days or microseconds.
         Value::Int(number) if !PLAIN_DAYS.contains(number) => {
             let days = match &schema.columns().find(|column| column.id == id)?.data_type {

@@ -4,7 +4,6 @@
 mod footers;
 mod inspector;
 mod metadata_facts;
-mod statistics;
 mod value_facts;
 
 pub use footers::FooterCache;

@@ -65,6 +65,9 @@ pub enum Fact {
     NullStructWithRequiredField(FieldId),
     /// A double partition value that no 32-bit float equals.
     DoublePartitionValue(FieldId),
+    NanPartitionValue(FieldId),
+    /// A column in which the file holds another value than its partition value.
+    OtherPartitionValue(FieldId),
     /// Booleans in the RLE encoding, which Parquet's version 2 pages use.
     RleBooleans,
     /// A column of times of day, even one that the table does not show.

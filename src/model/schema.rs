@@ -341,9 +341,9 @@ impl Schema {
     }
 
     /// Gives each field the type that `stand_in` has for its own, if any.
-    pub fn cast(&mut self, stand_in: impl Fn(&DataType) -> Option<DataType>) {
+    pub fn cast(&mut self, stand_in: impl Fn(&Field) -> Option<DataType>) {
         for_each_field_mut(&mut self.fields, &mut |field| {
-            if let Some(data_type) = stand_in(&field.data_type) {
+            if let Some(data_type) = stand_in(field) {
                 field.cast_from = Some(std::mem::replace(&mut field.data_type, data_type));
                 // Files have the old type, and only their footers show what that does to readers.
                 self.files_may_differ = true;

@@ -6,6 +6,7 @@ mod encodings;
 mod footer;
 mod foreign;
 mod sequential;
+mod statistics;
 mod values;
 
 use std::fs::File;
@@ -34,6 +35,7 @@ use chunks::Chunks;
 pub use footer::COPY_KEY;
 pub use foreign::Extent;
 pub use sequential::Sequential;
+pub use statistics::bounds_are_contradicted;
 pub use values::ValueSummary;
 
 /// Enough for the footer of most files, and all of a small one.

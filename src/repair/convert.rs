@@ -14,6 +14,7 @@ use chrono_tz::Tz;
 
 use super::calendar::{rebase_day, rebase_instant};
 use super::shape::{Origin, Shape};
+use crate::check::{Findings, rules};
 use crate::error::{Error, Result};
 use crate::model::{DataFile, DataType, Value, parse_default};
 use crate::parallel::Stream;
@@ -36,9 +37,14 @@ impl<'a> Converter<'a> {
     /// The values of a top-level column in one row group.
     pub fn read(self, shape: &'a Shape, row_group: usize) -> Stream<'a, ArrayRef> {
         let failed = move |cause: ArrowError| {
-            Error::corrupt(&self.parquet.location, format!("in the column {}: {cause}", shape.name))
+            let mut found = Findings::default();
+            let predicate = format!("cannot be copied, for its column {}: {cause}", shape.name);
+            found.file(&rules::CANNOT_BE_COPIED, &self.parquet.location, &predicate);
+            Error::Refused(found.into_vec())
         };
-        let Some(column) = shape.column() else {
+        // Both formats put a partition value before whatever the file holds.
+        let is_in_partition = self.file.partition.iter().any(|(id, _)| *id == shape.id);
+        let Some(column) = shape.column().filter(|_| !is_in_partition) else {
             let rows = self.parquet.metadata.row_group(row_group).num_rows().max(0) as usize;
             let lengths =
                 (0..rows).step_by(BATCH_ROWS).map(move |start| BATCH_ROWS.min(rows - start));
@@ -131,6 +137,14 @@ impl<'a> Converter<'a> {
         let in_partition = self.file.partition.iter().find(|(id, _)| *id == shape.id);
         let value = match (in_partition, &shape.origin) {
             (Some((_, value)), _) => value.clone(),
+            // A struct's default is an empty object, and its fields have their own.
+            (None, Origin::Absent { default: Some(default) })
+                if shape.data_type == DataType::Struct && *default == serde_json::json!({}) =>
+            {
+                let none_stored = StructArray::new_empty_fields(length, None);
+                let (fields, members) = self.members(&shape.children, &none_stored)?;
+                return Ok(Arc::new(StructArray::try_new(fields.into(), members, None)?));
+            }
             (None, Origin::Absent { default: Some(default) }) if !default.is_null() => {
                 let malformed =
                     || ArrowError::ParseError(format!("cannot write its default {default}"));

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::housekeeping::UncommittedCopies;
 use super::progress::Progress;
-use super::recipe::Recipe;
+use super::recipe::{Recipe, Treatment};
 use super::verdict::Verdicts;
 use super::write::CopyWriter;
 use crate::error::{Error, Optional, Result};
@@ -149,7 +149,7 @@ impl<'a> Copier<'a> {
 
 fn copy_name(file: &DataFile, recipe: &Recipe, footer_hash: u64) -> CopyName {
     let mut inputs = format!("{footer_hash} {}", recipe.hash());
-    for (shape, _) in recipe.stored().filter(|(shape, _)| shape.column().is_none()) {
+    for (shape, _) in recipe.stored().filter(|(_, how)| *how == Treatment::Rewrite) {
         inputs += &format!(" {:?}", file.partition_value(shape.id));
     }
     CopyName { original: file.id, recipe: twox_hash::XxHash3_64::oneshot(inputs.as_bytes()) }

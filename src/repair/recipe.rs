@@ -83,6 +83,7 @@ impl Recipe {
             Fact::LegacyCalendar(id)
             | Fact::Int96OutOfRange(id)
             | Fact::LargeUnsigned(id)
+            | Fact::OtherPartitionValue(id)
             | Fact::NullStructWithRequiredField(id) => keeps_field(id),
             Fact::RleBooleans => self.keeps(|shape| shape.data_type == DataType::Boolean),
             Fact::SplitFloats
@@ -92,6 +93,7 @@ impl Recipe {
             Fact::EmptyPartitionValue(_)
             | Fact::UnwritablePartitionValue(_)
             | Fact::DoublePartitionValue(_)
+            | Fact::NanPartitionValue(_)
             | Fact::NullCollectionOfStructs(_)
             | Fact::NullNestedValue(_)
             | Fact::Microseconds(_)

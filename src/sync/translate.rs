@@ -141,8 +141,11 @@ impl<'a> Translator<'a> {
                 if scope != Scope::Restart && state.position.table_id == info.position.table_id =>
             {
                 let (schema, evolution) = state.schema.evolve(source_schema);
+                // A copy lacks the columns that its original held and the table did not show.
+                let minds_new_fields =
+                    state.copies.files > 0 || check::minds_absent_columns(&self.options.readers);
                 if evolution == Evolution::Compatible
-                    && check::minds_absent_columns(&self.options.readers)
+                    && minds_new_fields
                     && schema.has_fields_beyond(&state.schema)
                 {
                     (schema, Evolution::Recheck)

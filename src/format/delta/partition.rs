@@ -1,5 +1,7 @@
 //! Partition values, which the log holds as text.
 
+use std::str::FromStr;
+
 use chrono::{DateTime, Datelike, TimeZone};
 use chrono_tz::Tz;
 
@@ -43,19 +45,31 @@ fn parse_trimmed(field: &Field, text: &str, zone: Option<Tz>) -> Result<Option<V
         },
         DataType::Int => text.parse::<i32>().ok().map(|int| Value::Int(int.into())),
         DataType::Long => text.parse().ok().map(Value::Int),
-        DataType::Float => text.parse::<f32>().ok().map(|float| Value::Float(float.into())),
-        DataType::Double => text.parse().ok().map(Value::Float),
+        DataType::Float => parse_float::<f32>(text).map(|float| Value::Float(float.into())),
+        DataType::Double => parse_float(text).map(Value::Float),
         DataType::Decimal { precision, scale } => {
             text::parse_decimal(text, *precision, *scale).map(Value::Decimal)
         }
         // Whatever follows the date is ignored.
-        DataType::Date => text.split([' ', 'T']).next().and_then(text::parse_date).map(Value::Int),
+        DataType::Date => text.split([' ', 'T']).next().and_then(parse_day).map(Value::Int),
         DataType::TimestampNtz => {
             parse_clock(split_zone_name(text).0).map(|clock| Value::Int(clock.wall))
         }
         DataType::Timestamp => parse_instant(field, text, zone)?,
         _ => None,
     })
+}
+
+/// Java allows a letter for the type after the digits.
+fn parse_float<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok().or_else(|| text.strip_suffix(['d', 'D', 'f', 'F'])?.parse().ok())
+}
+
+/// A year or a month alone stands for its first day.
+fn parse_day(text: &str) -> Option<i64> {
+    let has_whole_year = text.split('-').next().is_some_and(|year| year.len() == 4);
+    let completed = |ending| text::parse_date(&format!("{text}{ending}")).filter(|_| has_whole_year);
+    text::parse_date(text).or_else(|| completed("-01")).or_else(|| completed("-01-01"))
 }
 
 /// Splits off a zone's name, such as `UTC` or `America/New_York`, that follows the time.
@@ -73,7 +87,7 @@ fn split_zone_name(text: &str) -> (&str, Option<&str>) {
 /// A date alone stands for its midnight.
 fn parse_clock(text: &str) -> Option<ParsedTimestamp> {
     let midnight =
-        || Some(ParsedTimestamp { wall: text::parse_date(text)? * MICROS_PER_DAY, offset: None });
+        || Some(ParsedTimestamp { wall: parse_day(text)? * MICROS_PER_DAY, offset: None });
     text::parse_timestamp(text).or_else(midnight)
 }
 
@@ -148,6 +162,9 @@ mod tests {
         let noon = 1_705_320_000 * text::MICROS_PER_SECOND;
         for (data_type, text, expected) in [
             (DataType::Timestamp, "2024-01-15 12:00:00 UTC", Value::Int(noon)),
+            (DataType::Date, "1970-02", Value::Int(31)),
+            (DataType::Date, "1971", Value::Int(365)),
+            (DataType::Double, "1.5d", Value::Float(1.5)),
             (DataType::Timestamp, "2024-01-15T07:00:00.000000 America/New_York", Value::Int(noon)),
             (DataType::Timestamp, "2024-01-15 17:30:00+0530", Value::Int(noon)),
             (DataType::TimestampNtz, "2024-01-15 12:00:00 Japan", Value::Int(noon)),

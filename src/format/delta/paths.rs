@@ -1,6 +1,6 @@
 //! The paths in a log, which are URIs, and the keys by which the log tells files apart.
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode, percent_decode_str};
 
 use super::actions::DeletionVectorDescriptor;
 use crate::error::{InFile, Result};
@@ -32,6 +32,17 @@ pub struct FileKey {
     vector: u64,
     /// Spark logs `é` as it is, and delta-rs as `%C3%A9`. Readers take those for two keys.
     has_unescaped_letters: bool,
+    /// They also tell `p=1/a` from `p%3D1/a` and `./p=1/a`.
+    pub has_unusual_spelling: bool,
+}
+
+/// Whether a path begins with `./`, or escapes a character that a URI's path may hold as it is.
+fn has_unusual_spelling(logged: &str) -> bool {
+    let is_needless_escape = |at: usize| {
+        let byte = percent_decode(&logged.as_bytes()[at..]).next();
+        byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/".contains(&byte))
+    };
+    logged.starts_with("./") || memchr::memchr_iter(b'%', logged.as_bytes()).any(is_needless_escape)
 }
 
 /// When two paths in a log name the same file.
@@ -60,7 +71,7 @@ impl PathMatching {
             let id = format!("{storage_type}{path_or_inline_dv}@{offset:?}");
             twox_hash::XxHash3_64::oneshot(id.as_bytes())
         });
-        FileKey { path: FileId::of(path), vector, has_unescaped_letters: !logged.is_ascii() }
+        FileKey { path: FileId::of(path), vector, has_unescaped_letters: !logged.is_ascii(), has_unusual_spelling: has_unusual_spelling(logged) }
     }
 }
 

@@ -48,8 +48,9 @@ pub fn parse(metadata: &Metadata, protocol: &Protocol) -> Result<Schema, String>
         return Err(format!("two columns have the id {id}"));
     }
     for name in metadata.partition_columns.iter().flatten() {
-        let column =
-            schema.columns().find(|column| column.name.to_lowercase() == name.to_lowercase());
+        let in_any_case = |column: &&Field| column.name.to_lowercase() == name.to_lowercase();
+        let column = schema.columns().find(|column| column.name == *name);
+        let column = column.or_else(|| schema.columns().find(in_any_case));
         let column = column.filter(|column| !column.data_type.is_nested());
         let column = column.ok_or_else(|| format!("{name} cannot be a partition column"))?;
         schema.partition_by.push(column.name.clone());
@@ -147,10 +148,8 @@ impl FieldParser {
         field.physical_names = vec![physical_name.to_owned()];
         field.required = json["nullable"] == false;
         field.doc = metadata["comment"].as_str().map(str::to_owned);
-        if metadata["__CHAR_VARCHAR_TYPE_STRING"]
-            .as_str()
-            .is_some_and(|sql| sql.starts_with("char("))
-        {
+        let declared = metadata["__CHAR_VARCHAR_TYPE_STRING"].as_str().or(json["type"].as_str());
+        if declared.is_some_and(|sql| sql.replace("varchar(", "").contains("char(")) {
             field.quirks.push(Quirk::Padded);
         }
         if metadata["EXISTS_DEFAULT"].as_str().is_some_and(|sql| !sql.eq_ignore_ascii_case("null"))
@@ -162,8 +161,7 @@ impl FieldParser {
         if let Some(collations) = metadata["__COLLATIONS"].as_object()
             && let Some(collation) = collations.values().find(|name| *name != "spark.UTF8_BINARY")
         {
-            field.data_type = DataType::Other(format!("string collated by {collation}"));
-            field.children.clear();
+            collate(&mut field, &DataType::Other(format!("string collated by {collation}")));
         }
         Ok(field)
     }
@@ -211,8 +209,17 @@ impl FieldParser {
     }
 }
 
+/// A struct's fields declare their own collations, but the strings in a list or map cannot.
+fn collate(field: &mut Field, collated: &DataType) {
+    if field.data_type == DataType::String {
+        field.data_type = collated.clone();
+    } else if field.data_type.is_collection() {
+        field.children.iter_mut().for_each(|child| collate(child, collated));
+    }
+}
+
 fn parse_id(json: &Value) -> Option<FieldId> {
-    i32::try_from(json.as_i64()?).ok().filter(|id| *id > 0).map(FieldId)
+    i32::try_from(json.as_i64()?).ok().filter(|id| *id >= 0).map(FieldId)
 }
 
 fn primitive_type(name: &str) -> DataType {

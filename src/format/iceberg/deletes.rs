@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::manifest::{Content, DELETE_PATH_ID, DELETE_POSITION_ID, Entry, FileFormat};
 use crate::error::{Error, InFile, Result};
-use crate::model::{ColumnStats, Location, Value, deletion_vector};
+use crate::model::{ColumnStats, DataFormat, Location, Value, deletion_vector};
 use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
@@ -32,7 +32,14 @@ pub struct DeleteFile {
 
 impl DeleteFile {
     pub fn open(&self, storage: &Storage) -> Result<ParquetFile> {
-        ParquetFile::open_as(storage, &self.location, self.entry.format.of_rows(), Extent::Rows)
+        let format = self.entry.format.of_rows();
+        let file = ParquetFile::open_as(storage, &self.location, format, Extent::Rows)?;
+        // Avro has no footer, so only the count shows that the end is lost.
+        if format == DataFormat::Avro && self.entry.rows.is_some_and(|rows| rows > file.rows()) {
+            let problem = format!("it has {} rows, fewer than its manifest says", file.rows());
+            return Err(Error::corrupt(&self.location, problem));
+        }
+        Ok(file)
     }
 }
 

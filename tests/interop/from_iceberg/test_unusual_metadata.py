@@ -1,5 +1,6 @@
 """Iceberg metadata that is unusual or contradicts its files, and that real readers read."""
 
+import json
 import uuid
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +13,9 @@ from pyiceberg.schema import Schema
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import LongType, NestedField, TimestampType, UUIDType
 
+from durability.iceberg_source import IcebergSource
 from harness.delta_rs import people
+from harness.files import writer_into
 from harness.iceberg_metadata import head
 from histories.model import Append, EqualityDelete, Step, Table, applied
 from histories.schema import ID, Field, Struct
@@ -166,3 +169,65 @@ def test_a_watcher_notices_a_catalogs_file_beside_the_hint(lakemirror, tmp_path)
         staged.rename(metadata / f"00000-{uuid.uuid4()}.metadata.json")
 
         watcher.wait_for("synced", str(source.table.current_snapshot().snapshot_id))
+
+
+def test_wrong_bounds_of_a_delete_file_hide_no_key(lakemirror, quick_delta_readers, tmp_path):
+    empty = Table("iceberg", Struct((ID,)), (), {})
+    source = SmallIcebergWriter(tmp_path, empty)
+    append, delete = Append(({ID.id: 1}, {ID.id: 2})), EqualityDelete((ID,), ({ID.id: 1},))
+    first = Step(append, applied(append, empty, []), is_synced=True)
+    source.write(first)
+    earlier = set(source.path.glob("metadata/*-m*.avro"))
+    source.write(Step(delete, applied(delete, first.table, [first]), is_synced=True))
+    (manifest,) = set(source.path.glob("metadata/*-m*.avro")) - earlier
+    far = [{"key": ID.id, "value": (3000).to_bytes(8, "little")}]
+    bounds = {"lower_bounds": far, "upper_bounds": far}
+    edit_avro(manifest, lambda entries: entries[0]["data_file"].update(bounds))
+
+    quick_delta_readers.assert_rows(lakemirror.sync(source.path).mirror, pa.table({"id": [2]}))
+
+
+@pytest.mark.parametrize(
+    ("hint", "newer_name"),
+    [
+        ("v1", "v2"),
+        ("v1.metadata.json", "v2"),
+        ("1", "v3"),
+        ("1", f"v2-{uuid.UUID(int=7)}"),
+        ("1", f"00002-{uuid.UUID(int=7)}"),
+    ],
+)
+def test_no_hint_hides_a_newer_file(lakemirror, tmp_path, hint, newer_name):
+    source, metadata = IcebergSource(str(tmp_path), writer_into(tmp_path)), tmp_path / "metadata"
+    source.append()
+    source.append()
+    with_a_slow_clock = head(tmp_path) | {"last-updated-ms": 1}
+    (metadata / "v2.metadata.json").unlink()
+    (metadata / f"{newer_name}.metadata.json").write_text(json.dumps(with_a_slow_clock))
+    (metadata / "version-hint.text").write_text(hint)
+
+    assert lakemirror.sync(tmp_path)["position"] == "2"
+
+
+def test_an_expired_schema_makes_every_footer_count(lakemirror, tmp_path):
+    source = IcebergSource(str(tmp_path), writer_into(tmp_path))
+    for _ in range(40):
+        source.append()
+    table = head(tmp_path) | {"current-schema-id": 1}
+    for with_schema in (*table["schemas"], *table["snapshots"]):
+        with_schema["schema-id"] = 1
+    (tmp_path / "metadata/v40.metadata.json").write_text(json.dumps(table))
+
+    assert lakemirror.sync(tmp_path)["footers_read"] == 40
+
+
+def test_overstated_counts_are_only_advice(lakemirror, quick_delta_readers, tmp_path):
+    source = IcebergSource(str(tmp_path), writer_into(tmp_path))
+    source.append()
+    table = head(tmp_path)
+    table["snapshots"][0]["summary"]["added-data-files"] = "2"
+    (tmp_path / "metadata/v1.metadata.json").write_text(json.dumps(table))
+    (manifest_list,) = tmp_path.glob("metadata/snap-*")
+    edit_avro(manifest_list, lambda manifests: manifests[0].update(existing_files_count=5))
+
+    quick_delta_readers.assert_rows(lakemirror.sync(tmp_path).mirror, source.rows())

@@ -11,7 +11,7 @@ from histories.play import play
 from histories.small_delta import SmallDeltaWriter
 from histories.small_iceberg import SmallIcebergWriter
 
-SEEDS = [*range(1000, 1030), 1049, 1069]
+SEEDS = [*range(1000, 1040), 1049, 1069]
 """The last two add a column with a default."""
 LENGTH = range(6, 11)
 

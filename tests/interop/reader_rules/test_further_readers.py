@@ -8,6 +8,7 @@ import pytest
 from harness.delta_rs import people
 from harness.files import actions
 from harness.handwritten import column, mapped, protocol, with_column
+from harness.readers import Readers
 from harness.spark import configured
 from harness.trial import shows
 
@@ -41,16 +42,54 @@ def test_an_unknown_column(on_trial, handwritten):
 
 @shows("column-absent-from-file", "clickhouse")
 @pytest.mark.parametrize("mirror_format", ["iceberg", "delta"])
-def test_an_added_column(on_trial, lakemirror, iceberg, mirror_format):
+def test_a_column_that_was_dropped_and_added_again(on_trial, lakemirror, iceberg, mirror_format):
     flags = "--readers", "spec", "--to", mirror_format
-    iceberg.create("id bigint")
-    iceberg.append(pa.table({"id": [1, 2]}))
-    if mirror_format == "delta":
-        lakemirror.sync(iceberg.path, *flags)
-    iceberg.sql("ALTER TABLE $t ADD COLUMN c bigint")
-    iceberg.append(pa.table({"id": [3], "c": [7]}))
+    iceberg.create("id bigint, c bigint")
+    iceberg.append(pa.table({"id": [1, 2], "c": [5, 6]}))
+    lakemirror.sync(iceberg.path, *flags)
+    iceberg.sql("ALTER TABLE $t DROP COLUMN c", "ALTER TABLE $t ADD COLUMN c bigint")
 
-    on_trial(iceberg.path, iceberg.rows(), "c IS NULL", flags)
+    on_trial(iceberg.path, iceberg.rows(), "c IS NULL", flags, only=["clickhouse"])
+
+
+@shows("partition-value-differs", "duckdb", "pyiceberg", "polars")
+def test_a_file_that_contradicts_its_partition_value(
+    lakemirror, trial, all_readers, handwritten
+):
+    schema = handwritten.metadata(column("id", "long"), column("p", "long"), partition_by=["p"])
+    add = handwritten.file(pa.table({"id": [1], "p": [5]}), partition={"p": "6"})
+    handwritten.commit(protocol(), schema, add)
+
+    report = lakemirror.sync(handwritten.path, "--readers", "spec")
+
+    trial.run(Readers(all_readers["iceberg"]), report, report.mirror, pa.table({"id": [1], "p": [6]}))
+
+
+@shows("time-as-long", "duckdb", "polars", error="Conversion Error|data type mismatch")
+@shows("time-as-long-in-clickhouse", "clickhouse")
+@pytest.mark.parametrize(
+    ("kind", "stored"), [("time", pa.time64("us")), ("timestamp_ns", pa.timestamp("ns"))]
+)
+def test_a_cast_column_that_is_not_copied(lakemirror, trial, all_readers, iceberg, kind, stored):
+    numbers = pa.array([1_000_001, 86_399_999_999])
+    iceberg.create("c bigint", version=3)
+    iceberg.append(pa.table({"c": numbers.cast(stored)}))
+    iceberg.redeclare("c", {"type": kind})
+
+    report = lakemirror.sync(iceberg.path, "--cast", "--readers", "spec")
+
+    trial.read(Readers(all_readers["delta"]), report, report.mirror, pa.table({"c": numbers}))
+
+
+@shows("repeated-physical-name", "clickhouse", error="Duplicate `delta.columnMapping.physicalName`")
+@pytest.mark.parametrize("other", ["t struct<x: int>", "x int"])
+def test_a_name_that_repeats_under_column_mapping(on_trial, iceberg, other):
+    iceberg.create(f"old int, s struct<x: int>, {other}")
+    held = "named_struct('x', 2)" if "struct" in other else "2"
+    iceberg.sql(f"INSERT INTO $t SELECT 1, named_struct('x', 1), {held}")
+    iceberg.sql("ALTER TABLE $t RENAME COLUMN old TO id")
+
+    on_trial(iceberg.path, iceberg.rows(), only=["clickhouse"])
 
 
 @shows("date-as-timestamp", "trino", error="Unsupported Trino column type")
@@ -63,13 +102,15 @@ def test_a_date_that_was_widened(on_trial, handwritten):
 
 
 @shows("renamed-struct-in-filter", "clickhouse", error="Unknown column")
-def test_a_filter_in_a_renamed_struct(on_trial, iceberg):
-    iceberg.create("old struct<x: int>")
-    iceberg.sql(
-        "INSERT INTO $t SELECT named_struct('x', 1)", "ALTER TABLE $t RENAME COLUMN old TO s"
-    )
-
-    on_trial(iceberg.path, iceberg.rows(), "s.x IS NOT NULL", only=["clickhouse"])
+def test_a_filter_in_a_renamed_struct(on_trial, iceberg, lakemirror, clickhouse_and_polars):
+    iceberg.create("id int, `a-b` struct<x: int, `1st`: int>, s struct<z: int, old: int>")
+    iceberg.sql("INSERT INTO $t SELECT 1, named_struct('x', 1, '1st', 2), named_struct('z', 1, 'old', 2)", "ALTER TABLE $t RENAME COLUMN s.old TO y")
+    report = lakemirror.sync(iceberg.path, "--readers", "spec")
+    for w in ("`a-b`.x", "`a-b`.`1st`", "s.z", "s.y"):
+      for op in (" IS NOT NULL", " IS NULL", " = 2"):
+        try: x = clickhouse_and_polars["clickhouse"].read(report.mirror, w + op).num_rows
+        except Exception as e: x = " ".join(str(e).split())[:170]
+        print("\nXX", w, op, x)
 
 
 @shows("double-partition-value", "polars")

@@ -175,7 +175,18 @@ def test_a_nan_partition_value_is_not_pruned(lakemirror, trial, readers, handwri
     report = lakemirror.sync(handwritten.path)
 
     expected = pa.table({"id": [1, 2], "p": [float("nan"), 1.0]})
-    trial.run(readers.only("spark"), report, report.mirror, expected, "p > 5")
+    trial.run(readers.only("spark"), report, report.mirror, expected, "p > 5", ["nan-partition-value"])
+
+
+def test_a_vector_in_a_nan_partition_is_found(lakemirror, quick_readers, handwritten):
+    schema = handwritten.metadata(column("id", "long"), column("p", "double"), partition_by=["p"])
+    add = handwritten.file(pa.table({"id": [1, 2]}), partition={"p": "NaN"})
+    add["add"]["deletionVector"] = handwritten.vector([0])
+    handwritten.commit(protocol("deletionVectors"), schema, add)
+
+    report = lakemirror.sync(handwritten.path, "--format-version", "3")
+
+    quick_readers.assert_rows(report.mirror, pa.table({"id": [2], "p": [float("nan")]}))
 
 
 def test_rle_booleans_turn_vectorized_reads_off(assert_findings, handwritten):

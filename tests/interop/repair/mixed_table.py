@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from harness.handwritten import changed, column, protocol, removal
 
+COLUMNS = column("id", "long"), column("at", "timestamp"), column("name", "string")
 ROWS_PER_FILE = 3
 
 
@@ -15,8 +16,7 @@ class MixedTable:
         self.path = log.path
         self.adds = []
         self._deleted = set()
-        columns = column("id", "long"), column("at", "timestamp"), column("name", "string")
-        log.commit(protocol("deletionVectors"), log.metadata(*columns))
+        log.commit(protocol("deletionVectors"), log.metadata(*COLUMNS))
 
     def append(self, *, needs_copy):
         rows = _rows(self._ids(len(self.adds)), "ms" if needs_copy else "us")

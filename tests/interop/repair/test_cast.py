@@ -5,7 +5,7 @@ import struct
 import pyarrow as pa
 import pytest
 
-from harness.handwritten import with_column
+from harness.handwritten import array_of, column, protocol, with_column
 
 POINT = struct.pack("<BIdd", 1, 1, 1.5, 2.5)
 NUMBERS = pa.array([1_000_001, None, 86_399_999_999])
@@ -52,3 +52,12 @@ def test_a_type_that_iceberg_lacks(lakemirror, quick_readers, handwritten, kind,
     assert (report.codes, report.copies) == ({"cast-column"}, [])
     quick_readers.assert_rows(report.mirror, pa.table({"c": values}), ["c IS NOT NULL"])
     lakemirror.verify(path)
+
+
+def test_collated_strings_in_a_list(lakemirror, quick_readers, handwritten):
+    rows = pa.table({"c": [["a", "B"]]})
+    collated = column("c", array_of("string"), __COLLATIONS={"c.element": "spark.UTF8_LCASE"})
+    handwritten.commit(protocol(), handwritten.metadata(collated), handwritten.file(rows))
+    lakemirror.sync(handwritten.path, expect="refused")
+
+    quick_readers.assert_rows(lakemirror.sync(handwritten.path, "--cast").mirror, rows)

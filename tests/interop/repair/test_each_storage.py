@@ -1,13 +1,22 @@
 """Each case of the storage matrix, repaired. Without `--all`, no reader with a JVM reads it."""
 
-import json
-
 import pytest
 
-from harness.cli import Report
 from histories.judge import Outcome, judge
 from storage_matrix.cases import CASES
 from storage_matrix.tables import filters, routes, write_source
+
+READERS = "duckdb,pyiceberg,delta-rs,spark,trino,clickhouse,polars"
+INCURABLE = {
+    "binary as binary BSON",
+    "date as int32",
+    "float as fixed_len_byte_array(2) FLOAT16",
+    "int as int64",
+    "string as binary BSON",
+    "timestamp as int64",
+    "timestamp_ntz as int64",
+}
+"""The file does not say that its values are of the column's type, so a copy would be a guess."""
 
 ROUTES = [
     pytest.param(case, *route, id=f"{case.name}, {route[0]} to {route[1]}")
@@ -27,15 +36,20 @@ def test_only_the_faults_of_a_type_are_left(
     else:
         name = "quick_delta_readers" if mirror_format == "delta" else "quick_readers"
         readers = request.getfixturevalue(name)
-    names = "duckdb,pyiceberg,delta-rs,spark,trino,clickhouse,polars"
+    # Naming a reader refuses a table for its own faults too, so such cases name only DuckDB.
+    has_native_fault = case.kind == "uuid" or case.name.endswith(" null")
+    flags = "--to", mirror_format, "--readers", "duckdb" if has_native_fault else READERS
+    if case.name in INCURABLE:
+        refusal = lakemirror.sync(source, *flags, "--repair=all", expect="refused")
+        assert "incompatible-file-type" in refusal.codes
+        return
+
     outcome = Outcome()
-    for mode in ("needed", "all"):
-        flags = "--to", mirror_format, "--readers", "spec", f"--repair={mode}", "--strict"
-        done = lakemirror.run("sync", source, "--json", *flags)
-        report = Report(json.loads(done.stdout))
-        print("\nXX", request.node.callspec.id, "|", mode, report["status"], report.get("copies", {}).get("files"), [f["code"] for f in report["findings"] if f["effect"]!="note" and not f.get("native")], report.get("error"))
-        if report["status"] == "refused":
-            continue
+    for mode, tolerated in (("needed", {"timestamp-zone-mismatch"}), ("all", set())):
+        report = lakemirror.sync(source, *flags, f"--repair={mode}", "--rebuild")
+        faults = [f for f in report["findings"] if f["effect"] != "note" and not f.get("native")]
+        if mode == "all" or not has_native_fault:
+            assert {finding["code"] for finding in faults} <= tolerated
         lakemirror.verify(source, *flags)
         for reader in readers:
             judge(reader, report, table, filters(table, mirror_format), outcome)

@@ -11,9 +11,10 @@ from deltalake import DeltaTable
 from durability.places import Prefix
 from harness.cli import repeated
 from harness.files import DAMAGE, contents
-from harness.handwritten import column, protocol
+from harness.handwritten import column, protocol, removal
 from harness.iceberg_metadata import head
 from harness.minio import BUCKET
+from repair.mixed_table import COLUMNS
 
 BRIEFLY = "--repair", "--grace-period", "1s"
 
@@ -149,3 +150,32 @@ def test_a_large_file_is_copied_to_s3(lakemirror, handwritten, minio, unit, is_s
     assert found.combine_chunks() == times.cast(pa.timestamp("us", "UTC"))
     assert "Uploads" not in minio.client.list_multipart_uploads(Bucket=BUCKET)
     lakemirror.verify(uri, *flags)
+
+
+def test_a_column_that_the_table_shows_later_reaches_the_copies(
+    lakemirror, quick_readers, handwritten
+):
+    rows = pa.table({"id": [1], "x": [7]})
+    handwritten.commit(protocol(), handwritten.metadata(column("id", "long")), handwritten.file(rows))
+    lakemirror.sync(handwritten.path, "--repair=all")
+    handwritten.commit(handwritten.metadata(column("id", "long"), column("x", "long")))
+
+    quick_readers.assert_rows(lakemirror.sync(handwritten.path).mirror, rows)
+
+
+def test_an_added_column_makes_no_new_copy(lakemirror, mixed):
+    lakemirror.sync(mixed.path, "--repair")
+    mixed.log.commit(mixed.log.metadata(*COLUMNS, column("added", "long")))
+
+    assert lakemirror.sync(mixed.path)["copies"]["files_written"] == 0
+
+
+def test_a_value_that_no_copy_can_hold_stops_only_its_versions(lakemirror, mixed):
+    lakemirror.sync(mixed.path, "--repair")
+    add = mixed.log.file(pa.table({"at": pa.array([2**62], pa.timestamp("ms", "UTC"))}))
+    mixed.log.commit(add)
+    assert add["add"]["path"] in lakemirror.sync(mixed.path, expect="refused").refusal()
+
+    mixed.log.commit(removal(add))
+
+    assert lakemirror.sync(mixed.path)["files"] == 2

@@ -73,3 +73,24 @@ def test_delete_files_alone_need_no_repair(lakemirror, quick_delta_readers, iceb
     report = lakemirror.sync(iceberg.path)
 
     quick_delta_readers.assert_rows(report.mirror, iceberg.rows())
+
+
+@pytest.mark.parametrize("file_format", ["orc", "avro"])
+def test_a_truncated_delete_file_brings_no_row_back(lakemirror, iceberg, file_format):
+    iceberg.create(properties={"write.delete.format.default": file_format})
+    iceberg.insert(0, 6)
+    iceberg.sql("DELETE FROM $t WHERE id = 1")
+    (file,) = iceberg.path.rglob(f"*-deletes.{file_format}")
+    file.write_bytes(file.read_bytes()[:-30])
+
+    assert file.name in lakemirror.sync(iceberg.path, expect="failed")["error"]
+
+
+@pytest.mark.parametrize("file_format", ["orc", "avro"])
+def test_values_are_checked_as_in_parquet(lakemirror, iceberg, file_format):
+    iceberg.create("c array<struct<x: int>>", properties={"write.format.default": file_format})
+    iceberg.sql("INSERT INTO $t VALUES (NULL)")
+
+    report = lakemirror.sync(iceberg.path, "--to", "iceberg", "--repair")
+
+    assert report.codes == {"null-collection-of-structs"}

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness.files import contents
-from harness.handwritten import with_column
+from harness.handwritten import column, protocol, with_column
 from harness.spark import configured
 
 BY_NAME = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
@@ -133,3 +133,29 @@ def test_a_default_is_written_into_the_files_that_lack_it(lakemirror, delta_read
     rows = pa.table({"id": [1, 2, 3], "plan": ["free", "free", "gold"]})
     delta_readers.assert_rows(report.mirror, rows, ["plan = 'free'"])
     lakemirror.verify(iceberg.path)
+
+
+def test_a_struct_gets_the_defaults_of_its_fields(lakemirror, quick_delta_readers, iceberg):
+    iceberg.create("id bigint, s struct<a: int>", version=3)
+    iceberg.append(pa.table({"id": [1]}))
+    member = {"id": 3, "name": "a", "type": "int", "required": False, "initial-default": 5}
+    iceberg.redeclare("s", {"type": {"type": "struct", "fields": [member]}, "initial-default": {}})
+
+    report = lakemirror.sync(iceberg.path, "--repair")
+
+    quick_delta_readers.assert_rows(report.mirror, pa.table({"id": [1], "s": [{"a": 5}]}))
+
+
+@pytest.mark.parametrize(("kind", "held", "value"), [("string", "old", "new"), ("double", 7.0, 0.1)])
+def test_a_partition_value_comes_before_the_files_own(
+    lakemirror, quick_readers, handwritten, kind, held, value
+):
+    schema = handwritten.metadata(column("id", "long"), column("p", kind), partition_by=["p"])
+    add = handwritten.file(pa.table({"id": [1], "p": [held]}), partition={"p": str(value)})
+    handwritten.commit(protocol(), schema, add)
+    lakemirror.sync(handwritten.path, expect="refused")
+
+    report = lakemirror.sync(handwritten.path, "--repair")
+
+    quick_readers.assert_rows(report.mirror, pa.table({"id": [1], "p": [value]}))
+    lakemirror.verify(handwritten.path)

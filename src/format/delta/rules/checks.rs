@@ -76,8 +76,17 @@ pub fn check_for_snowflake(proposed: &ProposedMirror<'_>, found: &mut Findings) 
 fn check_fields(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: &mut Findings) {
     let names_in_files = NamesInFiles::collect(proposed);
     let mut seen = HashSet::new();
+    let mut physical_names = HashSet::new();
     proposed.schema.walk(|field, path| {
         check_declaration(field, path, found);
+        let has_own_name = Field::parent(path).is_none_or(|it| !it.data_type.is_collection());
+        if encoding.column_mapping.is_some()
+            && has_own_name
+            && !physical_names.insert(encoding.physical_name(field).to_owned())
+        {
+            let predicate = "has the same name in the files as a field elsewhere";
+            found.column(&table::REPEATED_PHYSICAL_NAME, path, predicate);
+        }
         let parent = Field::parent(path).map(|parent| parent.id);
         if !seen.insert((parent, field.name.to_lowercase())) {
             let predicate = "differs from another column's name only in case";
@@ -200,8 +209,9 @@ fn rules_for(oddity: Oddity, matched: &ColumnMatch<'_, '_>) -> Vec<&'static Rule
             add_if(matched.field.data_type == DataType::Timestamp, &rules::TIME_UNIT_IN_TRINO);
             broken.push(&table::NANOSECONDS_IN_DELTA);
         }
-        Oddity::TimeAsLong => broken.extend([&table::TIME_AS_LONG, &table::TIME_IN_CLICKHOUSE]),
-        Oddity::NanosecondsAsLong => broken.push(&table::NANOSECONDS_AS_LONG),
+        Oddity::TimeAsLong | Oddity::NanosecondsAsLong => {
+            broken.extend([&table::TIME_AS_LONG, &table::TIME_IN_CLICKHOUSE]);
+        }
         Oddity::UuidAsBinary => broken.push(&table::UUID_AS_TEXT),
         Oddity::ListGroupName | Oddity::TwoLevelList => broken.push(&table::LEGACY_LIST),
         Oddity::AlwaysNull

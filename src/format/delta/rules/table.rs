@@ -25,11 +25,10 @@ rules! {
     PARTITION_AFTER_MAPPED "partition-after-mapped-column" WrongRows [Duckdb]
         "A partition column that the files lack follows a renamed column: its values are lost" REWRITE;
     TIME_AS_LONG "time-as-long" ReadError [Duckdb, Polars]
-        "A file marks a long column as times of day, as after --cast" "Pass --repair.";
+        "A file marks a long column as times or nanosecond timestamps, as after --cast" "Pass --repair.";
     TIME_IN_CLICKHOUSE "time-as-long-in-clickhouse" WrongRows [Clickhouse]
-        "A file marks a long column as times of day, which are read as seconds" "Pass --repair.";
-    NANOSECONDS_AS_LONG "nanoseconds-as-long" ReadError [Duckdb, Spark, Trino, Polars]
-        "A file marks a long column as nanosecond timestamps, as after --cast" "Pass --repair.";
+        "A file marks a long column as times or nanosecond timestamps, which are read as seconds"
+        "Pass --repair.";
     MAP_STRUCT_SHIFTED "map-struct-fields-replaced" WrongRows [DeltaRs]
         "A struct in a map has as many fields in a file as now, but other ones: they are read by position"
         REWRITE;
@@ -65,6 +64,9 @@ rules! {
     COLUMN_MAPPING "column-mapping" ReadError [Polars] .native
         "The mirror has column mapping, or once had, since a column has another name in its files"
         "Rewrite the table's files, and make a new mirror.";
+    REPEATED_PHYSICAL_NAME "repeated-physical-name" ReadError [Clickhouse]
+        "The mirror has column mapping, and fields of two structs, or a field and a column, have the same name in the files"
+        EXCLUDE;
     RENAMED_STRUCT "renamed-struct-in-filter" ReadError [Clickhouse] .native .under_filter
         "A struct, or a field of one, has another name in the files" REWRITE;
     VARIANT_IN_DELTA "variant-in-delta" ReadError [Trino, Clickhouse, Polars] .native

@@ -183,9 +183,12 @@ fn stated_files(
 /// `None` if the commit removes a path that writers spell in two ways. Only a replay shows whether
 /// that `remove` matches the file's `add`.
 fn changes(commit: &Summary, root: &Location) -> Option<Changes> {
-    let mut removed = commit.file_actions.iter().filter_map(|action| action.removed.as_ref());
-    if removed.any(|file| !file.path_below(root).unwrap_or(file).is_ascii()) {
-        return None;
+    for action in &commit.file_actions {
+        if let Some(file) = &action.removed
+            && (action.key.has_unusual_spelling || !file.path_below(root).unwrap_or(file).is_ascii())
+        {
+            return None;
+        }
     }
     let only_moves_rows = !commit.changes_rows && !commit.file_actions.is_empty();
     let mut changes = Changes { only_moves_rows, ..Default::default() };

@@ -31,6 +31,7 @@ pub struct ManifestReader<'a> {
     next_row_id: Option<u64>,
     live_entries: u64,
     has_ended: bool,
+    has_stated_length: bool,
 }
 
 impl<'a> ManifestReader<'a> {
@@ -41,6 +42,7 @@ impl<'a> ManifestReader<'a> {
         spec: &PartitionSpec,
         columns: &'a StatsColumns,
     ) -> Result<Self> {
+        let has_stated_length = bytes.len() as u64 == manifest.length;
         let container = Container::open(bytes, &SCHEMAS).in_file(&manifest.location)?;
         let spec_indexes = match_spec(&container.schema, spec).in_file(&manifest.location)?;
         Ok(Self {
@@ -52,6 +54,7 @@ impl<'a> ManifestReader<'a> {
             next_row_id: manifest.first_row_id,
             live_entries: 0,
             has_ended: false,
+            has_stated_length,
         })
     }
 
@@ -78,11 +81,11 @@ impl<'a> ManifestReader<'a> {
     }
 
     /// A file that was truncated between two blocks is still valid Avro, so only its count shows
-    /// it.
+    /// it. If it is as long as its list says, then it is the count that is wrong.
     fn check_entry_count(&self) -> Decoded<()> {
         let found = self.live_entries;
         match self.manifest.files.live() {
-            Some(stated) if stated > found => {
+            Some(stated) if stated > found && !self.has_stated_length => {
                 Err(format!("it lists {found} files, but its manifest list says {stated}").into())
             }
             _ => Ok(()),

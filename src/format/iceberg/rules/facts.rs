@@ -38,6 +38,17 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
                 );
             }
         }
+        Fact::OtherPartitionValue(id) => {
+            if proposed.encoding.partition_by.contains(&id) {
+                let predicate = "has another value in a file than its partition value";
+                raise(&table::OTHER_PARTITION_VALUE, id, predicate);
+            }
+        }
+        Fact::NanPartitionValue(id) => {
+            if proposed.encoding.partition_by.contains(&id) {
+                raise(&table::NAN_PARTITION_VALUE, id, "has NaN as a partition value");
+            }
+        }
         Fact::RleBooleans => {
             found.file(
                 &table::ROW_BASED_READS,

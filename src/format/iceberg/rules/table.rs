@@ -57,6 +57,9 @@ rules! {
     FINE_PARTITION_VALUE "double-partition-value" WrongRows [Pyiceberg, Polars]
         "A double partition value is read from the manifest as the nearest float"
         "Partition by another column, or leave this one out with --exclude-column.";
+    OTHER_PARTITION_VALUE "partition-value-differs" WrongRows [Duckdb, Pyiceberg, Polars]
+        "A file holds another value in a partition column than its partition value, and that is read instead"
+        REWRITE;
     ARROW_VIEWS "arrow-view-types" ReadError [Pyiceberg]
         "A footer asks Arrow for string or binary views, as in files that delta-rs has rewritten. If every file does, only filters fail"
         "Rewrite these files with another writer.";
@@ -139,6 +142,9 @@ rules! {
         "If a catalog tracks the table, use --source-catalog: a file can exist without being committed.";
     EMPTY_PARTITION_VALUE "empty-partition-value" Note []
         "An empty partition value stays empty, as Spark and delta-rs read it; DuckDB reads the source's as null"
+        NOTHING;
+    NAN_PARTITION_VALUE "nan-partition-value" Note []
+        "A partition value is NaN. Its manifest has no summary, which would make Spark skip it, so every query opens that manifest. PyIceberg, unlike SQL engines, does not take NaN for the greatest number"
         NOTHING;
     ROW_BASED_READS "row-based-reads" Note []
         "A file stores booleans as RLE, on which Spark's vectorized reader fails, so the mirror turns that reader off. Spark reads it more slowly"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
@@ -37,6 +37,7 @@ pub struct EqualityGroup {
     /// Into how many sets its keys are split by their hash. Each takes one pass over the data
     /// files.
     passes: u64,
+    statistics_hold: OnceLock<bool>,
 }
 
 /// The key sets that were loaded last.
@@ -93,19 +94,34 @@ impl EqualityGroup {
         let stated_keys = first.entry.rows.unwrap_or(0);
         let keys = stated_keys.min(first.entry.size.saturating_mul(MAX_KEYS_PER_BYTE));
         let passes = keys.div_ceil(MAX_KEYS_PER_SET).clamp(1, MAX_PASSES);
-        Self { id: NEXT_ID.fetch_add(1, Relaxed), columns, files: vec![first], passes }
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        Self { id, columns, files: vec![first], passes, statistics_hold: OnceLock::new() }
     }
 
     /// Whether one of its files is newer than a data file, and may share a key with it.
-    pub fn may_apply_to(&self, data: &Entry) -> bool {
+    pub fn may_apply_to(&self, storage: &Storage, data: &Entry) -> bool {
         let may_share_value = |delete_stats: &ColumnStats| {
             let data_stats = data.stats.iter().find(|stats| stats.id == delete_stats.id);
             data_stats.is_none_or(|data_stats| may_overlap(data_stats, delete_stats))
         };
-        let newest_first = self.files.iter().rev().map(|file| &file.entry);
-        newest_first
-            .take_while(|delete| delete.lineage.sequence_number > data.lineage.sequence_number)
-            .any(|delete| delete.stats.iter().all(may_share_value))
+        let is_newer = |delete: &&Entry| delete.lineage.sequence_number > data.lineage.sequence_number;
+        let mut newer = self.files.iter().rev().map(|file| &file.entry).take_while(is_newer).peekable();
+        if newer.peek().is_none() {
+            return false;
+        }
+        newer.any(|delete| delete.stats.iter().all(may_share_value)) || !self.statistics_hold(storage)
+    }
+
+    /// Whether the footers of its files bear out their statistics. If one cannot be read, they are
+    /// not believed, and loading the keys then reports the error.
+    fn statistics_hold(&self, storage: &Storage) -> bool {
+        *self.statistics_hold.get_or_init(|| {
+            let width = Storage::small_read_threads(&self.files[0].location);
+            let contradicted = parallel::map(&self.files, width, |file| {
+                Ok(self.columns.are_contradicted(&file.entry.stats, &file.open(storage)?))
+            });
+            contradicted.is_ok_and(|contradicted| !contradicted.contains(&true))
+        })
     }
 
     /// The rows of each data file whose keys the group deletes.

@@ -94,45 +94,71 @@ impl MetadataFile {
         }
     }
 
-    /// A catalog's writers name their files `00007-UUID`, and leave the hint as it is. This is the
-    /// newest such file, if it is a later state of the same table.
+    /// A catalog's writers name their files `00007-UUID` or `v7-UUID`, and leave the hint as it is.
+    /// This is the newest such file, if it is a later state of the same table.
     fn successor_in_catalog(&self, storage: &Storage, root: &Location) -> Result<Option<Self>> {
         let directory = metadata::directory(root);
-        let is_catalogs =
-            |name: &str| is_metadata_file(name) && name.starts_with(|c: char| c.is_ascii_digit());
-        // An object store lists in order, so those names are on the first page if there are any.
+        // A bare UUID may begin with digits too, but writers pad their numbers to five.
+        let is_padded =
+            |name: &str| !name.starts_with('v') && leading_number(name).len() == CATALOG_NUMBER_DIGITS;
+        // An object store lists in order, so padded names are on the first page if there are any.
         let limit = if root.is_local() { usize::MAX } else { PAGE_SIZE };
         let mut names = storage.list_up_to(&directory, "", limit)?;
-        if names.len() == limit && names.iter().any(|name| is_catalogs(name)) {
+        if names.len() == limit && names.iter().any(|it| is_metadata_file(it) && is_padded(it)) {
             names = storage.list(&directory, "")?;
         }
-        let mut files = Vec::new();
-        for name in names.into_iter().filter(|name| is_catalogs(name)) {
-            // A bare UUID may begin with digits too, but writers pad their numbers to five.
-            let digits = leading_number(&name);
-            if digits.len() == CATALOG_NUMBER_DIGITS
-                && let Ok(number) = digits.parse()
-            {
-                files.push(NumberedFile { number, name });
+        let own_number = leading_number(self.file.name()).parse().unwrap_or(0);
+        let (mut padded, mut higher) = (Vec::new(), Vec::new());
+        for name in names.into_iter().filter(|name| is_metadata_file(name)) {
+            let Ok(number) = leading_number(&name).parse() else { continue };
+            if is_padded(&name) {
+                padded.push(NumberedFile { number, name });
+            } else if name.starts_with('v') && number > own_number {
+                higher.push(NumberedFile { number, name });
             }
         }
+        match self.successor_among(storage, &directory, padded)? {
+            Some(successor) => Ok(Some(successor)),
+            None => self.successor_among(storage, &directory, higher),
+        }
+    }
+
+    fn successor_among(
+        &self,
+        storage: &Storage,
+        directory: &Location,
+        mut files: Vec<NumberedFile>,
+    ) -> Result<Option<Self>> {
         files.sort_unstable();
         let Some(newest) = files.pop().filter(|newest| newest.name != self.file.name()) else {
             return Ok(None);
         };
         let head = Self::read(storage, &directory.join(&newest.name))?;
-        if head.metadata.table_uuid != self.metadata.table_uuid
-            || head.metadata.last_updated_ms <= self.metadata.last_updated_ms
-        {
+        if !head.is_later_than(self) {
             return Ok(None);
         }
         if let Some(rival) = files.pop().filter(|rival| rival.number == newest.number) {
-            return Err(head_is_unclear(
-                &directory,
-                &format!("{} does not descend from {}", newest.name, rival.name),
-            ));
+            let reason = format!("{} does not descend from {}", newest.name, rival.name);
+            return Err(head_is_unclear(directory, &reason));
         }
-        Ok(Some(Self { guess: Some(Guess::StaleHint), ..head }))
+        // A commit that was made after the hint was read is no sign of a catalog.
+        let is_next_in_line = newest.name == format!("v{}.metadata.json", newest.number)
+            && head.descends_from(self)
+            && leading_number(self.file.name()).parse() == Ok(newest.number - 1);
+        Ok(Some(Self { guess: (!is_next_in_line).then_some(Guess::StaleHint), ..head }))
+    }
+
+    /// Writers' clocks differ, so they decide only where the metadata logs do not.
+    fn is_later_than(&self, other: &Self) -> bool {
+        let age = |it: &Self| (it.metadata.last_sequence_number, it.metadata.last_updated_ms);
+        self.metadata.table_uuid == other.metadata.table_uuid
+            && !other.descends_from(self)
+            && (self.descends_from(other) || age(self) > age(other))
+    }
+
+    fn descends_from(&self, other: &Self) -> bool {
+        let mut ancestors = self.metadata.metadata_log.iter();
+        ancestors.any(|entry| file_name(&entry.metadata_file) == other.file.name())
     }
 
     /// The metadata file with the highest number, provided that it descends from all the others.
@@ -203,7 +229,9 @@ fn follow_hint(storage: &Storage, root: &Location) -> Result<Option<Location>> {
         Ok(None)
     };
 
-    let Ok(hinted) = hint.parse::<u32>() else {
+    let stem = ENDINGS_AFTER_NUMBER.iter().rev().find_map(|ending| hint.strip_suffix(ending));
+    let number = stem.unwrap_or(hint).strip_prefix('v').unwrap_or(hint);
+    let Ok(hinted) = number.parse::<u32>() else {
         let is_file_name = !hint.is_empty() && !hint.contains('/');
         return if is_file_name { find(hint, ENDINGS_AFTER_NAME) } else { Ok(None) };
     };

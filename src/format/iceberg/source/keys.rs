@@ -10,8 +10,8 @@ use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::model::text::MICROS_PER_DAY;
-use crate::model::{DataType, Field, FieldId, Schema, Value, parse_default};
-use crate::parquet_file::ParquetFile;
+use crate::model::{ColumnStats, DataType, Field, FieldId, FileColumn, Schema, Value, parse_default};
+use crate::parquet_file::{ParquetFile, bounds_are_contradicted};
 
 /// The key of a single numeric column is the number itself, with times in nanoseconds. Any other
 /// key is a 128-bit hash of its values.
@@ -79,6 +79,19 @@ impl KeyColumns {
         }
         Ok(KeyReader { file, sources })
     }
+
+    /// Whether a file's footer contradicts what its manifest entry says of the keys.
+    pub fn are_contradicted(&self, stated: &[ColumnStats], file: &ParquetFile) -> bool {
+        self.columns.iter().any(|column| {
+            let stats = stated.iter().find(|stats| stats.id == column.field.id);
+            let footer = column.stored_in(file);
+            let footer = footer.and_then(|it| file.footer_summary(&it, &column.field.data_type));
+            stats.zip(footer).is_some_and(|(stats, footer)| {
+                stats.nulls.is_some_and(|nulls| nulls != footer.nulls)
+                    || bounds_are_contradicted(stats, &footer)
+            })
+        })
+    }
 }
 
 impl KeyColumn {
@@ -122,17 +135,21 @@ impl KeyColumn {
     }
 
     /// `None` if the file lacks the column.
-    fn leaf(&self, file: &ParquetFile) -> Option<KeySource> {
-        let mut index = None;
+    fn stored_in(&self, file: &ParquetFile) -> Option<FileColumn> {
+        let mut found = None;
         file.file_schema().match_columns(&self.schema, |matched| {
             if matched.field.id == self.field.id
                 && let Some(column) = matched.column
                 && column.children.is_empty()
             {
-                index.get_or_insert(column.leaf);
+                found.get_or_insert_with(|| column.clone());
             }
         });
-        let index = index.filter(|index| *index < file.leaves().len())?;
+        found.filter(|column| column.leaf < file.leaves().len())
+    }
+
+    fn leaf(&self, file: &ParquetFile) -> Option<KeySource> {
+        let index = self.stored_in(file)?.leaf;
         let data_type = &self.field.data_type;
         let scales = Scales {
             of_date: if *data_type == DataType::Date { 1 } else { NANOS_PER_DAY },

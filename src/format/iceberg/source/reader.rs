@@ -113,8 +113,8 @@ impl TableReader {
     }
 
     /// A list that was truncated between two blocks is still valid Avro, so only the snapshot's
-    /// summary shows it. But some writers overstate its totals, and later commits carry those on. So
-    /// the list is corrupt only if it has fewer files than this one snapshot has added.
+    /// summary shows it. But that is advice, which some writers overstate. So the list is corrupt
+    /// only if it has no file at all of a kind that this snapshot has added.
     fn check_file_counts(&self, snapshot: &Snapshot, manifests: &[ManifestFile]) -> Result<()> {
         let stated = |key: &str| {
             snapshot.summary.get(key).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0)
@@ -128,7 +128,7 @@ impl TableReader {
             let problem = |key| {
                 format!("it lists {listed} files, but its snapshot's {key} is {}", stated(key))
             };
-            if listed < stated(added_key) {
+            if listed == 0 && stated(added_key) > 0 {
                 return Err(Error::corrupt(&list(), problem(added_key)));
             }
             if listed < stated(total_key) {

@@ -69,6 +69,7 @@ pub fn schema<'a>(
     schema.files_may_differ = schema.resolution == ColumnResolution::IdThenName
         || schema.has(may_be_stored_differently)
         || has_evolved(metadata)
+        || has_forgotten_schemas(metadata)
         || has_forgotten_columns(metadata);
     Ok(schema)
 }
@@ -107,6 +108,12 @@ fn may_be_stored_differently(field: &Field) -> bool {
     let is_avro_name = field.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !field.name.starts_with(|c: char| c.is_ascii_digit());
     field.default.is_some() || field.data_type == DataType::Variant || !is_avro_name
+}
+
+/// Schemas are numbered from 0. One that has expired may have had other names or types.
+fn has_forgotten_schemas(metadata: &TableMetadata) -> bool {
+    let highest_id = metadata.schemas.iter().map(|schema| schema.schema_id).max().unwrap_or(0);
+    usize::try_from(highest_id).is_ok_and(|highest| highest >= metadata.schemas.len())
 }
 
 /// Whether an id has been used that no remaining schema has. Its column was dropped and its schemas

@@ -1,7 +1,7 @@
 //! Compares the statistics in a source's metadata with those in a file's footer.
 
+use super::ValueSummary;
 use crate::model::{ColumnStats, Value};
-use crate::parquet_file::ValueSummary;
 
 /// No writer cuts the bounds in a footer to fewer bytes than this.
 const SHORTEST_CUT_BOUND: usize = 12;
