@@ -9,8 +9,11 @@ use crate::model::{Condition, Effect};
 const FEATURES: &[(&str, &str)] = &[
     ("Appends and rewrites of plain columns", ""),
     ("Deleted rows", "vector-directory vector-beside-absent-column"),
-    ("Partitions", "double-partition-value partition-value-differs \
- partition-after-mapped-column partition-type-in-trino"),
+    (
+        "Partitions",
+        "double-partition-value partition-value-differs struct-in-partitioned-table \
+ partition-after-mapped-column partition-type-in-trino",
+    ),
     (
         "Added columns and fields",
         "column-absent-from-file exists-default default-ignored \
@@ -19,7 +22,7 @@ const FEATURES: &[(&str, &str)] = &[
     (
         "Renamed columns",
         "column-name-differs column-mapping name-mapping-ignored nested-field-renamed \
-         renamed-struct-in-filter repeated-physical-name",
+         repeated-physical-name",
     ),
     ("Widened types", "narrow-decimal date-as-timestamp float-as-double widened-number-in-filter"),
     (

@@ -8,8 +8,8 @@ use super::value_facts::{ValueCheck, ValueInspector};
 use crate::check::{ValueChecks, is_readable_as};
 use crate::error::Result;
 use crate::model::{
-    ColumnStats, DataFile, DataFormat, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema, ParquetType,
-    Schema,
+    ColumnStats, DataFile, DataFormat, DataType, Fact, FieldId, FileColumn, FileMap, FileSchema,
+    ParquetType, Schema,
 };
 use crate::parallel::lock;
 use crate::parquet_file::{Extent, ParquetFile, bounds_are_contradicted};

@@ -74,7 +74,9 @@ def one_column(context: Context, files: int, file_mib: int) -> list[Figure]:
         _write_table(table, files, file_mib, "ms")
         clear = partial(_remove, copies, table / "_iceberg")
         arguments = [table / "*.parquet", copies]
-        peer = Job([sys.executable, "-c", _COPY_WITH_DUCKDB, *arguments], lambda _: None, clear, float)
+        peer = Job(
+            [sys.executable, "-c", _COPY_WITH_DUCKDB, *arguments], lambda _: None, clear, float
+        )
         ours, theirs = measure([_repair(context, table, files, clear), peer], context.runs)
     return [
         Figure(f"one column of {_COLUMNS} again", ours.seconds, "s"),
@@ -105,7 +107,7 @@ def _remove(*directories: Path) -> None:
 
 
 def _write_table(path: Path, files: int, file_mib: int, unit: str) -> int:
-    """The files lack field ids, and store one column of timestamps in `unit`. Returns their size."""
+    """The files lack field ids, and store one column of timestamps in `unit`. Returns the size."""
     rows = file_mib * 2**20 // (8 * _COLUMNS)
     kinds = ["timestamp", *["long", "double"] * _COLUMNS][:_COLUMNS]
     types = {"timestamp": pa.timestamp(unit, "UTC"), "long": pa.int64(), "double": pa.float64()}

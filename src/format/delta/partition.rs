@@ -68,7 +68,8 @@ fn parse_float<T: FromStr>(text: &str) -> Option<T> {
 /// A year or a month alone stands for its first day.
 fn parse_day(text: &str) -> Option<i64> {
     let has_whole_year = text.split('-').next().is_some_and(|year| year.len() == 4);
-    let completed = |ending| text::parse_date(&format!("{text}{ending}")).filter(|_| has_whole_year);
+    let completed =
+        |ending| text::parse_date(&format!("{text}{ending}")).filter(|_| has_whole_year);
     text::parse_date(text).or_else(|| completed("-01")).or_else(|| completed("-01-01"))
 }
 

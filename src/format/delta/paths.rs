@@ -40,7 +40,9 @@ pub struct FileKey {
 fn has_unusual_spelling(logged: &str) -> bool {
     let is_needless_escape = |at: usize| {
         let byte = percent_decode(&logged.as_bytes()[at..]).next();
-        byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/".contains(&byte))
+        byte.is_some_and(|byte| {
+            byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/".contains(&byte)
+        })
     };
     logged.starts_with("./") || memchr::memchr_iter(b'%', logged.as_bytes()).any(is_needless_escape)
 }
@@ -71,7 +73,12 @@ impl PathMatching {
             let id = format!("{storage_type}{path_or_inline_dv}@{offset:?}");
             twox_hash::XxHash3_64::oneshot(id.as_bytes())
         });
-        FileKey { path: FileId::of(path), vector, has_unescaped_letters: !logged.is_ascii(), has_unusual_spelling: has_unusual_spelling(logged) }
+        FileKey {
+            path: FileId::of(path),
+            vector,
+            has_unescaped_letters: !logged.is_ascii(),
+            has_unusual_spelling: has_unusual_spelling(logged),
+        }
     }
 }
 

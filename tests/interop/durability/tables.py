@@ -165,5 +165,8 @@ class RepairedToDelta(ToDelta):
 
 
 SHARING = {"to-iceberg": ToIceberg, "to-delta": ToDelta}
-DIRECTIONS = SHARING | {"repaired-to-iceberg": RepairedToIceberg, "repaired-to-delta": RepairedToDelta}
+DIRECTIONS = SHARING | {
+    "repaired-to-iceberg": RepairedToIceberg,
+    "repaired-to-delta": RepairedToDelta,
+}
 with_repair_too = pytest.mark.parametrize("direction", DIRECTIONS)

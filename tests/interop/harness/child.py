@@ -13,7 +13,7 @@ class Child:
     """A crash raises like any other failure. The next call then gets a new process."""
 
     def __init__(self, *fatal_errors: type[Exception]) -> None:
-        self._fatal_errors = (BrokenProcessPool, *fatal_errors)
+        self._fatal_errors: tuple[type[Exception], ...] = (BrokenProcessPool, *fatal_errors)
         self._pool: ProcessPoolExecutor | None = None
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:

@@ -37,8 +37,8 @@ def partition_of(table: Table, row: Row) -> Json:
         value = row.get(key)
         if transform != "identity":
             value = parse_transform(transform).transform(_type(table.column(key)))(value)
-        is_uuid = isinstance(value, uuid.UUID)
-        partition[partition_name(key, transform)] = value.bytes if is_uuid else value
+        stored = value.bytes if isinstance(value, uuid.UUID) else value
+        partition[partition_name(key, transform)] = stored
     return partition
 
 

@@ -53,16 +53,16 @@ def test_a_column_that_was_dropped_and_added_again(on_trial, lakemirror, iceberg
 
 
 @shows("partition-value-differs", "duckdb", "pyiceberg", "polars")
-def test_a_file_that_contradicts_its_partition_value(
-    lakemirror, trial, all_readers, handwritten
-):
+def test_a_file_that_contradicts_its_partition_value(lakemirror, trial, all_readers, handwritten):
     schema = handwritten.metadata(column("id", "long"), column("p", "long"), partition_by=["p"])
     add = handwritten.file(pa.table({"id": [1], "p": [5]}), partition={"p": "6"})
     handwritten.commit(protocol(), schema, add)
 
     report = lakemirror.sync(handwritten.path, "--readers", "spec")
 
-    trial.run(Readers(all_readers["iceberg"]), report, report.mirror, pa.table({"id": [1], "p": [6]}))
+    trial.run(
+        Readers(all_readers["iceberg"]), report, report.mirror, pa.table({"id": [1], "p": [6]})
+    )
 
 
 @shows("time-as-long", "duckdb", "polars", error="Conversion Error|data type mismatch")
@@ -101,16 +101,20 @@ def test_a_date_that_was_widened(on_trial, handwritten):
     on_trial(path, pa.table({"c": [datetime(2024, 1, 2)]}), flags=["--format-version", "3"])
 
 
-@shows("renamed-struct-in-filter", "clickhouse", error="Unknown column")
-def test_a_filter_in_a_renamed_struct(on_trial, iceberg, lakemirror, clickhouse_and_polars):
-    iceberg.create("id int, `a-b` struct<x: int, `1st`: int>, s struct<z: int, old: int>")
-    iceberg.sql("INSERT INTO $t SELECT 1, named_struct('x', 1, '1st', 2), named_struct('z', 1, 'old', 2)", "ALTER TABLE $t RENAME COLUMN s.old TO y")
-    report = lakemirror.sync(iceberg.path, "--readers", "spec")
-    for w in ("`a-b`.x", "`a-b`.`1st`", "s.z", "s.y"):
-      for op in (" IS NOT NULL", " IS NULL", " = 2"):
-        try: x = clickhouse_and_polars["clickhouse"].read(report.mirror, w + op).num_rows
-        except Exception as e: x = " ".join(str(e).split())[:170]
-        print("\nXX", w, op, x)
+@shows("struct-in-partitioned-table", "clickhouse", error="Unknown column")
+def test_a_filter_in_a_struct_of_a_partitioned_table(on_trial, iceberg):
+    iceberg.create("s struct<x: int>, p int", partition_by="p")
+    iceberg.sql("INSERT INTO $t SELECT named_struct('x', 1), 1")
+
+    on_trial(iceberg.path, iceberg.rows(), "s.x IS NOT NULL")
+
+
+@shows("dot-in-delta-name", "clickhouse", error="Predicate references unknown column")
+def test_a_filter_on_a_name_with_a_dot(on_trial, iceberg):
+    iceberg.create("`a.b` int")
+    iceberg.append(pa.table({"a.b": pa.array([1, 2], pa.int32())}))
+
+    on_trial(iceberg.path, iceberg.rows(), '"a.b" = 1', only=["clickhouse"])
 
 
 @shows("double-partition-value", "polars")

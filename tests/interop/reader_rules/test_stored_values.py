@@ -175,7 +175,9 @@ def test_a_nan_partition_value_is_not_pruned(lakemirror, trial, readers, handwri
     report = lakemirror.sync(handwritten.path)
 
     expected = pa.table({"id": [1, 2], "p": [float("nan"), 1.0]})
-    trial.run(readers.only("spark"), report, report.mirror, expected, "p > 5", ["nan-partition-value"])
+    trial.run(
+        readers.only("spark"), report, report.mirror, expected, "p > 5", ["nan-partition-value"]
+    )
 
 
 def test_a_vector_in_a_nan_partition_is_found(lakemirror, quick_readers, handwritten):

@@ -156,7 +156,9 @@ def test_a_column_that_the_table_shows_later_reaches_the_copies(
     lakemirror, quick_readers, handwritten
 ):
     rows = pa.table({"id": [1], "x": [7]})
-    handwritten.commit(protocol(), handwritten.metadata(column("id", "long")), handwritten.file(rows))
+    handwritten.commit(
+        protocol(), handwritten.metadata(column("id", "long")), handwritten.file(rows)
+    )
     lakemirror.sync(handwritten.path, "--repair=all")
     handwritten.commit(handwritten.metadata(column("id", "long"), column("x", "long")))
 

@@ -26,7 +26,12 @@ def test_a_refusal_names_the_price_and_repair_costs_just_that(lakemirror, reader
 
     (copy,) = report.copies
     size = copy.stat().st_size
-    assert report["copies"] == {"files": 1, "bytes": size, "files_written": 1, "bytes_written": size}
+    assert report["copies"] == {
+        "files": 1,
+        "bytes": size,
+        "files_written": 1,
+        "bytes_written": size,
+    }
     assert report.codes == set()
     readers.assert_rows(report.mirror, mixed.rows(), ["id > 3"])
     assert contents(mixed.path).items() >= before.items()
@@ -146,7 +151,9 @@ def test_a_struct_gets_the_defaults_of_its_fields(lakemirror, quick_delta_reader
     quick_delta_readers.assert_rows(report.mirror, pa.table({"id": [1], "s": [{"a": 5}]}))
 
 
-@pytest.mark.parametrize(("kind", "held", "value"), [("string", "old", "new"), ("double", 7.0, 0.1)])
+@pytest.mark.parametrize(
+    ("kind", "held", "value"), [("string", "old", "new"), ("double", 7.0, 0.1)]
+)
 def test_a_partition_value_comes_before_the_files_own(
     lakemirror, quick_readers, handwritten, kind, held, value
 ):

@@ -92,12 +92,11 @@ fn check_fields(proposed: &ProposedMirror<'_>, encoding: &DeltaEncoding, found: 
             let predicate = "differs from another column's name only in case";
             found.column(&table::NAMES_DIFFER_IN_CASE, path, predicate);
         }
-        let is_in_struct = path.len() > 1 || field.data_type == DataType::Struct;
-        if is_in_struct
-            && encoding.physical_names.contains_key(&field.id)
-            && path.iter().all(|outer| !outer.data_type.is_collection())
+        if path.len() == 1
+            && field.data_type == DataType::Struct
+            && !encoding.partition_by.is_empty()
         {
-            found.column(&table::RENAMED_STRUCT, path, "has another name in the files");
+            found.column(&table::PARTITIONED_STRUCT, path, "is a struct in a partitioned table");
         }
         if !encoding.partition_by.contains(&field.id) {
             check_names_in_files(field, path, &names_in_files, encoding, found);

@@ -34,7 +34,7 @@ rules! {
         REWRITE;
     STRUCT_FIELDS_DIFFER "struct-fields-differ" ReadError [DeltaRs]
         "A struct has none of its fields in a file, or is in a map and has more or fewer there" REWRITE;
-    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb] .under_filter
+    DOT_IN_DELTA "dot-in-delta-name" ReadError [Duckdb, Clickhouse] .under_filter
         "A column's name holds a dot: a filter on it fails, though a whole scan is right" RENAME;
     ABSOLUTE_PATH "absolute-path" ReadError [Duckdb]
         "A data file in an object store lies outside the mirror's directory"
@@ -67,8 +67,9 @@ rules! {
     REPEATED_PHYSICAL_NAME "repeated-physical-name" ReadError [Clickhouse]
         "The mirror has column mapping, and fields of two structs, or a field and a column, have the same name in the files"
         EXCLUDE;
-    RENAMED_STRUCT "renamed-struct-in-filter" ReadError [Clickhouse] .native .under_filter
-        "A struct, or a field of one, has another name in the files" REWRITE;
+    PARTITIONED_STRUCT "struct-in-partitioned-table" ReadError [Clickhouse] .native .under_filter
+        "The mirror has partition columns and a struct: a filter on one of its fields fails"
+        EXCLUDE;
     VARIANT_IN_DELTA "variant-in-delta" ReadError [Trino, Clickhouse, Polars] .native
         "The table has a variant column" EXCLUDE;
     VARIANT_FEATURE "variant-feature" ReadError [Trino, Polars]

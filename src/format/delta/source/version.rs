@@ -185,7 +185,8 @@ fn stated_files(
 fn changes(commit: &Summary, root: &Location) -> Option<Changes> {
     for action in &commit.file_actions {
         if let Some(file) = &action.removed
-            && (action.key.has_unusual_spelling || !file.path_below(root).unwrap_or(file).is_ascii())
+            && (action.key.has_unusual_spelling
+                || !file.path_below(root).unwrap_or(file).is_ascii())
         {
             return None;
         }

@@ -345,16 +345,15 @@ impl Draft for SnapshotDraft<'_> {
         for mut file in files {
             let mut status = Status::Added;
             let mut lineage = self.new_lineage();
-            if let Some(mirrored) = self.mirrored.get(&file.id) {
-                if file.deleted.is_incremental
-                    && let Some(earlier) = &mirrored.delete_file
-                {
-                    // The earlier delete file may still be on its way to the store.
-                    self.mirror.files.staged.finish()?;
-                    let listed = earlier.entry.referenced_data_file.as_deref().unwrap_or_default();
-                    file.deleted.rows |=
-                        deletes::read_for_data_file(&self.mirror.storage, earlier, listed)?;
-                }
+            if let Some(mirrored) = self.mirrored.get(&file.id)
+                && file.deleted.is_incremental
+                && let Some(earlier) = &mirrored.delete_file
+            {
+                // The earlier delete file may still be on its way to the store.
+                self.mirror.files.staged.finish()?;
+                let listed = earlier.entry.referenced_data_file.as_deref().unwrap_or_default();
+                file.deleted.rows |=
+                    deletes::read_for_data_file(&self.mirror.storage, earlier, listed)?;
             }
             // If a file gets another copy, or none, its old entry is removed as any other would be.
             if let Some(mirrored) = self.mirrored.get(&file.id)

@@ -306,6 +306,8 @@ fn fact_cases() -> Vec<Case> {
         (with(Fact::LargeUnsigned(id)), &["large-uint32"]),
         (with(Fact::EmptyPartitionValue(id)), &["empty-partition-value"]),
         (with(Fact::DoublePartitionValue(id)).partitioned_by("a"), &["double-partition-value"]),
+        (with(Fact::NanPartitionValue(id)).partitioned_by("a"), &["nan-partition-value"]),
+        (with(Fact::OtherPartitionValue(id)).partitioned_by("a"), &["partition-value-differs"]),
         (with(Fact::NullCollectionOfStructs(id)), &["null-collection-of-structs"]),
         (with(Fact::NullStructWithRequiredField(id)), &["required-field-of-null-struct"]),
         (with(Fact::ArrowHint(ArrowHint::Views)), &["arrow-view-types"]),

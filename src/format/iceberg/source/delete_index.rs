@@ -187,7 +187,10 @@ impl<'a> DeleteIndex<'a> {
 
     fn equality_groups(&self, data: &LiveFile) -> impl Iterator<Item = &EqualityGroup> {
         let local = self.partition_deletes(data).map_or(&[][..], |deletes| &deletes.equality);
-        self.global.iter().chain(local).filter(|group| group.may_apply_to(&self.table.storage, &data.entry))
+        self.global
+            .iter()
+            .chain(local)
+            .filter(|group| group.may_apply_to(&self.table.storage, &data.entry))
     }
 
     /// The rows that the indexed deletes remove from each of the data files.

@@ -104,12 +104,15 @@ impl EqualityGroup {
             let data_stats = data.stats.iter().find(|stats| stats.id == delete_stats.id);
             data_stats.is_none_or(|data_stats| may_overlap(data_stats, delete_stats))
         };
-        let is_newer = |delete: &&Entry| delete.lineage.sequence_number > data.lineage.sequence_number;
-        let mut newer = self.files.iter().rev().map(|file| &file.entry).take_while(is_newer).peekable();
+        let is_newer =
+            |delete: &&Entry| delete.lineage.sequence_number > data.lineage.sequence_number;
+        let mut newer =
+            self.files.iter().rev().map(|file| &file.entry).take_while(is_newer).peekable();
         if newer.peek().is_none() {
             return false;
         }
-        newer.any(|delete| delete.stats.iter().all(may_share_value)) || !self.statistics_hold(storage)
+        newer.any(|delete| delete.stats.iter().all(may_share_value))
+            || !self.statistics_hold(storage)
     }
 
     /// Whether the footers of its files bear out their statistics. If one cannot be read, they are

@@ -99,8 +99,9 @@ impl MetadataFile {
     fn successor_in_catalog(&self, storage: &Storage, root: &Location) -> Result<Option<Self>> {
         let directory = metadata::directory(root);
         // A bare UUID may begin with digits too, but writers pad their numbers to five.
-        let is_padded =
-            |name: &str| !name.starts_with('v') && leading_number(name).len() == CATALOG_NUMBER_DIGITS;
+        let is_padded = |name: &str| {
+            !name.starts_with('v') && leading_number(name).len() == CATALOG_NUMBER_DIGITS
+        };
         // An object store lists in order, so padded names are on the first page if there are any.
         let limit = if root.is_local() { usize::MAX } else { PAGE_SIZE };
         let mut names = storage.list_up_to(&directory, "", limit)?;

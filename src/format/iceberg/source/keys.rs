@@ -10,7 +10,9 @@ use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::model::text::MICROS_PER_DAY;
-use crate::model::{ColumnStats, DataType, Field, FieldId, FileColumn, Schema, Value, parse_default};
+use crate::model::{
+    ColumnStats, DataType, Field, FieldId, FileColumn, Schema, Value, parse_default,
+};
 use crate::parquet_file::{ParquetFile, bounds_are_contradicted};
 
 /// The key of a single numeric column is the number itself, with times in nanoseconds. Any other

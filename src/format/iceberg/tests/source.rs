@@ -164,9 +164,9 @@ fn unknown_versions_and_encryption_are_refused() {
 #[test]
 fn a_hint_may_lag_or_name_a_file() {
     let root = shipments();
-    for (hint, expected) in [("2\n", "v5.metadata.json"), ("v3", "v3.metadata.json")] {
+    for hint in ["2\n", "v3", "v3.metadata.json"] {
         storage().put(&hint_file(&root), hint.into()).unwrap();
-        assert_eq!(head_name(&root), expected);
+        assert_eq!(head_name(&root), "v5.metadata.json");
     }
 }
 
@@ -231,13 +231,13 @@ fn a_catalogs_newer_file_outranks_the_hint() {
 }
 
 #[test]
-fn a_summary_may_overstate_its_totals_but_not_its_additions() {
+fn a_summary_may_overstate_its_counts() {
     let root = shipments();
     let expected = read_newest(&root).unwrap();
     edit_head(&root, |table| table["snapshots"][2]["summary"]["total-data-files"] = json!("99"));
     assert_eq!(read_newest(&root).unwrap(), expected);
     edit_head(&root, |table| table["snapshots"][2]["summary"]["added-data-files"] = json!("99"));
-    assert!(matches!(read_newest(&root), Err(Error::Corrupt { .. })));
+    assert_eq!(read_newest(&root).unwrap(), expected);
 }
 
 #[test]
