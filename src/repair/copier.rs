@@ -17,6 +17,8 @@ use crate::storage::{Spool, Storage};
 
 /// How many copies are written to an object store at once. Each may hold 64 MiB.
 const REMOTE_COPIES: usize = 4;
+/// On local disk each core takes two, so that it works on one while the other is flushed.
+const MOST_LOCAL_COPIES: usize = 8;
 
 pub struct Copier<'a> {
     verdicts: Verdicts<'a>,
@@ -72,7 +74,8 @@ impl<'a> Copier<'a> {
                 to_copy.push((file, recipe, footer_hash));
             }
         }
-        let width = if self.mirror_root().is_local() { parallel::cores() } else { REMOTE_COPIES };
+        let local_copies = MOST_LOCAL_COPIES.min(2 * parallel::cores());
+        let width = if self.mirror_root().is_local() { local_copies } else { REMOTE_COPIES };
         parallel::for_each(to_copy, width, |(file, recipe, footer_hash)| {
             let name = copy_name(file, &recipe, footer_hash);
             let copy = self.find_or_make(file, &recipe, name)?;

@@ -27,6 +27,10 @@ use crate::model::DataFile;
 use crate::parquet_file::{COPY_KEY, ParquetFile, Sequential};
 use crate::storage::Spool;
 
+/// A column of distinct values gives its dictionary up at this size. At the usual 1 MiB, building
+/// it takes a fifth of a copy's time.
+const DICTIONARY_BYTES: usize = 128 << 10;
+
 pub struct CopyWriter<'a> {
     recipe: &'a Recipe,
     converter: Converter<'a>,
@@ -91,7 +95,8 @@ impl<'a> CopyWriter<'a> {
             .set_key_value_metadata(Some(self.pairs.clone()))
             // The kept chunks come without page indexes, and a file has them for all or for none.
             .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true);
+            .set_offset_index_disabled(true)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES);
         if let Some(writer) = original.file_metadata().created_by() {
             properties = properties.set_created_by(writer.to_owned());
         }

@@ -25,6 +25,7 @@ _COLUMNS = 20
 _MOST_MIB = 256
 _COPY_WITH_DUCKDB = """
 import sys, time, duckdb
+duckdb.execute("SET enable_progress_bar = false")
 rows = duckdb.read_parquet(sys.argv[1])
 start = time.perf_counter()
 rows.write_parquet(sys.argv[2], per_thread_output=True)

@@ -82,6 +82,9 @@ def widened(value: Any, kind: Kind) -> Any:
     """A primitive that may have been written before its field became `kind`."""
     if kind == "double" and value is not None:
         return float(value)
+    if str(kind).startswith("decimal") and value is not None:
+        scale = int(str(kind).rstrip(")").partition(",")[2])
+        return Decimal(f"{Decimal(value):.{scale}f}")
     if kind == "timestamp_ntz" and type(value) is date:
         return datetime(value.year, value.month, value.day)
     return value

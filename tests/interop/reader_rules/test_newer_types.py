@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.schema import Schema
-from pyiceberg.types import LongType, NestedField, TimeType
+from pyiceberg.types import ListType, LongType, NestedField, TimeType
 
 from harness.delta_readers import DeltaRs, DuckDBDelta
 from harness.duckdb_session import DuckDBSession
@@ -170,11 +170,22 @@ def test_shapes_in_an_iceberg_mirror(
     trial.run(readers, report, report.mirror, rows)
 
 
-@shows("time-column", "spark", error="Unsupported logical type: TIME")
-def test_an_excluded_time_column(lakemirror, trial, readers, tmp_path):
-    schema = Schema(NestedField(1, "id", LongType()), NestedField(2, "t", TimeType()))
-    PlainIceberg(tmp_path, schema).table.append(pa.table({"id": [1], "t": [time(1)]}))
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (LongType(), 1),
+        pytest.param(
+            ListType(3, LongType(), element_required=False),
+            [1],
+            marks=shows("time-column", "spark", error="Unsupported logical type: TIME"),
+        ),
+    ],
+    ids=["flat", "nested"],
+)
+def test_an_excluded_time_column(lakemirror, trial, readers, tmp_path, kind, value):
+    schema = Schema(NestedField(1, "c", kind), NestedField(2, "t", TimeType()))
+    PlainIceberg(tmp_path, schema).table.append(pa.table({"c": [value], "t": [time(1)]}))
 
     report = lakemirror.sync(tmp_path, "--to", "iceberg", "--exclude-column", "t")
 
-    trial.run(readers, report, report.mirror, pa.table({"id": [1]}))
+    trial.run(readers, report, report.mirror, pa.table({"c": [value]}))

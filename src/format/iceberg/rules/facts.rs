@@ -57,7 +57,12 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
             );
         }
         Fact::TimeColumn => {
-            if !proposed.schema.has(|field| field.data_type == DataType::Time) {
+            // Spark's vectorized reader passes over it, but reads only tables of primitives.
+            let is_read_by_rows = proposed.evidence.facts.contains_key(&Fact::RleBooleans)
+                || proposed
+                    .schema
+                    .has(|it| it.data_type.is_nested() || it.data_type == DataType::Variant);
+            if is_read_by_rows && !proposed.schema.has(|field| field.data_type == DataType::Time) {
                 found.file(&table::TIME, file, "has a time column that the mirror does not show");
             }
         }

@@ -115,7 +115,7 @@ rules! {
         "A footer asks Arrow for a duration, a decimal of another width than 128 bits, or a time zone other than UTC"
         "Rewrite these files without their Arrow schema.";
     TIME "time-column" ReadError [Spark] .native
-        "The table has a time column, or a file has one that is dropped or excluded"
+        "The table has a time column, or it has a nested column, and a file has a time column that is dropped or excluded"
         "Drop the column, and rewrite the table's files.";
     UUID_FILTER "uuid-in-filter" WrongRows [Spark] .native .under_filter
         "A uuid column is compared with a file's bounds as signed numbers: filters lose rows"
