@@ -38,6 +38,7 @@ const FEATURES: &[(&str, &str)] = &[
     (
         "INT96, and timestamps in other units",
         "timestamp-zone-mismatch int96-out-of-range int96-in-version-3 millisecond-timestamps \
+         int96-out-of-range-in-clickhouse \
          nanosecond-timestamps nanoseconds-as-microseconds time-unit-in-trino",
     ),
     (

@@ -264,3 +264,15 @@ def test_an_initial_default(on_trial, iceberg):
     flags = "--readers", "spec", "--to", "iceberg"
 
     on_trial(iceberg.path, pa.table({"id": [1], "c": [7]}), flags=flags)
+
+
+@shows("int96-out-of-range", "polars")
+@shows("int96-out-of-range-in-clickhouse", "clickhouse", error="INT96 timestamp out of range")
+@pytest.mark.parametrize("year", [1600, 2300])
+def test_far_int96(lakemirror, trial, clickhouse_and_polars, handwritten, year):
+    times = [datetime(year, 1, 1, tzinfo=UTC)]
+    path = with_column(handwritten, "timestamp", times, use_deprecated_int96_timestamps=True)
+
+    report = lakemirror.sync(path, "--readers", "spec")
+
+    trial.read(clickhouse_and_polars, report, report.mirror, pa.table({"c": times}))

@@ -15,7 +15,9 @@ fn check_fact(proposed: &ProposedMirror<'_>, fact: Fact, file: &Location, found:
         |rule, id, predicate| found.column_by_id(rule, proposed.schema, id, predicate, file);
     match fact {
         Fact::Int96OutOfRange(id) => {
-            raise(&table::FAR_INT96, id, "has INT96 values outside 1677-2262");
+            for rule in [&table::FAR_INT96, &table::FAR_INT96_IN_CLICKHOUSE] {
+                raise(rule, id, "has INT96 values outside 1677-2262");
+            }
         }
         Fact::LargeUnsigned(id) => raise(&table::LARGE_UNSIGNED, id, "has values of 2^31 or more"),
         Fact::EmptyPartitionValue(id) => {

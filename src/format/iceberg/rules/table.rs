@@ -4,6 +4,8 @@ use crate::check::rule::{EXCLUDE, NOTHING, RENAME, RENAME_FILES, REWRITE, rules}
 
 const GIVE_IDS: &str = "Leave the column out with --exclude-column; or set \
     delta.enableIcebergCompatV2=true and rewrite every file; or set delta.columnMapping.mode=none.";
+const WRITE_MICROSECONDS: &str =
+    "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
 
 rules! {
     // Tables that an Iceberg mirror cannot express.
@@ -33,9 +35,10 @@ rules! {
     MAP_GROUP_MAPPED "map-group-mapped" ReadError [Spark]
         "The name mapping has the extra level that DuckDB needs for such maps, which Java rejects"
         "Add spark to --readers. DuckDB then fails on that column.";
-    FAR_INT96 "int96-out-of-range" WrongRows [Pyiceberg]
-        "INT96 timestamps lie outside the years 1677 to 2262"
-        "Rewrite the files with spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS.";
+    FAR_INT96 "int96-out-of-range" WrongRows [Pyiceberg, Polars]
+        "INT96 timestamps lie outside the years 1677 to 2262" WRITE_MICROSECONDS;
+    FAR_INT96_IN_CLICKHOUSE "int96-out-of-range-in-clickhouse" ReadError [Clickhouse] .native
+        "INT96 timestamps lie outside the years 1677 to 2262" WRITE_MICROSECONDS;
     MILLISECONDS "millisecond-timestamps" WrongRows [Spark]
         "A file stores timestamps as milliseconds: they are read as other times, or filters lose rows" REWRITE;
     NANOSECONDS "nanosecond-timestamps" WrongRows [Spark]

@@ -302,7 +302,10 @@ fn fact_cases() -> Vec<Case> {
     let id = FieldId(1);
     let with = |fact| of_type(DataType::Int).fact(fact);
     vec![
-        (with(Fact::Int96OutOfRange(id)), &["int96-out-of-range"]),
+        (
+            with(Fact::Int96OutOfRange(id)),
+            &["int96-out-of-range", "int96-out-of-range-in-clickhouse"],
+        ),
         (with(Fact::LargeUnsigned(id)), &["large-uint32"]),
         (with(Fact::EmptyPartitionValue(id)), &["empty-partition-value"]),
         (with(Fact::DoublePartitionValue(id)).partitioned_by("a"), &["double-partition-value"]),
