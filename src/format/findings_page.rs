@@ -21,7 +21,8 @@ const FEATURES: &[(&str, &str)] = &[
     ),
     (
         "Renamed columns",
-        "column-name-differs column-mapping name-mapping-ignored nested-field-renamed \
+        "column-name-differs field-name-differs \
+         column-mapping name-mapping-ignored nested-field-renamed \
          repeated-physical-name",
     ),
     ("Widened types", "narrow-decimal date-as-timestamp float-as-double widened-number-in-filter"),

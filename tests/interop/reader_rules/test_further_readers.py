@@ -276,3 +276,15 @@ def test_far_int96(lakemirror, trial, clickhouse_and_polars, handwritten, year):
     report = lakemirror.sync(path, "--readers", "spec")
 
     trial.read(clickhouse_and_polars, report, report.mirror, pa.table({"c": times}))
+
+
+@shows("field-name-differs", "trino")
+def test_a_renamed_field(on_trial, iceberg):
+    iceberg.create("s struct<old: int, y: int>")
+    iceberg.sql(
+        "INSERT INTO $t SELECT named_struct('old', 1, 'y', 2)",
+        "ALTER TABLE $t RENAME COLUMN s.old TO x",
+        "INSERT INTO $t SELECT named_struct('x', 3, 'y', 4)",
+    )
+
+    on_trial(iceberg.path, iceberg.rows(), only=["trino"])

@@ -149,13 +149,19 @@ fn check_names_in_files(
     found: &mut Findings,
 ) {
     let physical_name = encoding.physical_name(field);
-    let rule = match encoding.column_mapping {
-        Some(ColumnMappingMode::Id) => &table::COLUMN_NAME_DIFFERS,
-        _ => &table::AMBIGUOUS_COLUMN_NAME,
+    let broken: &[&Rule] = match encoding.column_mapping {
+        Some(ColumnMappingMode::Id) if path.len() > 1 => {
+            &[&table::COLUMN_NAME_DIFFERS, &table::FIELD_NAME_DIFFERS]
+        }
+        Some(ColumnMappingMode::Id) => &[&table::COLUMN_NAME_DIFFERS],
+        _ => &[&table::AMBIGUOUS_COLUMN_NAME],
+    };
+    let mut raise = |predicate: &str, files: &[&Location]| {
+        broken.iter().for_each(|rule| found.column_in_files(rule, path, predicate, files));
     };
     let Some(other) = names.of(field).iter().find(|used| used.name != physical_name) else {
         if let Some(file) = names.file_with_clash(field, physical_name) {
-            found.column_in_files(rule, path, "has the name of another column in a file", &[file]);
+            raise("has the name of another column in a file", &[file]);
         }
         return;
     };
@@ -168,7 +174,7 @@ fn check_names_in_files(
     }
     let predicate =
         format!("cannot be found by one name in all live files: some call it {}", other.name);
-    found.column_in_files(rule, path, &predicate, &files);
+    raise(&predicate, &files);
 }
 
 fn check_file_column(matched: &ColumnMatch<'_, '_>, file: &Location, found: &mut Findings) {

@@ -19,6 +19,8 @@ rules! {
     COLUMN_NAME_DIFFERS "column-name-differs" WrongRows [Duckdb, Clickhouse]
         "Live files disagree on a column's name, as after a rename and a write: it is read as null in some"
         REWRITE;
+    FIELD_NAME_DIFFERS "field-name-differs" WrongRows [Trino]
+        "Live files disagree on the name of a struct's field, which is not looked up by its id" REWRITE;
     FLOAT_AS_DOUBLE "float-as-double" WrongRows [Duckdb] .under_filter
         "A file stores floats for a column that was promoted to double: filters compare as floats"
         REWRITE;
