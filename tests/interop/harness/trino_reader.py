@@ -1,6 +1,7 @@
 """Trino as a reader. Each format has a server of its own, since no one release that can be
 installed has both connectors: Iceberg's is from Maven, and the older Delta one from conda-forge."""
 
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,6 +49,17 @@ class Trino:
         return f"mirrors.lake.{name}"
 
     def _run(self, sql: str) -> list[list[Any]]:
+        """For some seconds after it has started, the server may not know of its own worker."""
+        for _ in range(30):
+            try:
+                return self._run_once(sql)
+            except trino.exceptions.TrinoQueryError as error:
+                if error.error_name != "NO_NODES_AVAILABLE":
+                    raise
+            time.sleep(1)
+        return self._run_once(sql)
+
+    def _run_once(self, sql: str) -> list[list[Any]]:
         connect: Any = trino.dbapi.connect
         with connect(host="127.0.0.1", port=self.port, user="test", timezone=self.zone) as session:
             rows: list[list[Any]] = session.cursor().execute(sql).fetchall()

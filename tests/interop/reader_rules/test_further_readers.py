@@ -1,6 +1,7 @@
 """Rules about Trino, ClickHouse and Polars that do not follow from how one column is stored."""
 
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -288,3 +289,19 @@ def test_a_renamed_field(on_trial, iceberg):
     )
 
     on_trial(iceberg.path, iceberg.rows(), only=["trino"])
+
+
+def test_a_null_partition_is_not_less_than_a_value(on_trial, handwritten):
+    schema = handwritten.metadata(column("id", "long"), column("p", "long"), partition_by=["p"])
+    files = [handwritten.file(pa.table({"id": [1]}), partition={"p": p}) for p in (None, "1")]
+    handwritten.commit(protocol(), schema, *files)
+
+    on_trial(handwritten.path, pa.table({"id": [1, 1], "p": [None, 1]}), "p <= 1")
+
+
+def test_a_decimal_bound_that_no_double_holds(on_trial, iceberg):
+    rows = pa.table({"c": pa.array([Decimal("9" * 38), None], pa.decimal128(38, 0))})
+    iceberg.create("c decimal(38, 0)")
+    iceberg.append(rows)
+
+    on_trial(iceberg.path, rows, "c IS NULL", only=["trino"])

@@ -158,11 +158,24 @@ fn write_bound(
         (Value::Float(value), _) if value.is_finite() && stats.nans == Some(0) => {
             write_json(out, value)
         }
-        (Value::Decimal(value), DataType::Decimal { scale, .. }) => {
+        (Value::Decimal(value), DataType::Decimal { scale, .. }) if survives_as_double(*value) => {
             text::write_decimal(out, *value, *scale)
         }
         (Value::Text(text), DataType::String) => write_json(out, text),
         _ => return None,
     }
     Some(())
+}
+
+/// Trino parses a decimal bound as a double, which keeps 15 digits. With more, it prunes by another
+/// number or overflows.
+fn survives_as_double(unscaled: i128) -> bool {
+    let mut digits = unscaled.unsigned_abs();
+    while digits >= 10u128.pow(15) {
+        if !digits.is_multiple_of(10) {
+            return false;
+        }
+        digits /= 10;
+    }
+    true
 }

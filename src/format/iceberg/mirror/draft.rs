@@ -23,7 +23,9 @@ use crate::format::iceberg::manifest_list::{self, ManifestContent, ManifestFile}
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
 use crate::format::iceberg::properties::CURRENT_IDS_KEY;
 use crate::format::{Draft, DraftRequest};
-use crate::model::{CopyName, DataFile, FileId, FileMap, ListedCopy, Location, State, Value};
+use crate::model::{
+    ColumnStats, CopyName, DataFile, FileId, FileMap, ListedCopy, Location, State, Value,
+};
 use crate::parallel::{self, lock};
 use crate::storage::{Storage, Uploads};
 
@@ -367,6 +369,7 @@ impl Draft for SnapshotDraft<'_> {
                 status = Status::Existing;
                 lineage = mirrored.lineage;
             }
+            count_null_partition_values(&mut file);
             if !file.deleted.rows.is_empty() {
                 let entry = self.write_delete_file(&file)?;
                 tally.add_bytes(entry.size);
@@ -443,4 +446,14 @@ fn random_snapshot_id() -> i64 {
 /// The id of an entry's data file, or of the data file that it deletes from.
 fn data_file_id(entry: &Entry, root: &Location) -> FileId {
     FileId::in_mirror(entry.referenced_data_file.as_ref().unwrap_or(&entry.path), root)
+}
+
+/// Iceberg's library takes a null partition value to be less than any other. Trino then returns its
+/// rows for `p < 5`, unless the file's counts show that the column has only nulls.
+fn count_null_partition_values(file: &mut DataFile) {
+    for (id, _) in file.partition.iter().filter(|(_, value)| value.is_none()) {
+        file.stats.retain(|stats| stats.id != *id);
+        let rows = file.rows;
+        file.stats.push(ColumnStats { id: *id, values: rows, nulls: rows, ..Default::default() });
+    }
 }
