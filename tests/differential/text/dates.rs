@@ -146,12 +146,7 @@ fn an_offset_needs_no_colon() {
 /// Neither specification uses these spellings. A bound in one of them is left out.
 #[test]
 fn known_difference_some_spellings_that_chrono_accepts_are_rejected() {
-    for text in [
-        
-        "1970-01-01t00:00:00z",
-        "1970-01-01 00:00:00 UTC",
-        "1972-06-30T23:59:60Z",
-    ] {
+    for text in ["1970-01-01t00:00:00z", "1970-01-01 00:00:00 UTC", "1972-06-30T23:59:60Z"] {
         assert!(chrono_timestamp(text).is_some(), "{text}");
         assert_eq!(our_timestamp(text), None, "{text}");
     }
@@ -168,7 +163,6 @@ fn known_difference_some_spellings_that_chrono_rejects_are_accepted() {
         ("1970-01-01T01", "1970-01-01T01:00:00"),
         ("1970-01-01T01:02Z", "1970-01-01T01:02:00Z"),
         ("10000-01-01 00:00:00", "+10000-01-01 00:00:00"),
-        
     ] {
         assert_eq!(chrono_timestamp(text), None, "{text}");
         assert_eq!(our_timestamp(text), Some(chrono_timestamp(same_as).unwrap()), "{text}");
