@@ -47,9 +47,16 @@ fn mirror_partitioned_by(
     let (theirs, their_summaries) = avro::only_manifest(&root);
     edit(&theirs);
     edit(&reader::metadata_file(&root));
+    // Java orders uuids otherwise, so a manifest with several has no summary.
+    let is_uuid =
+        std::fs::read_to_string(reader::metadata_file(&root)).unwrap().contains(r#":"uuid""#);
     lakemirror::sync(&root, &mirror, &["--to", "iceberg", "--format-version", "3"]);
     let (ours, our_summaries) = avro::only_manifest(&mirror);
-    assert_eq!(our_summaries, their_summaries);
+    if is_uuid {
+        assert_eq!(our_summaries, apache_avro::types::Value::Union(0, Box::new(().into())));
+    } else {
+        assert_eq!(our_summaries, their_summaries);
+    }
     (theirs, ours)
 }
 
@@ -87,11 +94,10 @@ fn known_difference_neither_crate_reads_a_uuid_as_the_specification_stores_it() 
     assert_eq!(partitions(&ours), partitions(&theirs));
 }
 
-/// A column may have any name, but an Avro field may not, so we escape such names. The
-/// specification matches partition fields by id. The `iceberg` crate matches them by name, and
-/// reads nulls.
+/// A column may have any name, but an Avro field may not, so we escape such names. The `iceberg`
+/// crate matches partition fields by name, so the spec's fields have the escaped names too.
 #[test]
-fn known_difference_iceberg_loses_the_values_of_fields_with_escaped_names() {
+fn iceberg_finds_the_values_of_fields_with_escaped_names() {
     let names = [("my col", "my_x20col"), ("1st", "_1st"), ("é-x", "_xE9_x2Dx")];
     let columns = (1..).zip(names.iter().map(|(name, _)| *name).chain(["data"]));
     let long = |(id, name)| NestedField::optional(id, name, PrimitiveType::Long.into()).into();
@@ -112,7 +118,7 @@ fn known_difference_iceberg_loses_the_values_of_fields_with_escaped_names() {
             assert_eq!(value, expected[&path].partition[name], "{name} of {path:?}");
         }
     }
-    for file in reader::current_live_files(&mirror).values() {
-        assert_eq!(Vec::from_iter(file.partition.values()), [&None; 3]);
+    for (path, file) in reader::current_live_files(&mirror) {
+        assert_eq!(file.partition, expected[&path].partition);
     }
 }

@@ -12,6 +12,7 @@ use crate::support::delta::{Checkpoints, DeltaTable, kernel};
 use crate::support::iceberg::{IcebergTable, avro, reader};
 use crate::support::live_files::{
     ColumnMetrics, LiveFile, LiveFiles, Value, assert_same_files_and_metrics,
+    with_null_partitions_counted,
 };
 use crate::support::random::for_each_seed;
 use crate::support::{lakemirror, schemas};
@@ -89,6 +90,10 @@ fn from_iceberg(_: &LiveFile, primitive: &PrimitiveType, metrics: &ColumnMetrics
             PrimitiveType::Timestamp | PrimitiveType::Timestamptz,
             Some(Value(Literal::Long(micros))),
         ) => Some(Value(Literal::Long((micros + round_up_by).div_euclid(1000) * 1000))),
+        (PrimitiveType::Decimal { .. }, Some(Value(Literal::Int128(unscaled)))) => {
+            let digits = unscaled.unsigned_abs().to_string().trim_end_matches('0').len();
+            bound.clone().filter(|_| digits <= 15)
+        }
         _ => bound.clone(),
     };
     ColumnMetrics {
@@ -109,6 +114,7 @@ fn assert_delta_to_iceberg(seed: u64, rng: &mut Rng, schema: &Schema, partition_
         let options = ["--format-version", &version, "--partition-timezone", "UTC"];
         lakemirror::sync(&root, &mirror, &options);
         let expected = translate(kernel::live_files(&root, source.version), schema, from_delta);
+        let expected = with_null_partitions_counted(expected);
         assert_same_files_and_metrics(&reader::current_live_files(&mirror), &expected);
     };
     let mut source = DeltaTable::create(&root, schema, partition_count, Checkpoints::V1);

@@ -114,10 +114,9 @@ fn first_and_later_syncs_after_the_log_has_expired() {
     });
 }
 
-/// The kernel matches a `remove` to an `add` by the text of their paths. We match them by the file
-/// that they name, since the protocol says that a path is a URI to be decoded.
+/// Readers match a `remove` to an `add` by the text of their paths.
 #[test]
-fn known_difference_a_remove_may_spell_the_path_differently() {
+fn a_remove_that_spells_the_path_differently_removes_nothing() {
     let rng = &mut Rng::with_seed(0);
     let mut case = Case::new(0, rng);
     let action = case.table.add_new_file(rng);
@@ -128,7 +127,7 @@ fn known_difference_a_remove_may_spell_the_path_differently() {
     let [before, added, removed] = [1, 2, 3].map(|v| kernel::live_files(&case.table.root, v));
     assert_eq!(added.len(), before.len() + 1);
     assert_same_files(&removed, &added);
-    assert_same_files(&reader::current_live_files(&case.sync("mirror", "latest")), &before);
+    assert_same_files(&reader::current_live_files(&case.sync("mirror", "latest")), &removed);
 }
 
 #[test]

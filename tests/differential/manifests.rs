@@ -9,7 +9,7 @@ use iceberg::spec::{FormatVersion, PrimitiveType, Transform};
 use tempfile::tempdir;
 
 use crate::support::iceberg::{IcebergTable, avro, reader};
-use crate::support::live_files::assert_same_files_and_metrics;
+use crate::support::live_files::{assert_same_files_and_metrics, with_null_partitions_counted};
 use crate::support::random::for_each_seed;
 use crate::support::{lakemirror, schemas};
 
@@ -29,7 +29,14 @@ fn assert_round_trip(source: &IcebergTable, format_version: FormatVersion) {
     for (id, snapshot) in snapshots {
         println!("snapshot {id}");
         let original = source.metadata().snapshot_by_id(id.cast_signed()).unwrap();
-        let expected = reader::live_files(&source, original);
+        let mut expected = with_null_partitions_counted(reader::live_files(&source, original));
+        // Java orders uuids otherwise than other writers, so a mirror has no bounds for them.
+        let schema = source.current_schema_ref();
+        for (name, metrics) in expected.values_mut().flat_map(|file| &mut file.metrics) {
+            if *schema.field_by_name(name).unwrap().field_type == PrimitiveType::Uuid.into() {
+                (metrics.lower_bound, metrics.upper_bound) = (None, None);
+            }
+        }
         assert_same_files_and_metrics(&reader::live_files(&mirror, &snapshot), &expected);
     }
 }

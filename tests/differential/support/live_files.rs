@@ -43,6 +43,18 @@ pub struct LiveFile {
 
 pub type LiveFiles = BTreeMap<PathBuf, LiveFile>;
 
+/// An Iceberg mirror counts the nulls of a column whose partition value is null.
+pub fn with_null_partitions_counted(mut files: LiveFiles) -> LiveFiles {
+    for file in files.values_mut() {
+        for (name, _) in file.partition.iter().filter(|(_, value)| value.is_none()) {
+            let metrics = file.metrics.entry(name.clone()).or_default();
+            metrics.value_count = Some(file.record_count);
+            metrics.null_count = Some(file.record_count);
+        }
+    }
+    files
+}
+
 /// Compares everything but the column metrics.
 pub fn assert_same_files(mirror: &LiveFiles, expected: &LiveFiles) {
     let paths = |files: &LiveFiles| files.keys().cloned().collect::<Vec<_>>();

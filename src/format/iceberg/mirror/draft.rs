@@ -452,8 +452,9 @@ fn data_file_id(entry: &Entry, root: &Location) -> FileId {
 /// rows for `p < 5`, unless the file's counts show that the column has only nulls.
 fn count_null_partition_values(file: &mut DataFile) {
     for (id, _) in file.partition.iter().filter(|(_, value)| value.is_none()) {
-        file.stats.retain(|stats| stats.id != *id);
-        let rows = file.rows;
-        file.stats.push(ColumnStats { id: *id, values: rows, nulls: rows, ..Default::default() });
+        let nans = file.column_stats(*id).and_then(|stats| stats.nans).map(|_| 0);
+        let (id, values, nulls) = (*id, file.rows, file.rows);
+        file.stats.retain(|stats| stats.id != id);
+        file.stats.push(ColumnStats { id, values, nulls, nans, ..Default::default() });
     }
 }
