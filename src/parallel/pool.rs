@@ -43,8 +43,8 @@ pub fn run(width: usize, worker: &(dyn Fn() + Sync)) {
     pool.rayon.in_place_scope(|scope| {
         for reservation in std::iter::from_fn(|| pool.reserve()).take(width - 1) {
             scope.spawn(|_| {
-                let _running = running.read();
-                help(reservation, worker);
+                help(&running, worker);
+                drop(reservation);
             });
         }
         worker();
@@ -56,18 +56,20 @@ pub fn run(width: usize, worker: &(dyn Fn() + Sync)) {
 
 /// A thread that is waiting inside one call declines to help another, since it may hold a lock
 /// that the other needs. The other's caller then does that share of the work.
-fn help(reservation: Reservation, worker: &dyn Fn()) {
+fn help(running: &RwLock<()>, worker: &dyn Fn()) {
     struct Helping;
     impl Drop for Helping {
         fn drop(&mut self) {
             IS_HELPING.set(false);
         }
     }
+    // This fails once the caller has run out of tasks. It must not wait then, since this thread may
+    // be helping the same call further down its stack.
+    let Ok(_running) = running.try_read() else { return };
     if !IS_HELPING.replace(true) {
         let _helping = Helping;
         worker();
     }
-    drop(reservation);
 }
 
 impl Pool {
@@ -107,5 +109,23 @@ impl Pool {
 impl Drop for Reservation {
     fn drop(&mut self) {
         lock(&self.0.threads).free += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_helper_that_meets_its_own_call_again_does_not_wait_for_the_caller() {
+        let running = RwLock::new(());
+        std::thread::scope(|scope| {
+            let _outer_help = running.read();
+            scope.spawn(|| drop(running.write()));
+            while running.try_read().is_ok() {
+                std::thread::yield_now();
+            }
+            help(&running, &|| panic!("the caller has no task left"));
+        });
     }
 }
