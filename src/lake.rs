@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::discover::{Naming, Search, SearchFailure, Table};
+use crate::assess::{Assessed, Assessment, assess};
+use crate::discover::{Found, Naming, Search, SearchFailure, Table};
 use crate::error::public::Error;
 use crate::options::{Options, ServerOptions, VerifyOptions};
 use crate::report::Report;
 use crate::server::{Listener, Routes};
 use crate::sql::{self, Engine};
-
+use crate::sync::Unobserved;
 use crate::watch::{Scheduler, Stop, Watcher};
-use crate::{parallel, status, sync, verify};
+use crate::{config, parallel, status, sync, verify};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -46,16 +47,24 @@ impl Lake {
         Ok(self.search.add(&sources, options)?)
     }
 
+    fn find_tables(&self) -> Found {
+        let found = self.search.run(&[], Naming::Published);
+        for source in &found.empty {
+            tracing::warn!("{source} holds no table");
+        }
+        found
+    }
+
     /// Calls `work` on each table, several at once. A source that cannot be searched goes to
     /// `on_search_failure` instead.
     fn each_table<T: Send>(
         &self,
+        found: Found,
         on_search_failure: impl Fn(Report) -> T,
         work: impl Fn(&Table) -> T + Sync,
     ) -> Vec<T> {
-        let found = self.search.run(&[], Naming::Published);
         let mut results = Vec::new();
-        for SearchFailure { source, error } in found.failures {
+        for SearchFailure { source, error, .. } in found.failures {
             results.push(on_search_failure(Report::of_error(source, error)));
         }
         results
@@ -66,6 +75,7 @@ impl Lake {
     /// Has `work` report on each table, and gives each report to `progress` as soon as it is ready.
     fn report_on_each(
         &self,
+        found: Found,
         progress: impl Fn(&Report) + Sync,
         work: impl Fn(&Table) -> Report + Sync,
     ) -> Vec<Report> {
@@ -73,38 +83,76 @@ impl Lake {
             progress(&report);
             report
         };
-        self.each_table(announce, |table| announce(work(table)))
+        self.each_table(found, announce, |table| announce(work(table)))
     }
 
     /// Syncs each table once. `progress` gets each report as soon as it is ready.
     pub fn sync(&self, progress: impl Fn(&Report) + Sync) -> Vec<Report> {
-        self.report_on_each(progress, |table| sync::sync_table(table, &|_, _| {}).report)
+        let work = |table: &Table| sync::sync_table(table, &Unobserved).report;
+        self.report_on_each(self.find_tables(), progress, work)
     }
 
-    /// Each mirror's position, lag and findings. Nothing is written.
+    /// Makes a dry run of each table, and finds the flags that cure those that are refused. Nothing
+    /// is written. `progress` gets each report as soon as it is ready.
+    pub fn assess(&self, progress: impl Fn(&Report) + Sync) -> Assessment {
+        let failed = |report| {
+            progress(&report);
+            (report, None)
+        };
+        let assessed = self.each_table(self.find_tables(), failed, |table| {
+            let Assessed { report, cured } = assess(table);
+            progress(&report);
+            // A table that is listed by itself outranks the pattern that would find it.
+            let options =
+                cured.or_else(|| self.search.is_named(table).then(|| table.options().clone()));
+            let pinned = options.and_then(|options| table.pin(options));
+            (report, pinned.map(|options| (table.source.to_string(), options)))
+        });
+        let mut tables = Vec::from_iter(self.search.patterns().map(|(it, of)| (it, of.clone())));
+        let mut unlisted_cures = String::new();
+        let mut reports = Vec::new();
+        for (report, entry) in assessed {
+            if let (Some(cure), None) = (&report.cure, &entry) {
+                unlisted_cures +=
+                    &format!("# Sync {:?} once with {}.\n", report.source, cure.flags);
+            }
+            tables.extend(entry);
+            reports.push(report);
+        }
+        Assessment { reports, config_file: config::config_file(&tables) + &unlisted_cures }
+    }
+
+    /// Each mirror's position, lag and findings, and how a sync would end now. Nothing is written.
     pub fn status(&self) -> Vec<Report> {
-        self.report_on_each(|_| {}, status::status)
+        self.report_on_each(self.find_tables(), |_| {}, status::status)
     }
 
     /// Checks each mirror against its source, and writes nothing. `progress` gets each report as
     /// soon as it is ready.
     ///
     /// # Errors
-    /// If the options make no sense. A difference or a failure is in its table's report.
+    /// If the options make no sense, or there is no table at all. A difference or a failure is in
+    /// its table's report.
     pub fn verify(
         &self,
         options: &VerifyOptions,
         progress: impl Fn(&Report) + Sync,
     ) -> Result<Vec<Report>> {
         verify::check_options(options)?;
-        Ok(self.report_on_each(progress, |table| verify::verify(table, options)))
+        let found = self.find_tables();
+        if !found.has_any_table && found.failures.is_empty() {
+            let message =
+                "no table was found, so nothing was verified. Check the source and its globs";
+            return Err(Error::Failed(message.into()));
+        }
+        Ok(self.report_on_each(found, progress, |table| verify::verify(table, options)))
     }
 
     /// For each source, the statements that let `engine` read its mirror.
     pub fn sql(&self, engine: Engine) -> Vec<(String, Result<Vec<String>>)> {
         let failed =
             |report: Report| (report.source, Err(Error::Failed(report.error.unwrap_or_default())));
-        self.each_table(failed, |table| {
+        self.each_table(self.find_tables(), failed, |table| {
             (table.source.to_string(), sql::statements(table, engine).map_err(Error::from))
         })
     }

@@ -19,6 +19,7 @@
 
 #![warn(missing_docs)]
 
+mod assess;
 mod catalog;
 mod check;
 mod clock;
@@ -39,7 +40,6 @@ mod repair;
 mod report;
 mod runtime;
 mod server;
-
 mod sql;
 mod status;
 mod storage;
@@ -47,6 +47,7 @@ mod sync;
 mod verify;
 mod watch;
 
+pub use assess::Assessment;
 pub use config::Config;
 pub use error::public::Error;
 pub use lake::Lake;
@@ -55,9 +56,11 @@ pub use options::{
     CommandOptions, Footers, LogFormat, Options, ServerOptions, Setting, Shard, Verifier,
     VerifyOptions,
 };
-pub use report::{Aspect, Copies, Difference, FilterTrial, Lag, Report, Status, Verification};
+pub use report::{
+    Aspect, Copies, Cure, Difference, FilterTrial, Gap, Lag, Report, Status, Verification,
+    html_page,
+};
 pub use sql::Engine;
-
 pub use watch::Stop;
 
 /// Brings the mirror of one table up to date.

@@ -9,9 +9,9 @@ mod traits;
 mod unity;
 
 pub use client::{Client, Signer};
-pub use name::TableName;
+pub use name::{DEFAULT_NAMESPACE, TableName};
 pub use registry::CatalogService;
-pub use traits::Catalog;
+pub use traits::{Catalog, OutOfStep};
 
 /// The properties of a catalog or of a table, as Iceberg's REST specification has them.
 type Properties = std::collections::BTreeMap<String, String>;

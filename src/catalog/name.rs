@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::error::{Error, Result};
 
+pub const DEFAULT_NAMESPACE: &str = "default";
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TableName {
     /// From the outermost level in.
@@ -21,6 +23,28 @@ impl TableName {
             Some(table) => Ok(Self { namespace, table }),
             None => Err(Error::Usage(format!("{text} is no table name. Give NS.TABLE or NS.*"))),
         }
+    }
+
+    /// Parses the value of `--name`, for a table whose own name has these levels. `NS.**` stands for
+    /// all of them below `NS`, and `**` for all of them alone.
+    pub fn choose(text: &str, own: &Self) -> Result<Self> {
+        if text == "**" && own.namespace.is_empty() {
+            return Ok(Self { namespace: vec![DEFAULT_NAMESPACE.into()], ..own.clone() });
+        }
+        if text == "**" {
+            return Ok(own.clone());
+        }
+        let mut name = Self::parse(text, &own.table)?;
+        if text.ends_with(".**") {
+            name.namespace.extend(own.namespace.iter().cloned());
+            name.table.clone_from(&own.table);
+        }
+        Ok(name)
+    }
+
+    /// Whether a value of `--name` gives each table a name of its own.
+    pub fn is_pattern(text: &str) -> bool {
+        text == "**" || text.ends_with(".*") || text.ends_with(".**")
     }
 }
 

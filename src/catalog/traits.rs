@@ -17,8 +17,8 @@ pub trait Catalog: Send + Sync {
     /// entry that is not ours. Returns false if the mirror has committed nothing.
     fn publish(&self, name: &TableName, mirror: &dyn Mirror, storage: &Storage) -> Result<bool>;
 
-    /// A sentence that says how the entry `name` differs from the mirror, if it does.
-    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<String>>;
+    /// How the entry `name` differs from the mirror, if it does.
+    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<OutOfStep>>;
 
     /// The source's version that the entry `name` has, if this type of catalog records one.
     fn position(&self, _name: &TableName) -> Result<Option<String>> {
@@ -43,6 +43,26 @@ pub trait Catalog: Send + Sync {
     /// Looks up a source. `storage` has the user's own settings.
     fn load(&self, _name: &TableName, _storage: &Storage) -> Result<SourceEntry> {
         Err(no_sources(self.type_name()))
+    }
+}
+
+/// Each variant holds a sentence that gives the cause.
+#[derive(Debug, PartialEq)]
+pub enum OutOfStep {
+    /// The catalog lacks the entry, which the next sync registers.
+    Absent(String),
+    /// The next sync brings the entry up to date.
+    Behind(String),
+    /// The entry is not one that a sync could bring up to date. This includes the remedy.
+    Diverged(String),
+}
+
+impl std::fmt::Display for OutOfStep {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Absent(cause) | Self::Behind(cause) => write!(f, "{cause}. Run lakemirror sync"),
+            Self::Diverged(message) => f.write_str(message),
+        }
     }
 }
 

@@ -57,6 +57,13 @@ impl Findings {
         self.push(Finding { files: vec![file.to_string()], ..finding });
     }
 
+    /// Adds a sentence to the remedy of each finding of a rule.
+    pub fn add_remedy(&mut self, rule: &Rule, remedy: &str) {
+        for finding in self.0.iter_mut().filter(|finding| finding.code == rule.code) {
+            finding.remedy = format!("{} {remedy}", finding.remedy);
+        }
+    }
+
     pub fn into_vec(self) -> Vec<Finding> {
         self.0
     }

@@ -5,6 +5,7 @@ mod cast;
 mod common;
 mod findings;
 mod plain;
+pub mod remedies;
 pub mod rule;
 pub mod rules;
 mod snowflake;

@@ -32,14 +32,12 @@ impl Rule {
 
     pub fn finding(&self, message: impl Into<String>) -> Finding {
         let mut remedy = self.remedy.to_owned();
-        if self.effect == Effect::WrongRows && self.condition != Some(Condition::TimeZone) {
+        if self.effect == Effect::WrongRows
+            && self.native
+            && self.condition != Some(Condition::TimeZone)
+        {
             let names: Vec<_> = self.readers.iter().map(|reader| reader.name()).collect();
-            let names = names.join(" and ");
-            if self.native {
-                remedy += &format!(" It stops a sync only if --readers names {names}.");
-            } else {
-                remedy += &format!(" To sync anyway, pass --readers without {names}.");
-            }
+            remedy += &format!(" It stops a sync only if --readers names {}.", names.join(" and "));
         }
         Finding {
             code: self.code.to_owned(),

@@ -13,6 +13,9 @@ rules! {
     SOURCE_REPLACED "source-replaced" Untranslatable []
         "The source is not the table, or not the history, that the mirror follows"
         "If the table was replaced on purpose, pass --rebuild.";
+    SOURCE_COPIED "source-copied" Untranslatable []
+        "The source was copied or moved together with its mirror, and its metadata still names the old place"
+        "Pass --relocate OLD=NEW --rebuild to mirror the files that are here, or --rebuild alone for those at the old place.";
     SOURCE_IS_MIRROR "source-is-mirror" Untranslatable []
         "The source is itself a lakemirror mirror"
         "Give the table that it mirrors.";
@@ -137,6 +140,15 @@ rules! {
     ADDED_AND_REMOVED "added-and-removed" Note []
         "One commit both adds and removes a file, so the source's readers disagree on whether it is live. The mirror keeps it"
         "Settle it in the source, by rewriting the file or by deleting its rows.";
+    MOVED "mirror-moved" Note []
+        "The mirror was written at another place, and may still lead readers there"
+        "Run lakemirror sync, which writes it anew.";
+    HINT_BEHIND "hint-behind" Note []
+        "The mirror's version hint does not name its newest version, so readers of the directory get an older one"
+        "Run lakemirror sync.";
+    CATALOG_BEHIND "catalog-behind" Note []
+        "The catalog lacks the mirror, or its newest version"
+        "Run lakemirror sync.";
     NOT_MIRRORED "not-mirrored" Note []
         "Something that changes no row, such as clustering, is left out" NOTHING;
 }

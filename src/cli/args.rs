@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::{Command, CommandFactory};
 use lakemirror::{Engine, LogFormat, Options, ServerOptions, VerifyOptions};
 
 const EXIT_STATUS: &str =
@@ -16,11 +17,52 @@ pub struct Cli {
     pub subcommand: Subcommand,
 }
 
+impl Cli {
+    /// Every verb accepts all common flags, so that one command line or file serves them all. Its
+    /// help lists only those that it uses.
+    pub fn definition() -> Command {
+        Self::command().mut_subcommands(|verb| {
+            let unused = unused_flags(verb.get_name());
+            verb.mut_args(|flag| {
+                let is_unused = flag.get_long().is_some_and(|name| unused.contains(&name));
+                let takes_value = flag.get_action().takes_values();
+                let is_hidden = flag.is_hide_set() || is_unused;
+                flag.hide(is_hidden).ignore_case(takes_value)
+            })
+        })
+    }
+}
+
+fn unused_flags(verb: &str) -> Vec<&'static str> {
+    const OF_WATCHERS: &[&str] = &["shutdown-timeout", "poll-interval"];
+    const OF_WRITERS: &[&str] =
+        &["dry-run", "rebuild", "keep-versions", "keep-for", "grace-period"];
+    const OF_FIRST_SYNCS: &[&str] = &["history", "takeover"];
+    const OF_CHECKS: &[&str] = &[
+        "format-version",
+        "readers",
+        "strict",
+        "repair",
+        "cast",
+        "exclude-column",
+        "partition-timezone",
+        "footers",
+        "max-lag",
+    ];
+    match verb {
+        "sync" => OF_WATCHERS.to_vec(),
+        "watch" | "serve" => vec!["max-lag"],
+        "status" => [OF_WATCHERS, OF_WRITERS].concat(),
+        "verify" => [OF_WATCHERS, OF_WRITERS, OF_FIRST_SYNCS].concat(),
+        _ => [OF_WATCHERS, OF_WRITERS, OF_FIRST_SYNCS, OF_CHECKS].concat(),
+    }
+}
+
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
     /// Translate what is new, publish it, and exit
     #[command(after_help = "Example:\n  lakemirror sync s3://lake --recursive")]
-    Sync(CommonArgs),
+    Sync(SyncArgs),
     /// Sync whenever a source changes, until SIGINT or SIGTERM
     #[command(
         after_help = "Example:\n  lakemirror watch s3://lake/orders --catalog http://localhost:8181 --name sales.orders"
@@ -31,9 +73,9 @@ pub enum Subcommand {
         after_help = "Example:\n  lakemirror serve /lake --recursive --name 'sales.*' --login token.env=TOKEN"
     )]
     Serve(WatchArgs),
-    /// Show each mirror's position, lag and findings
+    /// Show each mirror's position, lag and findings, and how a sync would end now
     #[command(after_help = "Example:\n  lakemirror status --config lake.yaml")]
-    Status(CommonArgs),
+    Status(StatusArgs),
     /// Check each mirror against its source
     #[command(
         after_help = "Example:\n  lakemirror verify /lake/orders --reader duckdb --junit verify.xml"
@@ -85,6 +127,30 @@ pub struct CommonArgs {
 
     #[command(flatten)]
     pub options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct SyncArgs {
+    /// Also write the results to this file, as a web page of tables against readers
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+
+    /// With --dry-run: write a config file that syncs these sources, with each table's cure
+    #[arg(long, value_name = "FILE")]
+    pub write_config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(clap::Args)]
+pub struct StatusArgs {
+    /// Also write the results to this file, as a web page of tables against readers
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub common: CommonArgs,
 }
 
 #[derive(clap::Args)]

@@ -2,15 +2,13 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
 use super::args::Cli;
 use super::output;
 
 pub(super) fn run(shell: clap_complete::Shell) -> ExitCode {
     // The generator panics if it cannot write, as to a closed pipe, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "lakemirror", &mut script);
+    clap_complete::generate(shell, &mut Cli::definition(), "lakemirror", &mut script);
     output::print(&String::from_utf8_lossy(&script));
     ExitCode::SUCCESS
 }

@@ -1,6 +1,7 @@
 //! The command line: a thin layer over the library, with a file for each subcommand.
 
 mod args;
+mod assessment;
 mod completions;
 mod junit;
 mod logs;
@@ -13,11 +14,12 @@ mod verify;
 mod watch;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
-use lakemirror::{Config, Error, Lake, LogFormat};
+use clap::FromArgMatches;
+use lakemirror::{Config, Error, Lake, LogFormat, Report};
 
 use args::{Cli, CommonArgs, Subcommand};
 use output::OutputFormat;
@@ -26,7 +28,9 @@ use watch::Mode;
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse().subcommand) {
+    let matches = Cli::definition().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match run(cli.subcommand) {
         Ok(exit_code) => exit_code,
         Err(error) => {
             // Unlike `eprintln!`, this does not panic if stderr is a closed pipe.
@@ -41,10 +45,10 @@ pub fn main() -> ExitCode {
 
 fn run(subcommand: Subcommand) -> Result<ExitCode, Error> {
     match subcommand {
-        Subcommand::Sync(args) => Ok(sync::run(&start(&args)?)),
+        Subcommand::Sync(args) => sync::run(&start(&args.common)?, &args),
         Subcommand::Watch(args) => watch::run(&start(&args.common)?, &args.server, Mode::Watch),
         Subcommand::Serve(args) => watch::run(&start(&args.common)?, &args.server, Mode::Serve),
-        Subcommand::Status(args) => Ok(status::run(&start(&args)?)),
+        Subcommand::Status(args) => status::run(&start(&args.common)?, &args),
         Subcommand::Verify { common, verify } => verify::run(&start(&common)?, &verify),
         Subcommand::Sql { engine, common } => Ok(sql::run(&start(&common)?, engine)),
         Subcommand::Completions { shell } => Ok(completions::run(shell)),
@@ -57,6 +61,10 @@ struct Context {
     config: Config,
     format: OutputFormat,
     shutdown_timeout: Duration,
+    /// Whether every table has `--dry-run`.
+    is_dry_run: bool,
+    /// Whether the sources may stand for more than one table.
+    may_be_many: bool,
 }
 
 /// Reads the config file, starts logging, and adds the tables to a lake.
@@ -71,9 +79,25 @@ fn start(args: &CommonArgs) -> Result<Context, Error> {
     let shutdown_timeout =
         args.shutdown_timeout.or(from_file.shutdown_timeout).unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
 
+    let groups = config.tables(&args.sources, &args.options)?;
+    let is_dry_run = groups.iter().all(|(_, options)| options.dry_run);
+    let may_be_many = groups.len() > 1
+        || groups.iter().any(|(sources, options)| {
+            options.recursive || sources.len() > 1 || sources.iter().any(|it| it.ends_with(".*"))
+        });
     let mut lake = Lake::default();
-    for (sources, options) in config.tables(&args.sources, &args.options)? {
+    for (sources, options) in groups {
         lake.add(sources, &options)?;
     }
-    Ok(Context { lake, config, format, shutdown_timeout })
+    Ok(Context { lake, config, format, shutdown_timeout, is_dry_run, may_be_many })
+}
+
+impl Context {
+    /// Writes the page that `--html` or the config file asks for, if any.
+    fn write_page(&self, flag: Option<&Path>, reports: &[Report]) -> Result<(), Error> {
+        match flag.or(self.config.command_options().html.as_deref()) {
+            Some(path) => output::write_file(path, &lakemirror::html_page(reports)),
+            None => Ok(()),
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! Results: what is printed on stdout, and the exit code.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use indicatif::BinaryBytes;
-use lakemirror::{Report, Status};
+use lakemirror::{Error, Report, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OutputFormat {
@@ -22,11 +23,27 @@ pub fn count(number: u64, noun: &str) -> String {
     if number == 1 { format!("1 {noun}") } else { format!("{number} {noun}s") }
 }
 
-/// Prints a report, and logs its error if it has one.
+/// Writes a file of results, and the directories above it.
+pub fn write_file(path: &Path, text: &str) -> Result<(), Error> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    written
+        .and_then(|()| std::fs::write(path, text))
+        .map_err(|cause| Error::Failed(format!("cannot write {}: {cause}", path.display())))
+}
+
+pub fn is_terminal() -> bool {
+    std::io::stdout().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Prints a report, and logs its refusal or failure. A terminal would show a refusal twice.
 pub fn print_report(report: &Report, format: OutputFormat) {
-    if let Some(error) = &report.error {
-        tracing::error!(table = report.source, "{error}");
+    if report.status != Status::Refused || !is_terminal() {
+        report.log_trouble();
     }
+    print_without_logging(report, format);
+}
+
+pub fn print_without_logging(report: &Report, format: OutputFormat) {
     match format {
         OutputFormat::Text => print(&describe(report)),
         OutputFormat::Json => print(&serde_json::json!(report).to_string()),
@@ -50,6 +67,7 @@ fn describe(report: &Report) -> String {
     if let Some(name) = &report.published {
         lines.push(format!("in the catalog as {name}"));
     }
+    lines.extend(report.skipped.iter().map(ToString::to_string));
     lines.extend(report.findings.iter().map(ToString::to_string));
     lines.join("\n  ")
 }
@@ -59,12 +77,15 @@ fn headline(report: &Report) -> String {
     let version = report.position.as_deref().unwrap_or_default();
     let commits = count(report.commits, "commit");
     let files = count(report.files, "file");
-    let last_good_version = match &report.position {
-        Some(version) => format!("; the mirror is at version {version}"),
-        None => String::new(),
+    let lag = report.lag.as_ref().filter(|lag| lag.versions > 0);
+    let last_good_version = match (&report.position, lag) {
+        (Some(version), Some(lag)) => format!("; the mirror is at version {version}, {lag}"),
+        (Some(version), None) => format!("; the mirror is at version {version}"),
+        (None, _) => String::new(),
     };
     match report.status {
         Status::Synced => format!("synced {commits} to {mirror} (version {version}, {files})"),
+        Status::Planned if report.commits == 0 => format!("would publish version {version}"),
         Status::Planned => format!("would sync {commits} to {mirror} (version {version}, {files})"),
         Status::UpToDate => format!("up to date (version {version}, {files})"),
         Status::Refused => format!("refused{last_good_version}"),

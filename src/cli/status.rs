@@ -1,14 +1,14 @@
 //! `lakemirror status`
 
 use std::process::ExitCode;
-use std::time::Duration;
 
-use lakemirror::{Lag, Report};
+use lakemirror::{Error, Lag, Report, Status};
 
 use super::Context;
+use super::args::StatusArgs;
 use super::output::{self, OutputFormat};
 
-pub(super) fn run(context: &Context) -> ExitCode {
+pub(super) fn run(context: &Context, args: &StatusArgs) -> Result<ExitCode, Error> {
     let reports = context.lake.status();
     for report in &reports {
         if context.format == OutputFormat::Text
@@ -20,7 +20,8 @@ pub(super) fn run(context: &Context) -> ExitCode {
             output::print_report(report, context.format);
         }
     }
-    output::exit_code(&reports)
+    context.write_page(args.html.as_deref(), &reports)?;
+    Ok(output::exit_code(&reports))
 }
 
 fn describe(report: &Report, lag: &Lag) -> String {
@@ -28,6 +29,7 @@ fn describe(report: &Report, lag: &Lag) -> String {
     if let Some(version) = &report.catalog_position {
         lines.push(format!("the catalog is at version {version}"));
     }
+    lines.extend(report.skipped.iter().map(|gap| format!("a sync would have {gap}")));
     lines.extend(report.findings.iter().map(ToString::to_string));
     lines.join("\n  ")
 }
@@ -36,10 +38,11 @@ fn headline(report: &Report, lag: &Lag) -> String {
     let Some(version) = &report.position else {
         return "no mirror yet".into();
     };
-    if lag.versions == 0 {
-        return format!("up to date at version {version}");
+    if lag.versions > 0 {
+        format!("at version {version}, {lag}")
+    } else if report.status == Status::Planned {
+        format!("at version {version}, and in need of a sync")
+    } else {
+        format!("up to date at version {version}")
     }
-    let versions = output::count(lag.versions, "version");
-    let time = humantime::format_duration(Duration::from_secs(lag.seconds));
-    format!("at version {version}, {versions} and {time} behind")
 }

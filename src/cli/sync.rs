@@ -1,46 +1,69 @@
 //! `lakemirror sync`
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use lakemirror::{Format, Lake, Report, Status};
+use lakemirror::{Condition, Error, Format, Reader, Report, Status};
 
-use super::Context;
+use super::args::SyncArgs;
 use super::output::{self, OutputFormat};
+use super::{Context, assessment};
 
 const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) fn run(context: &Context) -> ExitCode {
-    let Context { lake, format, .. } = context;
-    let is_terminal = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
-    let reports = if is_terminal && *format == OutputFormat::Text {
-        let reports = sync_with_progress(lake);
-        print_summary(&reports);
-        reports
-    } else {
-        lake.sync(|report| output::print_report(report, *format))
-    };
-    if *format == OutputFormat::Text
-        && let [report] = &reports[..]
-        && let Some(query) = example_query(report)
-    {
-        output::print(&format!("\nTo query it in DuckDB:\n  {query}"));
+pub(super) fn run(context: &Context, args: &SyncArgs) -> Result<ExitCode, Error> {
+    let Context { lake, format, is_dry_run, may_be_many, .. } = context;
+    if args.write_config.is_some() && !is_dry_run {
+        return Err(Error::Usage("--write-config needs --dry-run".into()));
     }
-    output::exit_code(&reports)
+    if let Some(path) = args.write_config.as_ref().filter(|path| path.is_file()) {
+        let path = path.display();
+        return Err(Error::Usage(format!("{path} exists. Delete it, or give another name")));
+    }
+    let is_assessment = *is_dry_run && (*may_be_many || args.write_config.is_some());
+    let spinner = (output::is_terminal() && *format == OutputFormat::Text).then(start_spinner);
+    let progress = |report: &Report| match &spinner {
+        Some(spinner) => {
+            spinner.inc(1);
+            spinner.set_message(spinner_message(spinner.position()));
+        }
+        None => output::print_report(report, *format),
+    };
+    let (reports, config_file) = if is_assessment {
+        let assessment = lake.assess(progress);
+        (assessment.reports, Some(assessment.config_file))
+    } else {
+        (lake.sync(progress), None)
+    };
+    if let Some(spinner) = spinner {
+        spinner.finish_and_clear();
+        print_summary(&reports);
+    }
+    if *format == OutputFormat::Text {
+        if is_assessment {
+            output::print(&assessment::summary(&reports));
+        } else if let [report] = &reports[..]
+            && let Some(query) = example_query(report)
+        {
+            output::print(&format!("\nTo query it in DuckDB:\n  {query}"));
+        }
+    }
+    if let (Some(path), Some(text)) = (&args.write_config, config_file) {
+        output::write_file(path, &text)?;
+    }
+    context.write_page(args.html.as_deref(), &reports)?;
+    Ok(output::exit_code(&reports))
 }
 
-fn sync_with_progress(lake: &Lake) -> Vec<Report> {
-    let message = |done| format!("Syncing... {} done", output::count(done, "table"));
-    let progress = ProgressBar::new_spinner().with_message(message(0));
-    progress.enable_steady_tick(SPINNER_INTERVAL);
-    let reports = lake.sync(|_| {
-        progress.inc(1);
-        progress.set_message(message(progress.position()));
-    });
-    progress.finish_and_clear();
-    reports
+fn spinner_message(done: u64) -> String {
+    format!("Syncing... {} done", output::count(done, "table"))
+}
+
+fn start_spinner() -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(spinner_message(0));
+    spinner.enable_steady_tick(SPINNER_INTERVAL);
+    spinner
 }
 
 /// Prints a single report in full. Of several, prints those that need attention, and then a table.
@@ -81,7 +104,9 @@ fn print_table(reports: &[Report]) {
 
 /// A DuckDB query of the mirror, if the sync left one that DuckDB can read.
 fn example_query(report: &Report) -> Option<String> {
-    if !matches!(report.status, Status::Synced | Status::UpToDate) {
+    if !matches!(report.status, Status::Synced | Status::UpToDate)
+        || report.findings.iter().any(|finding| finding.spoils_whole_scan(Reader::Duckdb))
+    {
         return None;
     }
     let function = match report.format? {
@@ -91,5 +116,9 @@ fn example_query(report: &Report) -> Option<String> {
     };
     let mirror = report.mirror.as_deref()?;
     let path = mirror.strip_prefix("file://").unwrap_or(mirror).replace('\'', "''");
-    Some(format!("SELECT * FROM {function}('{path}');"))
+    let needs_utc = report.findings.iter().any(|finding| {
+        finding.condition == Some(Condition::TimeZone) && finding.readers.contains(&Reader::Duckdb)
+    });
+    let setting = if needs_utc { "SET TimeZone = 'UTC'; " } else { "" };
+    Some(format!("{setting}SELECT * FROM {function}('{path}');"))
 }

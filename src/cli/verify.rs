@@ -1,6 +1,5 @@
 //! `lakemirror verify`
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use lakemirror::{Error, Report, Status, Verification};
@@ -14,8 +13,7 @@ pub(super) fn run(context: &Context, args: &VerifyArgs) -> Result<ExitCode, Erro
     let options = config.verify_options(&args.options);
     let reports = lake.verify(&options, |report| print_report(report, *format))?;
     if let Some(path) = args.junit.as_ref().or(config.command_options().junit.as_ref()) {
-        write_junit(path, &reports)
-            .map_err(|cause| Error::Failed(format!("cannot write {}: {cause}", path.display())))?;
+        output::write_file(path, &junit::document(&reports, describe))?;
     }
     Ok(output::exit_code(&reports))
 }
@@ -27,13 +25,6 @@ fn print_report(report: &Report, format: OutputFormat) {
     } else {
         output::print_report(report, format);
     }
-}
-
-fn write_junit(path: &Path, reports: &[Report]) -> std::io::Result<()> {
-    if let Some(directory) = path.parent() {
-        std::fs::create_dir_all(directory)?;
-    }
-    std::fs::write(path, junit::document(reports, describe))
 }
 
 fn describe(report: &Report) -> String {
@@ -49,7 +40,8 @@ fn headline(report: &Report) -> String {
     if let Some(error) = &report.error {
         return error.clone();
     }
-    let Some(verification) = &report.verification else {
+    let verification = report.verification.as_ref().filter(|_| report.status != Status::Refused);
+    let Some(verification) = verification else {
         return report.status.to_string();
     };
     let version = report.position.as_deref().unwrap_or_default();

@@ -16,7 +16,7 @@ pub(super) fn run(context: &Context, flags: &ServerOptions, mode: Mode) -> Resul
     let server = context.config.server_options(flags);
     let stop = signals::stop_on_signal(context.shutdown_timeout)?;
     let on_report = |report: &Report| {
-        output::print_report(report, context.format);
+        output::print_without_logging(report, context.format);
         // Without this, each worker thread would keep the memory of its largest sync.
         mimalloc::collect(true);
     };

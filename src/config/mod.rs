@@ -5,6 +5,7 @@ mod native;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod write;
 mod xtable;
 mod yaml;
 
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::public::Error;
 use crate::options::{CommandOptions, Options, ServerOptions, VerifyOptions};
+pub(crate) use write::config_file;
 use yaml::LineError;
 
 /// The tables and options of a config file, as `--config` reads it. The default is an empty file.

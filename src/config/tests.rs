@@ -138,6 +138,7 @@ fn the_commands_keys_are_read() {
         log_format: Some(LogFormat::Json),
         shutdown_timeout: Some(Duration::from_secs(3)),
         junit: Some("out.xml".into()),
+        html: None,
     };
     assert_eq!(Config::parse(text).unwrap().command_options(), &expected);
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::filter::Filter;
 use super::overrides::OptionOverrides;
 use crate::catalog::CatalogService;
 use crate::error::{Error, Result};
@@ -13,6 +14,7 @@ use crate::storage::{Storage, parse_user_location};
 pub struct Context {
     pub options: Options,
     pub overrides: OptionOverrides,
+    pub filter: Filter,
     pub storage: Storage,
     /// `None` if the target has no storage options of its own.
     pub target_storage: Option<Storage>,
@@ -47,12 +49,26 @@ impl Context {
         Ok(Self {
             options: options.clone(),
             overrides,
+            filter: Filter::new(options)?,
             storage,
             target_storage,
             target,
             catalog: connections.catalog(&options.catalog, &options.catalog_option)?,
             source_catalog: connections
                 .catalog(&options.source_catalog, &options.source_catalog_option)?,
+        })
+    }
+
+    pub fn with_options(&self, options: Options) -> Result<Self> {
+        Ok(Self {
+            overrides: OptionOverrides::new(&options)?,
+            filter: Filter::new(&options)?,
+            options,
+            storage: self.storage.clone(),
+            target_storage: self.target_storage.clone(),
+            target: self.target.clone(),
+            catalog: self.catalog.clone(),
+            source_catalog: self.source_catalog.clone(),
         })
     }
 }

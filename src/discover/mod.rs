@@ -1,7 +1,9 @@
 //! Turns what a user typed into tables: which ones there are, what format each has, and where its
 //! mirror goes.
 
+mod claims;
 mod context;
+mod filter;
 mod overrides;
 mod route;
 mod search;
@@ -9,7 +11,8 @@ mod source_ref;
 mod table;
 mod walk;
 
+pub use claims::Naming;
 pub use route::Route;
-pub use search::{KnownTable, Naming, Search, SearchFailure};
+pub use search::{Found, KnownTable, Search, SearchFailure};
 pub use source_ref::SourceRef;
 pub use table::Table;

@@ -10,6 +10,7 @@ use crate::format::{
     TableFormat, Takeover,
 };
 use crate::model::{Finding, Format, Location, MirrorOptions, Resolver, State};
+use crate::parallel::lock;
 use crate::storage::{Storage, is_same_place};
 
 pub struct Route<'a> {
@@ -28,7 +29,7 @@ impl<'a> Route<'a> {
         let to = table.options().to.map(Format::name);
         let (source_format, source_root, source_storage) = match &table.source {
             SourceRef::Directory(root) => {
-                (format::detect(table.storage(), root, to)?, root.clone(), table.storage().clone())
+                (detect_source(table, root, to)?, root.clone(), table.storage().clone())
             }
             SourceRef::HeadFile(file, format) => {
                 (*format, root_of_named_file(table, file, *format)?, table.storage().clone())
@@ -144,6 +145,13 @@ impl<'a> Route<'a> {
         has_changed
     }
 
+    /// Where the source or the mirror was when this state was written, if that is not here.
+    pub fn moved_from<'s>(&self, state: Option<&'s State>) -> Option<&'s Location> {
+        let State { source, mirror, .. } = state?;
+        let places = [(source, &self.source_root), (mirror, &self.mirror_root)];
+        places.into_iter().find(|(then, now)| then != now).map(|(then, _)| then)
+    }
+
     fn is_in_place(&self) -> bool {
         is_same_place(&self.mirror_root, &self.source_root)
     }
@@ -178,6 +186,24 @@ impl<'a> Route<'a> {
     pub fn placement_note(&self) -> Option<Finding> {
         self.mirror_format.in_place_note(&self.source_root).filter(|_| self.is_in_place())
     }
+}
+
+/// If a source's metadata is away for a while, a mirror in its directory is all that can be found
+/// there. The source then keeps its format, and its sync fails until it is back.
+fn detect_source(
+    table: &Table,
+    root: &Location,
+    to: Option<&str>,
+) -> Result<&'static dyn TableFormat> {
+    let detected = format::detect(table.storage(), root, to)?;
+    let mut last_format = lock(&table.last_format);
+    if let Some(last) = last_format.filter(|last| last.name() != detected.name())
+        && let Some(mirror_format) = detected.as_mirror_format()
+        && mirror_format.is_our_mirror(table.storage(), root)?
+    {
+        return Ok(last);
+    }
+    Ok(*last_format.insert(detected))
 }
 
 fn choose_mirror_format(
@@ -225,7 +251,5 @@ fn root_of_named_file(
 
 fn recorded_root(table: &Table, format: &dyn TableFormat, head: HeadPointer) -> Result<Location> {
     let recorded = format.recorded_root(table.storage(), head)?;
-    // A relocation applies only to what lies below its prefix, so a child of the root is located.
-    let child = format!("{}/child", recorded.trim_end_matches('/'));
-    Ok(resolver(table).locate(&child).parent())
+    Ok(resolver(table).locate_directory(&recorded))
 }

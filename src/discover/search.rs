@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::claims::{Claims, Naming, clash_message, destinations, may_usurp};
 use super::context::{Connections, Context};
 use super::source_ref::SourceRef;
 use super::table::Table;
@@ -26,6 +27,7 @@ pub struct Search {
     patterns: Vec<(Arc<Context>, Pattern)>,
     /// The sources, targets and names of `named`, so that none is used twice.
     taken: HashSet<String>,
+    claims: Claims,
     connections: Connections,
     jobs: Option<usize>,
     shard: Option<Shard>,
@@ -43,15 +45,6 @@ enum Argument {
     Pattern(Pattern),
 }
 
-/// Which tables need a name that no other has.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Naming {
-    /// Those that are published to a catalog.
-    Published,
-    /// All of them, because `serve` offers them side by side.
-    All,
-}
-
 /// A table that an earlier search found.
 pub struct KnownTable {
     pub table: Arc<Table>,
@@ -59,15 +52,22 @@ pub struct KnownTable {
     pub is_healthy: bool,
 }
 
+#[derive(Default)]
 pub struct Found {
     pub tables: Vec<Arc<Table>>,
     pub failures: Vec<SearchFailure>,
     /// False if a listing failed, so that a table which was not found may still be there.
     pub is_complete: bool,
+    /// The sources that stand for many tables and have none, in any shard.
+    pub empty: Vec<String>,
+    /// Whether any table was found, in any shard.
+    pub has_any_table: bool,
 }
 
 pub struct SearchFailure {
     pub source: String,
+    /// The name that it would have had, if it is one table.
+    pub name: Option<TableName>,
     pub error: Error,
 }
 
@@ -82,7 +82,9 @@ impl Search {
             match parse_argument(text, &context)? {
                 Argument::Table(source) => named.push(source),
                 Argument::Pattern(pattern) => {
-                    if let Some(name) = options.name.as_ref().filter(|name| !name.ends_with(".*")) {
+                    if let Some(name) =
+                        options.name.as_ref().filter(|it| !TableName::is_pattern(it))
+                    {
                         return Err(Error::Usage(format!(
                             "{text} may stand for many tables, and {name} names one. Use --name NS.*"
                         )));
@@ -98,8 +100,9 @@ impl Search {
         let target_is_parent = named.len() > 1 || options.target_is_parent;
         for source in named {
             let subdirectory = target_is_parent.then(|| location::segment(&source.short_name()));
-            let table = Table::new(&context, source, subdirectory.as_deref())?;
-            if let Some(clash) = take_destinations(&table, Naming::Published, &mut self.taken) {
+            let table = Table::new(&context, source, subdirectory.as_deref(), Vec::new())?;
+            let mut wanted = destinations(&table, Naming::Published).into_iter();
+            if let Some(clash) = wanted.find(|it| !self.taken.insert(it.clone())) {
                 return Err(Error::Usage(clash_message(&clash)));
             }
             self.named.push(table.into());
@@ -134,45 +137,67 @@ impl Search {
     pub fn run(&self, known: &[KnownTable], naming: Naming) -> Found {
         let known: HashMap<_, _> =
             known.iter().map(|known| (known.table.source.to_string(), known)).collect();
-        let mut found =
-            Found { tables: self.named.clone(), failures: Vec::new(), is_complete: true };
-        let mut sources: HashSet<_> =
-            self.named.iter().map(|table| table.source.to_string()).collect();
-        let mut candidates = Vec::new();
+        let mut found = Found { is_complete: true, ..Found::default() };
+        let mut tables = self.named.clone();
+        let mut sources: HashSet<_> = tables.iter().map(|table| table.source.to_string()).collect();
+        let mut unlisted = Vec::new();
         for (context, pattern) in &self.patterns {
             match pattern.tables(context, &known) {
-                Ok(tables) if tables.is_empty() => tracing::warn!("{pattern} holds no table"),
-                Ok(mut tables) => {
-                    tables.retain(|table| sources.insert(table.source.to_string()));
-                    candidates.extend(tables);
+                Ok(matched) if matched.is_empty() => found.empty.push(pattern.to_string()),
+                Ok(mut matched) => {
+                    matched.retain(|table| sources.insert(table.source.to_string()));
+                    tables.extend(matched);
                 }
                 Err(error) => {
                     found.is_complete = false;
-                    found.failures.push(SearchFailure { source: pattern.to_string(), error });
+                    unlisted.push((pattern, &context.options));
+                    found.failures.push(SearchFailure {
+                        source: pattern.to_string(),
+                        name: None,
+                        error,
+                    });
                 }
             }
         }
-        candidates.sort_by_cached_key(|table| {
+        tables[self.named.len()..].sort_by_cached_key(|table| table.source.to_string());
+        found.has_any_table = !tables.is_empty();
+        tables.retain(|table| {
             let source = table.source.to_string();
-            let is_new = !known.contains_key(&source);
-            (is_new, source)
+            if naming != Naming::All || known.contains_key(&source) || self.is_named(table) {
+                return true;
+            }
+            let Some((pattern, _)) = unlisted.iter().find(|(_, it)| may_usurp(table, it)) else {
+                return true;
+            };
+            let error = Error::Precondition(format!(
+                "it waits until {pattern} can be listed, where a table may be named {} already",
+                table.name
+            ));
+            found.failures.push(SearchFailure { source, name: Some(table.name.clone()), error });
+            false
         });
-        let mut taken = HashSet::new();
-        for table in &self.named {
-            taken.extend(destinations(table, naming));
-        }
-        // Other shards' tables take their names too, so that every shard sees the same clashes.
-        for table in candidates {
-            match take_destinations(&table, naming, &mut taken) {
-                Some(clash) if self.is_in_shard(&table) => {
-                    let error = Error::Precondition(clash_message(&clash));
-                    found.failures.push(SearchFailure { source: table.source.to_string(), error });
+        // Other shards' tables claim their names too, so that every shard sees the same clashes.
+        let clashes = self.claims.settle(&tables, &self.named, naming);
+        for (table, clash) in tables.into_iter().zip(clashes) {
+            match clash {
+                _ if !self.is_in_shard(&table) => {}
+                Some(error) => {
+                    let (source, name) = (table.source.to_string(), Some(table.name.clone()));
+                    found.failures.push(SearchFailure { source, name, error });
                 }
-                _ => found.tables.push(table),
+                None => found.tables.push(table),
             }
         }
-        found.tables.retain(|table| self.is_in_shard(table));
         found
+    }
+
+    /// The sources that stand for many tables, each with its options.
+    pub fn patterns(&self) -> impl Iterator<Item = (String, &Options)> {
+        self.patterns.iter().map(|(context, pattern)| (pattern.to_string(), &context.options))
+    }
+
+    pub fn is_named(&self, table: &Table) -> bool {
+        self.named.iter().any(|named| std::ptr::eq(&**named, table))
     }
 
     fn is_in_shard(&self, table: &Table) -> bool {
@@ -199,41 +224,18 @@ fn parse_argument(text: &str, context: &Context) -> Result<Argument> {
     })
 }
 
-/// The directory and the names that no other table may have.
-fn destinations(table: &Table, naming: Naming) -> Vec<String> {
-    let mut destinations = Vec::from_iter(table.target.as_ref().map(Location::to_string));
-    if let Some(catalog) = &table.context.catalog {
-        destinations.push(format!("{} in {}", table.name, catalog.url()));
-    }
-    if naming == Naming::All {
-        destinations.push(table.name.to_string());
-    }
-    destinations
-}
-
-/// Adds a table's destinations to `taken`. Stops at one that is there already, and returns it.
-fn take_destinations(table: &Table, naming: Naming, taken: &mut HashSet<String>) -> Option<String> {
-    destinations(table, naming).into_iter().find(|destination| !taken.insert(destination.clone()))
-}
-
-fn clash_message(destination: &str) -> String {
-    format!(
-        "two sources would both become {destination}. Use --name NS.*, and give tables whose \
-         directories have the same name their own names in a config file"
-    )
-}
-
 impl Pattern {
     fn tables(
         &self,
         context: &Arc<Context>,
         known: &HashMap<String, &KnownTable>,
     ) -> Result<Vec<Arc<Table>>> {
-        let table =
-            |source: SourceRef, subdirectory: Option<&str>| match known.get(&source.to_string()) {
-                Some(known) => Ok(known.table.clone()),
-                None => Table::new(context, source, subdirectory).map(Arc::new),
-            };
+        let table = |source: SourceRef, subdirectory: Option<&str>, parents| match known
+            .get(&source.to_string())
+        {
+            Some(known) => Ok(known.table.clone()),
+            None => Table::new(context, source, subdirectory, parents).map(Arc::new),
+        };
         let mut tables = Vec::new();
         match (self, &context.source_catalog) {
             (Self::Below(root), _) => {
@@ -242,22 +244,21 @@ impl Pattern {
                     SourceRef::Directory(directory) => Some(directory),
                     _ => None,
                 });
-                for directory in tables_below(
-                    &context.storage,
-                    root,
-                    context.target.as_ref(),
-                    &healthy.collect(),
-                )? {
-                    tables.push(table(
-                        SourceRef::Directory(directory.clone()),
-                        directory.path_below(root),
-                    )?);
+                for directory in tables_below(context, root, &healthy.collect())? {
+                    let path = directory.path_below(root);
+                    let mut parents =
+                        Vec::from_iter(path.unwrap_or_default().split('/').map(str::to_owned));
+                    parents.pop();
+                    tables.push(table(SourceRef::Directory(directory.clone()), path, parents)?);
                 }
             }
             (Self::Namespace(namespace), Some(catalog)) => {
                 for name in catalog.for_sources()?.list(namespace)? {
-                    let subdirectory = location::segment(&name.table);
-                    tables.push(table(SourceRef::Catalog(name), Some(&subdirectory))?);
+                    if context.filter.takes(&name.table) {
+                        let subdirectory = location::segment(&name.table);
+                        let source = SourceRef::Catalog(name);
+                        tables.push(table(source, Some(&subdirectory), Vec::new())?);
+                    }
                 }
             }
             (Self::Namespace(_), None) => {}

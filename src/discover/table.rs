@@ -1,13 +1,14 @@
 //! One table to mirror, as the user named it. Nothing of it has been read yet.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use super::context::Context;
 use super::overrides::refuse_changed_content;
 use super::source_ref::SourceRef;
-use crate::catalog::{Catalog, TableName};
+use crate::catalog::{Catalog, DEFAULT_NAMESPACE, TableName};
 use crate::error::{Error, Result};
+use crate::format::TableFormat;
 use crate::model::{Location, MirrorOptions, RefusalPolicy, State};
 use crate::options::Options;
 use crate::storage::Storage;
@@ -21,28 +22,68 @@ pub struct Table {
     pub name: TableName,
     /// `--rebuild` asks for one restart, and not for one at every sync of a watcher.
     rebuild_is_pending: AtomicBool,
+    /// The format that the source had when it was last looked at.
+    pub(super) last_format: Mutex<Option<&'static dyn TableFormat>>,
 }
 
 impl Table {
     /// `subdirectory` is the mirror's path below `--target`, if that is the parent of several.
+    /// `parents` are the directories between a `--recursive` source and the table's own.
     pub(super) fn new(
         context: &Arc<Context>,
         source: SourceRef,
         subdirectory: Option<&str>,
+        parents: Vec<String>,
     ) -> Result<Self> {
         let target = context.target.as_ref().map(|target| match subdirectory {
             Some(subdirectory) => target.join(subdirectory),
             None => target.clone(),
         });
-        let name = match (&context.options.name, &source) {
-            (Some(name), _) => TableName::parse(name, &source.short_name())?,
-            (None, SourceRef::Catalog(name)) => name.clone(),
-            (None, _) => {
-                TableName { namespace: vec!["default".into()], table: source.short_name() }
-            }
+        let own_name = match &source {
+            SourceRef::Catalog(name) => name.clone(),
+            _ => TableName { namespace: parents, table: source.short_name() },
         };
+        let name = match (&context.options.name, &source) {
+            (Some(name), _) => TableName::choose(name, &own_name)?,
+            (None, SourceRef::Catalog(_)) => own_name,
+            (None, _) => TableName { namespace: vec![DEFAULT_NAMESPACE.into()], ..own_name },
+        };
+        Ok(Self::named(context.clone(), source, target, name))
+    }
+
+    fn named(
+        context: Arc<Context>,
+        source: SourceRef,
+        target: Option<Location>,
+        name: TableName,
+    ) -> Self {
         let rebuild_is_pending = AtomicBool::new(context.options.rebuild);
-        Ok(Self { context: context.clone(), source, target, name, rebuild_is_pending })
+        Self { context, source, target, name, rebuild_is_pending, last_format: Mutex::default() }
+    }
+
+    /// The same table under other options, which must name the same stores and catalogs.
+    pub fn with_options(&self, options: Options) -> Result<Self> {
+        let context = Arc::new(self.context.with_options(options)?);
+        Ok(Self::named(context, self.source.clone(), self.target.clone(), self.name.clone()))
+    }
+
+    /// Makes options that were shared by many tables give this one alone its target and its name.
+    /// `None` if `--name` cannot spell its namespace.
+    pub fn pin(&self, options: Options) -> Option<Options> {
+        // `*` keeps a table's own name whole, even if it has a dot.
+        let name = format!("{}.*", self.name.namespace.join("."));
+        let is_pattern = options.name.as_deref().is_some_and(TableName::is_pattern);
+        if is_pattern && self.name.namespace.iter().any(|level| level.contains('.')) {
+            return None;
+        }
+        Some(Options {
+            recursive: false,
+            include: Vec::new(),
+            exclude: Vec::new(),
+            target: self.target.as_ref().map(Location::to_string),
+            name: if is_pattern { Some(name) } else { options.name.clone() },
+            ..options
+        })
     }
 
     /// The options of this run.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::context::Context;
 use crate::error::{Error, Result};
 use crate::format::{self, FORMATS};
 use crate::model::Location;
@@ -20,12 +21,11 @@ enum Directory {
     Plain(Vec<String>),
 }
 
-/// The tables at and below `root`, leaving out the directory `target`. A table's own directory is
-/// never listed, so no data file is. The `known` tables are not looked at again.
+/// The tables at and below `root` that the globs take, leaving out `--target`. A table's own
+/// directory is never listed, so no data file is. The `known` tables are not looked at again.
 pub fn tables_below(
-    storage: &Storage,
+    Context { storage, target, filter, .. }: &Context,
     root: &Location,
-    target: Option<&Location>,
     known: &HashSet<&Location>,
 ) -> Result<Vec<Location>> {
     if root.local_path().is_some_and(|path| !path.is_dir()) {
@@ -47,15 +47,21 @@ pub fn tables_below(
             },
         )?;
         for (directory, kind) in classified {
+            let path = directory.path_below(root).unwrap_or(directory.name());
             match kind {
-                Ok(Directory::Table) => tables.push(directory),
-                Ok(Directory::Mirror) => {}
+                Ok(Directory::Table) if filter.takes(path) => tables.push(directory),
+                Ok(Directory::Table | Directory::Mirror) => {}
                 Ok(Directory::Plain(names)) => {
                     let visible = names.iter().filter(|name| !name.starts_with(['_', '.']));
                     let children = visible.map(|name| directory.join(name));
-                    level.extend(children.filter(|child| Some(child) != target));
+                    level.extend(children.filter(|child| {
+                        Some(child) != target.as_ref()
+                            && !filter.skips_directory(child.path_below(root).unwrap_or_default())
+                    }));
                 }
                 Err(error) if directory == *root => return Err(error),
+                Err(_) if filter.excludes(path) => {}
+                // Whether `--include` takes anything in it cannot be told.
                 Err(_) => tables.extend(tables_of_unreadable(directory, known)),
             }
         }

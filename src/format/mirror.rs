@@ -7,11 +7,11 @@ use std::any::Any;
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::source::{Source, VersionInfo};
+use super::source::{HeadFile, Source, VersionInfo};
 use crate::error::Result;
 use crate::model::{
-    Changes, CopyName, DataFile, Encoding, FileId, Finding, ListedCopy, Location, MirrorOptions,
-    MirrorSchema, State,
+    Changes, CopyName, DataFile, Encoding, FileId, Finding, Generation, ListedCopy, Location,
+    MirrorOptions, MirrorSchema, State,
 };
 
 pub trait Mirror: Any + Send {
@@ -31,6 +31,26 @@ pub trait Mirror: Any + Send {
         None
     }
 
+    /// A cheap way to tell later whether another process has changed the mirror.
+    fn commit_files(&self) -> Option<CommitFiles> {
+        None
+    }
+
+    /// The time that the newest commit bears, which is close to that of its version in the source.
+    fn committed_ms(&self) -> Option<i64> {
+        None
+    }
+
+    /// The file by which readers find the head, if it leads them elsewhere. A sync repairs it.
+    fn stale_pointer(&self) -> Option<Location> {
+        None
+    }
+
+    /// Fails if a file of the mirror that the next draft builds on is missing.
+    fn check_base_of_draft(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Begins the next version.
     fn draft<'a>(&'a mut self, request: DraftRequest<'a>) -> Result<Box<dyn Draft + 'a>>;
 
@@ -43,12 +63,12 @@ pub trait Mirror: Any + Send {
     /// Writes what only speeds readers up, after a commit. The commit stands if this fails.
     fn checkpoint(&mut self, _backlog: Backlog) {}
 
-    /// Deletes those of the mirror's own files that have been unused for the grace period.
+    /// Deletes those of the mirror's own files that no kept version needs, and no later one can.
     fn collect_garbage(&self) -> Result<()>;
 
     /// The copies of the versions that are kept, or that were the head within the grace period.
     /// `None` if that cannot be told yet.
-    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+    fn copies_in_use(&self) -> Result<Option<CopiesInUse>> {
         Ok(None)
     }
 
@@ -60,17 +80,24 @@ pub trait Mirror: Any + Send {
     fn audit(&self) -> Result<Vec<Inconsistency>>;
 }
 
+pub struct CopiesInUse {
+    pub names: HashSet<CopyName>,
+    /// The newest commit that was looked at. Nothing is known about the copies for later ones.
+    pub up_to: Generation,
+}
+
 pub struct Inheritance {
     /// The old mirror's columns, whose field ids are kept.
     pub schema: MirrorSchema,
     pub note: Option<Finding>,
 }
 
+/// A mirror is unchanged while its head exists, and its next commit does not.
 #[derive(Clone)]
-pub struct HeadFile {
-    pub location: Location,
-    /// Differs for every head that a mirror at this place has ever had.
-    pub revision: String,
+pub struct CommitFiles {
+    /// `None` if there is no mirror yet.
+    pub head: Option<Location>,
+    pub next: Location,
 }
 
 /// Whether more versions of the source wait to be mirrored in this sync.
@@ -115,6 +142,14 @@ pub trait Draft: Sync {
     fn listed_copy(&self, _file: FileId) -> Option<ListedCopy> {
         None
     }
+
+    /// The copy of a file that the version before this one has, even if this one restarts.
+    fn inherited_copy(&self, file: FileId) -> Option<CopyName> {
+        self.listed_copy(file).map(|listed| listed.name)
+    }
+
+    /// The number of the commit that it will be.
+    fn generation(&self) -> Generation;
 
     /// Adds files, or replaces the mirror's entries for them.
     fn add(&self, files: Vec<DataFile>) -> Result<()>;

@@ -19,13 +19,13 @@ mod table_format;
 
 pub use detect::{detect, is_lone_mirror};
 pub use mirror::{
-    Backlog, Commit, Draft, DraftRequest, HeadFile, Inconsistency, Inheritance, Mirror,
-    recheck_after_delay,
+    Backlog, Commit, CommitFiles, CopiesInUse, Draft, DraftRequest, Inconsistency, Inheritance,
+    Mirror, recheck_after_delay,
 };
 pub use registry::{FORMATS, find_mirror_format};
 pub use source::{
-    Address, ChangeProbe, Deletes, NextCommit, ScanRequest, ScanScope, Sink, Source, StatedFiles,
-    Version, VersionInfo,
+    Address, ChangeProbe, Deletes, HeadFile, NextCommit, ScanRequest, ScanScope, Sink, Source,
+    StatedFiles, Version, VersionInfo,
 };
 pub use table_format::{
     Capabilities, HeadPointer, MirrorFormat, Occupancy, SourceRequest, TableFormat, Takeover,

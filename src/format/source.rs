@@ -19,6 +19,19 @@ pub trait Source: Send {
         base: Option<&Position>,
     ) -> Result<Box<dyn Version + '_>>;
 
+    /// When one of the pending versions was committed. This works even if it cannot be opened.
+    fn commit_time_ms(&self, index: usize) -> Result<i64>;
+
+    /// The table's directory as its metadata has it, after relocation, if the format records one.
+    fn recorded_root(&self) -> Option<Location> {
+        None
+    }
+
+    /// The one file that describes the table, if the format has such a file.
+    fn head_file(&self) -> Option<HeadFile> {
+        None
+    }
+
     /// Opens the version at a mirror's position, with its schema.
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>>;
 
@@ -31,6 +44,13 @@ pub trait Source: Send {
     fn note(&self) -> Option<Finding> {
         None
     }
+}
+
+#[derive(Clone)]
+pub struct HeadFile {
+    pub location: Location,
+    /// Differs for every head that a table at this place has ever had.
+    pub revision: String,
 }
 
 /// A source is unchanged while its newest commit is the same file, and the next has not appeared.
@@ -59,6 +79,12 @@ pub trait Version: Sync {
 
     /// Gives files to `sink` in batches, from several threads and in no order.
     fn scan(&self, request: &ScanRequest<'_>, sink: &Sink<'_>) -> Result<()>;
+
+    /// The file of its commit and the size at which it was read, if a part of that file could pass
+    /// for the whole.
+    fn commit_file(&self) -> Option<(&Location, u64)> {
+        None
+    }
 
     /// From now on, no bound in the source's metadata decides which rows are deleted.
     fn distrust_bounds(&self) {}

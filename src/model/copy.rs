@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileId, Location};
+use super::{FileId, Generation, Location};
 
 /// Delta's VACUUM and Iceberg's orphan removal both spare a directory that begins with `_`.
 const DIRECTORY: &str = "_copies";
@@ -40,13 +40,14 @@ impl CopyTotals {
     }
 }
 
-/// A copy's name says which file it stands for, and how it was made from that file. So every
-/// process gives the same copy the same name, and finds it again without any record of it.
+/// A copy's name says which file it stands for, how it was made from that file, and for which
+/// commit. So whoever works on that commit finds the copy again without any record of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CopyName {
     pub original: FileId,
     /// A hash of the original's footer, and of what the copy changes.
     pub recipe: u64,
+    pub generation: Generation,
 }
 
 impl CopyName {
@@ -55,18 +56,21 @@ impl CopyName {
     }
 
     pub fn location(self, mirror_root: &Location) -> Location {
-        let original = self.original.to_bits();
-        mirror_root.join(format_args!("{DIRECTORY}/{original:032x}-{:016x}{ENDING}", self.recipe))
+        let Self { original, recipe, generation: Generation(number) } = self;
+        let original = original.to_bits();
+        mirror_root.join(format_args!("{DIRECTORY}/{original:032x}-{recipe:016x}-{number}{ENDING}"))
     }
 
     /// `None` unless `path` is a copy in the mirror at `mirror_root`.
     pub fn of(path: &str, mirror_root: &Location) -> Option<Self> {
         let below = path.strip_suffix(ENDING)?.strip_prefix(mirror_root.as_str())?;
         let stem = below.strip_prefix('/')?.strip_prefix(DIRECTORY)?.strip_prefix('/')?;
-        let (original, recipe) = stem.split_once('-')?;
+        let (original, rest) = stem.split_once('-')?;
+        let (recipe, number) = rest.split_once('-')?;
         Some(Self {
             original: FileId::from_bits(u128::from_str_radix(original, 16).ok()?),
             recipe: u64::from_str_radix(recipe, 16).ok()?,
+            generation: Generation(number.parse().ok()?),
         })
     }
 }
@@ -92,7 +96,8 @@ mod tests {
     #[test]
     fn a_copy_stands_for_its_original_only_in_its_own_mirror() {
         let [root, other] = ["s3://b/t", "s3://b/t2"].map(Location::from_normal_form);
-        let name = CopyName { original: FileId::of("s3://b/t/a.parquet"), recipe: 7 };
+        let original = FileId::of("s3://b/t/a.parquet");
+        let name = CopyName { original, recipe: 7, generation: Generation(3) };
         let copy = name.location(&root);
         assert_eq!(CopyName::of(&copy, &root), Some(name));
         assert_eq!(FileId::in_mirror(&copy, &root), name.original);

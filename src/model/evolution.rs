@@ -15,7 +15,7 @@ const FIRST_NESTED_ID: FieldId = FieldId(1_000_000_000);
 const FIRST_UNMAPPED_ID: FieldId = FieldId(2_000_000_000);
 
 /// A schema as one version of the source declares it. Its fields may lack ids.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SourceSchema(pub Schema);
 
 /// A mirror's schema. Every field has an id, and dropped and excluded columns stay in it, hidden.

@@ -31,7 +31,7 @@ pub enum Reader {
 
 impl Reader {
     const DEFAULTS: [Self; 4] = [Self::Duckdb, Self::Pyiceberg, Self::DeltaRs, Self::Spark];
-    const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Duckdb,
         Self::Pyiceberg,
         Self::DeltaRs,
@@ -66,6 +66,11 @@ impl Readers {
     /// Whether this reader was named. `spec` names none.
     pub fn names(&self, reader: Reader) -> bool {
         self.0.contains(&reader)
+    }
+
+    /// Without any reader, this is `spec`.
+    pub(crate) fn without(&self, others: &[Reader]) -> Self {
+        Self(self.0.iter().copied().filter(|reader| !others.contains(reader)).collect())
     }
 
     /// Whether a mirror should be encoded to suit this reader. `spec` suits the default readers.
@@ -189,6 +194,11 @@ impl Finding {
     /// Whether it stops a sync for these readers. The default list counts as naming none of them.
     pub fn refuses(&self, readers: &Readers) -> bool {
         RefusalPolicy::of(readers).refuses(self)
+    }
+
+    /// Whether this reader fails, or returns wrong rows, even without a filter and in UTC.
+    pub fn spoils_whole_scan(&self, reader: Reader) -> bool {
+        self.effect != Effect::Note && self.condition.is_none() && self.readers.contains(&reader)
     }
 
     /// Whether both are about the same rule and column, even if different files showed them.

@@ -55,9 +55,10 @@ impl MirrorOptions {
         self.grace_period_ms.unwrap_or(DEFAULT_GRACE_PERIOD_MS)
     }
 
-    /// Whether half a grace period lies between two times. After that long, garbage collection is
-    /// due again, and a sync must check that its base version and its new files still exist.
+    /// Whether half a grace period lies between two times, in either order, since a clock may have
+    /// been set back. After that long, housekeeping is due again, and a sync must check that its base
+    /// version is still the head.
     pub fn half_grace_has_passed(&self, since_ms: i64, now_ms: i64) -> bool {
-        now_ms.saturating_sub(since_ms) >= self.grace_ms() / 2
+        now_ms.abs_diff(since_ms) >= self.grace_ms().unsigned_abs() / 2
     }
 }

@@ -9,6 +9,7 @@ mod file;
 mod file_schema;
 mod finding;
 mod format;
+mod generation;
 pub mod location;
 mod mirror_options;
 mod relocation;
@@ -27,6 +28,7 @@ pub use file::{
 pub use file_schema::{ColumnMatch, DecimalStorage, FileColumn, FileSchema, ParquetType, TimeUnit};
 pub use finding::{Condition, Effect, Finding, Reader, Readers, RefusalPolicy};
 pub use format::Format;
+pub use generation::Generation;
 pub use location::Location;
 pub use mirror_options::{History, MirrorOptions};
 pub use relocation::{Relocations, Resolver};

@@ -40,6 +40,11 @@ impl Resolver {
         Self { root: root.clone(), moves: Vec::new() }
     }
 
+    /// A relocation applies only to what lies below its prefix, so this locates a child.
+    pub fn locate_directory(&self, recorded: &str) -> Location {
+        self.locate(&format!("{}/child", recorded.trim_end_matches('/'))).parent()
+    }
+
     pub fn locate(&self, recorded: &str) -> Location {
         let resolved = self.root.resolve(recorded);
         for Move { recorded_prefix, destination } in &self.moves {

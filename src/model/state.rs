@@ -33,7 +33,7 @@ pub struct State {
     pub findings: Vec<Finding>,
     /// The [`State::RULES_VERSION`] of the release that last checked every live file.
     pub rules_version: u32,
-    /// When garbage collection was last due in a sync that committed.
+    /// When housekeeping had last run, as of this commit.
     pub last_gc_ms: i64,
     /// Whatever else the mirror's format needs in order to continue. Only that format reads it.
     pub format_state: Value,

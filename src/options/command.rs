@@ -28,6 +28,10 @@ pub struct CommandOptions {
     /// Where `verify` writes its results as JUnit XML.
     #[serde(deserialize_with = "de::path")]
     pub junit: Option<PathBuf>,
+
+    /// Where `sync` and `status` write their results as a web page.
+    #[serde(deserialize_with = "de::path")]
+    pub html: Option<PathBuf>,
 }
 
 /// The format of the command's logs.

@@ -25,18 +25,15 @@ where
 
 /// A flag that takes no value.
 pub fn switch<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
-    let value = single(input, |text| match text {
-        "true" | "True" | "TRUE" => Ok(true),
-        "false" | "False" | "FALSE" => Ok(false),
-        _ => Err("expected true or false"),
-    })?;
+    let value =
+        single(input, |text| text.to_lowercase().parse().map_err(|_| "expected true or false"))?;
     Ok(value.unwrap_or(false))
 }
 
 /// One of an enum's variants, by the name that it has on the command line.
 pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(input: D) -> Result<Option<T>, D::Error> {
     single(input, |text| {
-        T::from_str(text, false).map_err(|_| {
+        T::from_str(text, true).map_err(|_| {
             let values = T::value_variants().iter().filter_map(T::to_possible_value);
             let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
             format!("expected {}", names.join(" or "))

@@ -103,6 +103,16 @@ pub struct Options {
     #[serde(deserialize_with = "de::switch")]
     pub recursive: bool,
 
+    /// Of the tables that are found, take only those whose path below SOURCE matches. Repeatable
+    #[arg(long, value_name = "GLOB", help_heading = "Source")]
+    #[serde(deserialize_with = "de::list")]
+    pub include: Vec<String>,
+
+    /// Leave out the tables whose path matches, even if --include does too. Repeatable
+    #[arg(long, value_name = "GLOB", help_heading = "Source")]
+    #[serde(deserialize_with = "de::list")]
+    pub exclude: Vec<String>,
+
     /// Find sources, named NS.TABLE or NS.*, in this Iceberg REST catalog
     #[arg(long, value_name = "URL", help_heading = "Source")]
     #[serde(deserialize_with = "de::parsed")]
@@ -143,7 +153,8 @@ pub struct Options {
     #[serde(deserialize_with = "de::parsed")]
     pub catalog: Option<String>,
 
-    /// The mirror's name in the catalog, and in `serve`. With NS.*, each source takes its directory's name
+    /// The mirror's name in the catalog, and in `serve`. With NS.*, each source takes its directory's
+    /// name. With NS.** or **, the directories above it become namespaces
     #[arg(long, value_name = "NS.TABLE", help_heading = "Catalog")]
     #[serde(deserialize_with = "de::parsed")]
     pub name: Option<String>,
@@ -184,6 +195,11 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Scheduling")]
     #[serde(deserialize_with = "de::duration")]
     pub poll_interval: Option<Duration>,
+
+    /// Fail a table whose mirror lacks a version of this age or older
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Mirror")]
+    #[serde(deserialize_with = "de::duration")]
+    pub max_lag: Option<Duration>,
 }
 
 impl Options {

@@ -24,6 +24,8 @@ impl Options {
             takeover: top.takeover || base.takeover,
             dry_run: top.dry_run || base.dry_run,
             recursive: top.recursive || base.recursive,
+            include: non_empty_or(top.include, base.include),
+            exclude: non_empty_or(top.exclude, base.exclude),
             source_catalog: top.source_catalog.or(base.source_catalog),
             source_catalog_option: top.source_catalog_option,
             partition_timezone: top.partition_timezone.or(base.partition_timezone),
@@ -40,6 +42,7 @@ impl Options {
             shard: top.shard.or(base.shard),
             jobs: top.jobs.or(base.jobs),
             poll_interval: top.poll_interval.or(base.poll_interval),
+            max_lag: top.max_lag.or(base.max_lag),
         };
         options.inherit_settings(self);
         options

@@ -42,12 +42,12 @@ impl ValueEnum for Repair {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
             Self::Needed => PossibleValue::new("needed")
-                .aliases(["true", "True", "TRUE"])
+                .alias("true")
                 .help("Those that cannot be mirrored as they are, or that a reader would misread"),
             Self::All => PossibleValue::new("all")
                 .help("Every file that is not plain, or that lies outside a --target"),
             Self::Off => PossibleValue::new("off")
-                .aliases(["false", "False", "FALSE"])
+                .alias("false")
                 .help("None. This turns off a stored --repair"),
         })
     }

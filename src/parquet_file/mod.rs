@@ -46,8 +46,6 @@ pub struct ParquetFile {
     content: Content,
     pub location: Location,
     pub size: u64,
-    /// When the file in storage was written.
-    pub modified_ms: i64,
     pub metadata: Arc<ParquetMetaData>,
     /// Tells it from another file that has had the same path.
     pub footer_hash: u64,
@@ -85,7 +83,7 @@ impl ParquetFile {
     }
 
     fn from_end(content: Content, location: &Location, end: Part) -> Result<Self> {
-        let Part { size, bytes: tail, modified_ms } = end;
+        let Part { size, bytes: tail, .. } = end;
         let no_footer = || Error::corrupt(location, "it does not end in a Parquet footer");
         let footer_tail = FooterTail::try_new(tail.last_chunk().ok_or_else(no_footer)?);
         let footer_tail = footer_tail.map_err(|_| no_footer())?;
@@ -105,7 +103,6 @@ impl ParquetFile {
             content,
             location: location.clone(),
             size,
-            modified_ms,
             metadata: Arc::new(metadata),
             footer_hash: twox_hash::XxHash3_64::oneshot(&footer),
             tail,

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::housekeeping::UncommittedCopies;
 use super::progress::Progress;
 use super::recipe::{Recipe, Treatment};
 use super::verdict::Verdicts;
@@ -24,7 +23,8 @@ pub struct Copier<'a> {
     verdicts: Verdicts<'a>,
     source_storage: &'a Storage,
     mirror_storage: &'a Storage,
-    uncommitted: &'a UncommittedCopies,
+    /// Counts the copies that are written, and not just found.
+    written: &'a Mutex<CopyTotals>,
     progress: Progress<'a>,
     /// The verdicts so far. Most files are like an earlier one.
     known: Mutex<Vec<(FooterGroup, Option<Arc<Recipe>>)>>,
@@ -37,7 +37,7 @@ impl<'a> Copier<'a> {
     pub fn new(
         verdicts: Verdicts<'a>,
         [source_storage, mirror_storage]: [&'a Storage; 2],
-        uncommitted: &'a UncommittedCopies,
+        written: &'a Mutex<CopyTotals>,
         due: CopyTotals,
     ) -> Self {
         Self {
@@ -45,7 +45,7 @@ impl<'a> Copier<'a> {
             verdicts,
             source_storage,
             mirror_storage,
-            uncommitted,
+            written,
             known: Mutex::default(),
             listed: Mutex::default(),
         }
@@ -77,11 +77,8 @@ impl<'a> Copier<'a> {
         let local_copies = MOST_LOCAL_COPIES.min(2 * parallel::cores());
         let width = if self.mirror_root().is_local() { local_copies } else { REMOTE_COPIES };
         parallel::for_each(to_copy, width, |(file, recipe, footer_hash)| {
-            let name = copy_name(file, &recipe, footer_hash);
+            let name = copy_name(file, &recipe, footer_hash, draft);
             let copy = self.find_or_make(file, &recipe, name)?;
-            if draft.listed_copy(file.id).is_none_or(|listed| listed.name != name) {
-                self.uncommitted.add(&copy);
-            }
             self.progress.count_file(file.size);
             lock(&self.listed).add(1, copy.size);
             footers.point_to_copy(file, &copy)
@@ -121,7 +118,7 @@ impl<'a> Copier<'a> {
             other => other,
         })?;
         let copy = open()?;
-        self.uncommitted.count_written(copy.size);
+        lock(self.written).add(1, copy.size);
         Ok(copy)
     }
 
@@ -150,10 +147,14 @@ impl<'a> Copier<'a> {
     }
 }
 
-fn copy_name(file: &DataFile, recipe: &Recipe, footer_hash: u64) -> CopyName {
+fn copy_name(file: &DataFile, recipe: &Recipe, footer_hash: u64, draft: &dyn Draft) -> CopyName {
     let mut inputs = format!("{footer_hash} {}", recipe.hash());
     for (shape, _) in recipe.stored().filter(|(_, how)| *how == Treatment::Rewrite) {
         inputs += &format!(" {:?}", file.partition_value(shape.id));
     }
-    CopyName { original: file.id, recipe: twox_hash::XxHash3_64::oneshot(inputs.as_bytes()) }
+    let recipe = twox_hash::XxHash3_64::oneshot(inputs.as_bytes());
+    match draft.inherited_copy(file.id) {
+        Some(inherited) if inherited.recipe == recipe => inherited,
+        _ => CopyName { original: file.id, recipe, generation: draft.generation() },
+    }
 }

@@ -17,6 +17,6 @@ mod write;
 
 pub use compare::column_that_differs;
 pub use copier::Copier;
-pub use housekeeping::{UncommittedCopies, collect_garbage};
+pub use housekeeping::collect_garbage;
 pub use progress::describe_bytes;
 pub use verdict::{Circumstances, Verdicts};

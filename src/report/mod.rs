@@ -1,11 +1,15 @@
 //! What a verb reports about one table.
 
+mod page;
 mod verification;
 
 use serde::Serialize;
 
+use crate::check::remedies;
+use crate::clock::now_ms;
 use crate::error::Error;
 use crate::model::{CopyTotals, Finding, Format, State};
+pub use page::{html_page, live_page};
 pub use verification::{Aspect, Difference, FilterTrial, Verification};
 
 /// How a sync of one table ended.
@@ -45,6 +49,58 @@ pub struct Lag {
     pub versions: u64,
     /// The age of the oldest of them.
     pub seconds: u64,
+    /// When the source committed that one.
+    #[serde(skip)]
+    pub(crate) since_ms: Option<i64>,
+}
+
+impl Lag {
+    pub(crate) fn new(versions: usize, since_ms: Option<i64>) -> Self {
+        let age_ms = since_ms.map_or(0, |since_ms| now_ms().saturating_sub(since_ms));
+        let seconds = u64::try_from(age_ms / 1000).unwrap_or(0);
+        Self { versions: versions as u64, seconds, since_ms }
+    }
+}
+
+impl std::fmt::Display for Lag {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let noun = if self.versions == 1 { "version" } else { "versions" };
+        let time = humantime::format_duration(std::time::Duration::from_secs(self.seconds));
+        write!(f, "{} {noun} and {time} behind", self.versions)
+    }
+}
+
+/// Versions of the source that a mirror has passed over, so that time travel cannot reach them.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The mirrored version before them. `None` if the mirror begins after them.
+    pub after: Option<String>,
+    /// The mirrored version that follows them.
+    pub before: String,
+    /// Why the first of them could not be mirrored.
+    pub cause: String,
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { after, before, cause } = self;
+        match after {
+            Some(after) => write!(f, "skipped the versions between {after} and {before}: {cause}"),
+            None => write!(f, "skipped the versions before {before}: {cause}"),
+        }
+    }
+}
+
+/// What makes a refused table sync, without leaving out a column or a reader.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Cure {
+    /// The flags to add, as on the command line.
+    pub flags: String,
+    /// What `--repair` would copy, if it is among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<Copies>,
 }
 
 /// A mirror's own copies of data files.
@@ -73,10 +129,16 @@ pub struct Report {
     pub format: Option<Format>,
     /// The directory that a reader opens.
     pub mirror: Option<String>,
+    /// The current metadata file of an Iceberg mirror, which some readers want instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata_location: Option<String>,
     /// The source's version that the mirror holds, or in a dry run would hold.
     pub position: Option<String>,
     /// The versions that this sync mirrored.
     pub commits: u64,
+    /// The versions that it passed over.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Gap>,
     /// The mirror's live data files.
     pub files: u64,
     /// With `--repair`: those of them that are copies.
@@ -86,10 +148,13 @@ pub struct Report {
     pub footers_read: u64,
     /// What holds for the mirror, and what stopped the sync if it was refused.
     pub findings: Vec<Finding>,
+    /// In an assessment of a refused table: what would cure it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cure: Option<Cure>,
     /// The mirror's name in the catalog, once the catalog is in step with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<String>,
-    /// In a status or a verification: how far the mirror is behind.
+    /// How far the mirror is behind. A sync that succeeds leaves this out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<Lag>,
     /// In a status: the source's version that an Iceberg catalog has, if it has the mirror.
@@ -110,8 +175,11 @@ impl Report {
             status: Status::UpToDate,
             format: None,
             mirror: None,
+            metadata_location: None,
             position: None,
             commits: 0,
+            skipped: Vec::new(),
+            cure: None,
             files: 0,
             copies: None,
             footers_read: 0,
@@ -143,6 +211,7 @@ impl Report {
             self.copies = None;
         }
         self.findings = [&state.findings[..], notes].concat();
+        remedies::name_columns(&mut self.findings, &state.schema, &state.options, true);
     }
 
     pub(crate) fn count_written(&mut self, written: CopyTotals) {
@@ -167,6 +236,25 @@ impl Report {
                 self.status = Status::Failed;
                 self.error.get_or_insert(other.to_string());
             }
+        }
+    }
+
+    /// Why the table is refused or has failed, in one line.
+    pub fn cause(&self) -> Option<String> {
+        match self.status {
+            Status::Refused => self.findings.first().map(ToString::to_string),
+            _ => self.error.clone(),
+        }
+    }
+
+    /// Logs a refusal as a warning, and a failure as an error.
+    pub fn log_trouble(&self) {
+        match self.cause() {
+            Some(cause) if self.status == Status::Refused => {
+                tracing::warn!(table = self.source, "refused: {cause}");
+            }
+            Some(cause) => tracing::error!(table = self.source, "{cause}"),
+            None => {}
         }
     }
 

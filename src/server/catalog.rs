@@ -12,14 +12,19 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
 use super::errors::ErrorResponse;
 use super::pagination::ListQuery;
 use crate::catalog::TableName;
 use crate::catalog::rest::public_properties;
 use crate::error::{Error, InFile, Result};
+use crate::format::iceberg::MetadataFile;
 use crate::format::iceberg::metadata::TableMetadata;
+use crate::model::Location;
+use crate::report::Status;
 use crate::watch::{Scheduler, ServedHead};
 
 /// What joins the levels of a namespace in a URL.
@@ -156,16 +161,27 @@ fn find_table(scheduler: &Scheduler, path: TablePath) -> Answer<ServedHead> {
     let name = TableName { namespace: levels(&namespace), table };
     if let Some(watched) = scheduler.tables().iter().find(|watched| watched.table.name == name) {
         // Read before the head, so that a first sync that ends in between does not cause a 404.
-        let first_sync_has_ended = watched.last_report().is_some();
+        let last_report = watched.last_report();
         if let Some(head) = watched.served_head() {
             return Ok(head);
         }
-        if !first_sync_has_ended {
+        let Some(report) = last_report else {
             let message = format!("The first sync of {name} is under way");
             return Err(ErrorResponse::unavailable(message));
+        };
+        if let Some(cause) = report.cause() {
+            let how = if report.status == Status::Refused { "was refused" } else { "failed" };
+            let message = format!("Table does not exist: {name}. Its sync {how}: {cause}");
+            return Err(ErrorResponse::no_such_table(message));
         }
     }
-    Err(ErrorResponse::no_such_table(format!("Table does not exist: {name}")))
+    let mut message = format!("Table does not exist: {name}");
+    let mut failures = scheduler.search_failures().into_iter();
+    if let Some(failed) = failures.find(|failed| failed.name.as_ref() == Some(&name)) {
+        let cause = failed.report.cause().unwrap_or_default();
+        message += &format!(". {} is left out: {cause}", failed.report.source);
+    }
+    Err(ErrorResponse::no_such_table(message))
 }
 
 async fn table_exists(State(scheduler): Shared, path: TablePath) -> Answer<StatusCode> {
@@ -194,9 +210,16 @@ async fn load_table(
     if client_has(&headers, &etag) {
         return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, etag)]).into_response());
     }
-    let loaded = tokio::task::spawn_blocking(move || read_table(&head)).await;
-    match loaded.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string()))) {
-        Ok(body) => Ok(([(header::ETAG, etag)], Json(body)).into_response()),
+    let encode = || async {
+        let head = head.clone();
+        let loaded = tokio::task::spawn_blocking(move || read_table(&head)).await;
+        loaded.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
+    };
+    match head.body.get_or_try_init(encode).await {
+        Ok(body) => {
+            let content_type = [(header::CONTENT_TYPE, "application/json")];
+            Ok(([(header::ETAG, etag)], content_type, body.clone()).into_response())
+        }
         Err(error) => {
             tracing::error!("cannot serve a table: {error}");
             let message = "The table's metadata cannot be read. The server's log says why";
@@ -216,10 +239,27 @@ fn client_has(headers: &HeaderMap, etag: &str) -> bool {
         .any(|tag| tag == etag || tag == "*")
 }
 
-/// The specification's `LoadTableResult`.
-fn read_table(ServedHead { file, storage }: &ServedHead) -> Result<Value> {
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct LoadTableResult<'a, Metadata> {
+    metadata_location: &'a str,
+    metadata: Metadata,
+    config: Map<String, Value>,
+}
+
+/// A source's metadata is passed on as it is. A mirror's goes without lakemirror's own properties.
+fn read_table(ServedHead { file, storage, is_source, .. }: &ServedHead) -> Result<Bytes> {
     let file = &file.location;
-    let mut metadata: TableMetadata = serde_json::from_slice(&storage.get(file)?).in_file(file)?;
+    let text = MetadataFile::read_text(storage, file)?;
+    if *is_source {
+        return encode(file, serde_json::from_slice::<&RawValue>(&text).in_file(file)?);
+    }
+    let mut metadata: TableMetadata = serde_json::from_slice(&text).in_file(file)?;
     metadata.properties = public_properties(&metadata);
-    Ok(json!({"metadata-location": file.as_str(), "metadata": metadata, "config": {}}))
+    encode(file, metadata)
+}
+
+fn encode(file: &Location, metadata: impl Serialize) -> Result<Bytes> {
+    let result = LoadTableResult { metadata_location: file, metadata, config: Map::new() };
+    serde_json::to_vec(&result).map(Bytes::from).in_file(file)
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum_server::Handle;
-use axum_server::tls_rustls::RustlsConfig;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use tokio::task::JoinHandle;
 
+use super::connections::Connections;
 use super::login::Login;
 use super::{catalog, operation};
 use crate::error::{Error, Result};
@@ -119,6 +120,7 @@ fn router(routes: Routes, login: Arc<Login>, scheduler: &Arc<Scheduler>) -> Rout
         private = private.merge(catalog::routes(scheduler.clone()));
     }
     operation::probes(scheduler.clone())
+        .merge(login.clone().guard_for_browsers(operation::page(scheduler.clone())))
         .merge(login.guard(private))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
@@ -130,9 +132,13 @@ async fn serve(
     handle: Handle<SocketAddr>,
 ) -> std::io::Result<()> {
     let service = router.into_make_service();
+    let server = axum_server::from_tcp(socket)?.handle(handle);
+    let connections = Connections::new();
     match tls {
-        Some(tls) => axum_server::from_tcp_rustls(socket, tls)?.handle(handle).serve(service).await,
-        None => axum_server::from_tcp(socket)?.handle(handle).serve(service).await,
+        Some(tls) => {
+            server.acceptor(RustlsAcceptor::new(tls).acceptor(connections)).serve(service).await
+        }
+        None => server.acceptor(connections).serve(service).await,
     }
 }
 

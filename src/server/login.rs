@@ -107,6 +107,22 @@ impl Login {
         self.tokens.iter().any(|known| is_same(known, token)) || self.credential_of(token).is_some()
     }
 
+    /// A browser can only send a name and a password. Those are a credential's id and secret, or any
+    /// name and a token.
+    fn admits_browser(&self, headers: &HeaderMap) -> bool {
+        let Some(credential) = basic_credential(headers) else { return self.admits(headers) };
+        let password = credential.split_once(':').map_or("", |(_, password)| password);
+        self.is_open()
+            || self.tokens.iter().any(|known| is_same(known, password))
+            || self.credentials.iter().any(|known| is_same(known, &credential))
+    }
+
+    /// Puts pages behind the login. A browser repeats its password unasked, so routes that change
+    /// something must not be among them.
+    pub fn guard_for_browsers(self: Arc<Self>, pages: Router) -> Router {
+        pages.route_layer(middleware::from_fn_with_state(self, require_password))
+    }
+
     /// Puts `routes` behind the login, and adds the route that issues tokens.
     pub fn guard(self: Arc<Self>, routes: Router) -> Router {
         let guarded = routes.layer(middleware::from_fn_with_state(self.clone(), require_login));
@@ -126,6 +142,23 @@ async fn require_login(State(login): State<Arc<Login>>, request: Request, next: 
     ([(header::WWW_AUTHENTICATE, "Bearer")], error).into_response()
 }
 
+async fn require_password(
+    State(login): State<Arc<Login>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if login.admits_browser(request.headers()) {
+        return next.run(request).await;
+    }
+    let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"lakemirror\", charset=\"UTF-8\"")];
+    let remedy = "Log in with a credential's id and secret, or with any name and a token\n";
+    (StatusCode::UNAUTHORIZED, challenge, remedy).into_response()
+}
+
+fn basic_credential(headers: &HeaderMap) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(authorization(headers, "Basic")?).ok()?).ok()
+}
+
 /// An error in the form of the OAuth2 specification, which differs from Iceberg's.
 fn oauth_error(status: StatusCode, error: &str, description: &str) -> Response {
     (status, Json(json!({"error": error, "error_description": description}))).into_response()
@@ -135,10 +168,7 @@ fn oauth_error(status: StatusCode, error: &str, description: &str) -> Response {
 fn offered_credentials(form: &Form<'_>, headers: &HeaderMap) -> Vec<String> {
     let mut offered =
         vec![format!("{}:{}", field(form, "client_id"), field(form, "client_secret"))];
-    if let Some(encoded) = authorization(headers, "Basic")
-        && let Ok(bytes) = BASE64_STANDARD.decode(encoded)
-        && let Ok(credential) = String::from_utf8(bytes)
-    {
+    if let Some(credential) = basic_credential(headers) {
         // Some clients percent-encode what they put in the header, and some do not.
         let unescaped = percent_decode_str(&credential).decode_utf8_lossy().into_owned();
         offered.extend([credential, unescaped]);

@@ -26,18 +26,26 @@ pub async fn scrape(
     State(scheduler): State<Arc<Scheduler>>,
 ) -> Result<impl IntoResponse, StatusCode> {
     let mut tables = BTreeMap::new();
-    for watched in scheduler.tables() {
+    for failed in scheduler.search_failures() {
+        let source = failed.report.source.clone();
+        let (last_report, behind_since_ms) = (Some(failed.report), Some(failed.since_ms));
+        tables.insert(source, SyncHistory { last_report, behind_since_ms, ..Default::default() });
+    }
+    let watched_tables = scheduler.tables();
+    for watched in &watched_tables {
         tables.insert(watched.table.source.to_string(), watched.history());
     }
-    let metrics = Metrics { tables, now_ms: now_ms() };
+    let metrics = Metrics { tables, watched: watched_tables.len(), now_ms: now_ms() };
     let text = metrics.into_text().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }
 
 /// What one scrape sees. Nothing is kept between scrapes, so a dropped table leaves no samples.
 struct Metrics {
-    /// By source, which is the value of the label `table`.
+    /// By source, which is the value of the label `table`. A source that cannot be searched, or
+    /// whose name is taken, is among them as a failed table.
     tables: BTreeMap<String, SyncHistory>,
+    watched: usize,
     now_ms: i64,
 }
 
@@ -46,13 +54,16 @@ impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let out = &mut encoder;
         out.encode_descriptor("tables", "Tables that are watched.", None, MetricType::Gauge)?
-            .encode_gauge(&self.tables.len())?;
+            .encode_gauge(&self.watched)?;
         self.encode_syncs(out)?;
         self.per_table(out, "sync_seconds", "Time spent in syncs.", |history| {
             Some(ConstCounter::new(history.time_syncing.as_secs_f64()))
         })?;
         self.per_table(out, "commits", "Versions of the source that were mirrored.", |history| {
             Some(ConstCounter::new(history.commits))
+        })?;
+        self.per_table(out, "gaps", "How often versions of the source were skipped.", |history| {
+            Some(ConstCounter::new(history.gaps))
         })?;
         self.per_table(out, "table_up", "Whether the last sync succeeded.", |history| {
             Some(ConstGauge::new(u64::from(history.last_report.as_ref()?.is_success())))
@@ -62,7 +73,8 @@ impl Collector for Metrics {
             Some(ConstGauge::new(u64::from(is_refused)))
         })?;
         self.per_table(out, "lag_seconds", "How long the mirror has been behind.", |history| {
-            Some(seconds(history.behind_since_ms.map_or(0, |since| self.now_ms - since)))
+            let since_ms = history.lagging_since_ms(self.now_ms).unwrap_or(self.now_ms);
+            Some(seconds((self.now_ms - since_ms).max(0)))
         })?;
         self.per_table(
             out,
@@ -159,7 +171,7 @@ mod tests {
 
     fn text(table: &str, history: SyncHistory) -> String {
         let tables = BTreeMap::from([(table.to_owned(), history)]);
-        Metrics { tables, now_ms: 1_700_000_003_000 }.into_text().unwrap()
+        Metrics { tables, watched: 1, now_ms: 1_700_000_003_000 }.into_text().unwrap()
     }
 
     #[test]
@@ -184,6 +196,8 @@ lakemirror_syncs_total{table="t",status="refused"} 1
 lakemirror_sync_seconds_total{table="t"} 1.5
 # TYPE lakemirror_commits_total counter
 lakemirror_commits_total{table="t"} 5
+# TYPE lakemirror_gaps_total counter
+lakemirror_gaps_total{table="t"} 0
 # TYPE lakemirror_table_up gauge
 lakemirror_table_up{table="t"} 0
 # TYPE lakemirror_table_refused gauge

@@ -1,6 +1,7 @@
 //! The watcher's HTTP server: routes to operate it, and a read-only Iceberg REST catalog.
 
 mod catalog;
+mod connections;
 mod errors;
 mod listener;
 mod login;

@@ -7,6 +7,7 @@ use std::path::Path;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Storage;
+use crate::clock::has_passed;
 use crate::error::{Error, Result};
 use crate::model::Location;
 
@@ -58,6 +59,13 @@ impl Storage {
             let modified = chrono::DateTime::<chrono::Utc>::from(metadata.modified().ok()?);
             Some(ListedFile { name, modified_ms: modified.timestamp_millis() })
         })
+    }
+
+    /// The files in a directory that were written before `cutoff_ms`.
+    pub fn list_older_than(&self, directory: &Location, cutoff_ms: i64) -> Result<Vec<Location>> {
+        let mut files = self.list_with_times(directory)?;
+        files.retain(|file| has_passed(file.modified_ms, cutoff_ms));
+        Ok(files.into_iter().map(|file| directory.join(file.name)).collect())
     }
 
     /// The names of the directories in a directory.

@@ -1,5 +1,6 @@
 //! For tests: the store behind `memory://` locations, which counts the reads of each file.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -17,6 +18,11 @@ use crate::parallel::{lock, take};
 
 static BUCKETS: Mutex<BTreeMap<String, Arc<CountingStore>>> = Mutex::new(BTreeMap::new());
 
+thread_local! {
+    /// A store that stands for every bucket that this thread opens.
+    pub static REPLACEMENT: RefCell<Option<Arc<dyn ObjectStore>>> = const { RefCell::new(None) };
+}
+
 /// The root of a bucket that no other test uses.
 pub fn new_bucket() -> Location {
     Location::from_normal_form(format!("memory://{}", uuid::Uuid::new_v4()))
@@ -25,15 +31,19 @@ pub fn new_bucket() -> Location {
 /// The path of each read from the bucket of `location` since the last call. Asking whether a file
 /// exists is not a read.
 pub fn take_reads(location: &Location) -> Vec<String> {
-    take(&store(location.parts().1).reads)
+    take(&counting_store(location.parts().1).reads)
 }
 
-pub(super) fn store(bucket: &str) -> Arc<CountingStore> {
+pub(super) fn store(bucket: &str) -> Arc<dyn ObjectStore> {
+    REPLACEMENT.with_borrow(Clone::clone).unwrap_or_else(|| counting_store(bucket))
+}
+
+fn counting_store(bucket: &str) -> Arc<CountingStore> {
     lock(&BUCKETS).entry(bucket.to_owned()).or_default().clone()
 }
 
 #[derive(Debug, Default)]
-pub(super) struct CountingStore {
+struct CountingStore {
     files: InMemory,
     reads: Mutex<Vec<String>>,
 }

@@ -8,6 +8,7 @@ mod locations;
 pub mod memory;
 mod reads;
 mod spool;
+mod staging;
 mod stores;
 mod uploads;
 mod writes;
@@ -23,8 +24,8 @@ use object_store::path::Path;
 
 pub use credentials::{Credential, Grant};
 pub use locations::{is_same_place, parse_user_location};
-pub use reads::Part;
-pub use spool::{SPOOL_PREFIX, Spool};
+pub use reads::{MAX_READ, Part};
+pub use spool::Spool;
 pub use uploads::Uploads;
 
 /// `object_store`'s configuration keys, with their values.

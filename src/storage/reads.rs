@@ -10,7 +10,7 @@ use crate::error::{Error, Optional, Result};
 use crate::model::Location;
 
 /// The most that is read in one piece: a metadata file, a manifest, a footer or a deletion vector.
-const MAX_READ: u64 = 512 << 20;
+pub const MAX_READ: u64 = 512 << 20;
 
 /// Some bytes of a file.
 pub struct Part {

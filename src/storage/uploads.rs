@@ -7,7 +7,7 @@ use bytes::Bytes;
 use object_store::ObjectStoreExt;
 use tokio::task::JoinHandle;
 
-use super::{Storage, store_error};
+use super::{MAX_READ, Storage, store_error};
 use crate::error::{Error, Result};
 use crate::model::Location;
 use crate::parallel::{lock, take};
@@ -37,6 +37,13 @@ impl Uploads {
 
     /// Starts to write a file. Its name must be one that no other writer can have chosen.
     pub fn put(&self, location: &Location, bytes: Bytes) -> Result<()> {
+        if bytes.len() as u64 > MAX_READ {
+            return Err(Error::Precondition(format!(
+                "{location} would be over {} MiB, which lakemirror could not read again. \
+                 Compact the source's files, or shorten its schema",
+                MAX_READ >> 20
+            )));
+        }
         let (store, path) = self.storage.open(location)?;
         let location = location.clone();
         lock(&self.files).push(location.clone());
@@ -73,7 +80,7 @@ impl Uploads {
         self.wait_until_at_most(MAX_IN_FLIGHT)
     }
 
-    /// Garbage collection deletes the files of a sync that takes longer than the grace period.
+    /// The first release's housekeeping deletes the files of a sync that outlasts the grace period.
     pub fn all_still_exist(&self) -> Result<bool> {
         let files = lock(&self.files).clone();
         self.storage.all_exist(files)

@@ -1,83 +1,108 @@
 //! Takes an opened mirror through the versions that it lacks, and commits them.
 
-use std::rc::Rc;
-
-use super::plan::{self, Footers, Progress, Scope, Start};
+use super::ledger::{Ledger, version_of};
+use super::observer::Observer;
+use super::pending::{self, Found, PendingVersions, lacking_since_ms};
+use super::plan::{self, Progress, Purpose, Scope};
+use super::refusal::{Circumstances, Refusal};
 use super::translate::{Translated, Translator};
-use crate::check::rules;
-use crate::clock::now_ms;
+use crate::check::{remedies, rules};
 use crate::discover::Route;
 use crate::error::{Error, Result};
 use crate::format::{Backlog, ChangeProbe, Commit, Mirror, Source, Version};
-use crate::model::{Finding, History, MirrorOptions, Schema, State};
-use crate::options;
-use crate::repair::UncommittedCopies;
-use crate::report::{Report, Status};
+use crate::model::{Finding, MirrorOptions, State};
+use crate::report::{Gap, Lag, Report};
 
 pub struct Pass<'a> {
     route: &'a Route<'a>,
+    purpose: Purpose,
+    observer: &'a dyn Observer,
     report: &'a mut Report,
     /// Findings about where the source and the mirror are. The mirror does not store these.
     notes: Vec<Finding>,
-    /// How many versions are staged and not yet committed.
-    staged: u64,
+    /// `None` until the source has said which versions are pending.
+    ledger: Option<Ledger>,
     /// After a commit has failed, the mirror in memory may differ from the one in storage.
     commit_has_failed: bool,
-    uncommitted_copies: Rc<UncommittedCopies>,
-    change_probe: Option<ChangeProbe>,
-    gc_is_due: bool,
+    result: PassResult,
 }
 
+#[derive(Default)]
 pub struct PassResult {
-    /// After an error, the versions before the one that caused it have still been committed.
-    pub commit: Result<Commit>,
     pub change_probe: Option<ChangeProbe>,
-    pub gc_is_due: bool,
+    /// How far behind the pass has left the mirror, if that is known.
+    pub lag: Option<Lag>,
+    /// What stopped the pass, if that will stop later ones too.
+    pub refusal: Option<Refusal>,
+    /// In a rehearsal: the state that the mirror would have now, and the gaps on the way there.
+    pub rehearsed: Option<State>,
+    pub rehearsed_gaps: Vec<Gap>,
+    /// In a rehearsal: how many versions a sync would commit.
+    pub rehearsed_versions: u64,
 }
 
 /// Is called after each commit of a backlog but the last.
 pub type AfterCommit<'a> = dyn FnMut(&dyn Mirror) + 'a;
 
 impl<'a> Pass<'a> {
-    pub fn new(route: &'a Route<'a>, report: &'a mut Report) -> Self {
+    pub fn new(
+        route: &'a Route<'a>,
+        purpose: Purpose,
+        observer: &'a dyn Observer,
+        report: &'a mut Report,
+    ) -> Self {
         Self {
             route,
+            purpose,
+            observer,
             report,
             notes: Vec::from_iter(route.placement_note()),
-            staged: 0,
+            ledger: None,
             commit_has_failed: false,
-            uncommitted_copies: Rc::default(),
-            change_probe: None,
-            gc_is_due: false,
+            result: PassResult::default(),
         }
     }
 
+    /// After an error, the versions before the one that caused it have still been committed.
+    /// `last_gc_ms` is stored in each new state.
     pub fn run(
         mut self,
         mirror: &mut dyn Mirror,
+        last_gc_ms: i64,
         after_commit: &mut AfterCommit<'_>,
-    ) -> PassResult {
-        let commit = self.stage_and_commit(mirror, after_commit);
-        PassResult { commit, change_probe: self.change_probe, gc_is_due: self.gc_is_due }
+    ) -> (Result<Commit>, PassResult) {
+        let commit = self.stage_and_commit(mirror, last_gc_ms, after_commit);
+        if let Some(ledger) = &mut self.ledger {
+            self.result.lag = Some(ledger.lag());
+            self.result.rehearsed_gaps = ledger.take_gaps();
+        } else if let (Err(Error::Refused(_)), Some(state)) = (&commit, mirror.state()) {
+            self.result.lag = pending::lag(self.route, state).ok();
+        }
+        (commit, self.result)
+    }
+
+    /// A status is about the mirror as it is, whatever a config file asks of the next sync.
+    fn rebuilds(&self) -> bool {
+        self.purpose != Purpose::Status && self.route.table.rebuild_is_pending()
     }
 
     fn stage_and_commit(
         &mut self,
         mirror: &mut dyn Mirror,
+        last_gc_ms: i64,
         after_commit: &mut AfterCommit<'_>,
     ) -> Result<Commit> {
-        let table = self.route.table;
         self.update_report(mirror.state());
         if let Some(file) = mirror.foreign_head()
-            && !table.rebuild_is_pending()
+            && !self.rebuilds()
         {
             let message = format!("{file} was not written by lakemirror");
             return Err(rules::FOREIGN_COMMIT.finding(message).into());
         }
         self.notes.extend(mirror.inheritance().and_then(|inheritance| inheritance.note.clone()));
 
-        let staging = self.stage_pending(mirror, after_commit);
-        if table.options().dry_run
+        let staging = self.stage_pending(mirror, last_gc_ms, after_commit);
+        if self.purpose != Purpose::Sync
             || self.commit_has_failed
             || matches!(staging, Ok(Commit::Conflict))
         {
@@ -96,11 +121,12 @@ impl<'a> Pass<'a> {
     fn stage_pending(
         &mut self,
         mirror: &mut dyn Mirror,
+        last_gc_ms: i64,
         after_commit: &mut AfterCommit<'_>,
     ) -> Result<Commit> {
         let table = self.route.table;
         let stored = mirror.state().cloned();
-        let mut options = if table.rebuild_is_pending() {
+        let mut options = if self.rebuilds() {
             table.options_to_rebuild(stored.as_ref())
         } else {
             table.options_to_continue(stored.as_ref())?
@@ -109,92 +135,72 @@ impl<'a> Pass<'a> {
         self.notes.extend(source.note());
         self.update_report(stored.as_ref());
 
-        let state_to_continue = stored.as_ref().filter(|_| !table.rebuild_is_pending());
-        let progress = self.find_pending(&mut *source, state_to_continue, &options);
-        self.change_probe = source.change_probe();
-        let progress = progress?;
-        // With nothing to translate, `--strict` applies to the findings that the mirror has stored.
-        if let Some(state) = state_to_continue
-            && progress.is_done()
-            && table.options().strict
-            && let Some(findings) = plan::refusal(&state.findings, table.refusal_policy(&options))
+        let continued = stored.as_ref().filter(|_| !self.rebuilds());
+        let known = self.follow_last_refusal(&mut *source, stored.as_ref(), &options);
+        let found = pending::find(self.route, &mut *source, continued, &options);
+        self.result.change_probe = source.change_probe();
+        let Found { mut progress, lacking } = found?;
+        // A rehearsal makes no draft, which is what would find this out.
+        if self.purpose != Purpose::Sync && progress.scope != Scope::Restart && !progress.is_done()
         {
+            mirror.check_base_of_draft()?;
+        }
+        let ledger = self.ledger.insert(Ledger::new(lacking));
+        // With nothing to translate, `--strict` applies to the findings that the mirror has stored.
+        if let Some(state) = continued
+            && progress.is_done()
+            && let policy = table.refusal_policy(&options)
+            && policy.is_strict
+            && let Some(mut findings) = plan::refusal(&state.findings, policy)
+        {
+            remedies::name_columns(&mut findings, &state.schema, &options, true);
+            remedies::name_readers(&mut findings, policy);
             return Err(Error::Refused(findings));
         }
 
+        if let Some((refusal, unjudged)) = known
+            && unjudged < progress.pending
+        {
+            ledger.begin(0, || lacking_since_ms(source.commit_time_ms(0).ok(), mirror));
+            let error = Error::Refused(refusal.findings.clone());
+            progress = progress.past_refused(progress.pending - unjudged - 1);
+            let Some(later) = progress.after_error(&error).log() else {
+                self.result.refusal = Some(refusal);
+                return Err(error);
+            };
+            ledger.skip(&error);
+            progress = later;
+        }
+
+        let circumstances = Circumstances { mirrored: None, options: options.clone() };
         let mut newest = None;
-        if state_to_continue.is_none() {
+        if continued.is_none() {
             let version = source.pending_version(progress.pending - 1, None);
             let schema = version.as_ref().ok().and_then(|version| version.info().schema.as_deref());
-            self.fit_options_to(schema, &mut options)?;
+            pending::fit_options_to(self.route, schema, &mut options)?;
             newest = Some(version);
         }
-        let last_gc_ms = stored.as_ref().map_or_else(now_ms, |state| state.last_gc_ms);
-        self.gc_is_due = !table.options().dry_run
-            && stored.is_some()
-            && options.half_grace_has_passed(last_gc_ms, now_ms());
-        let last_gc_ms = if self.gc_is_due { now_ms() } else { last_gc_ms };
-
-        let copies = self.uncommitted_copies.clone();
-        let translator = Translator::new(self.route, &options, &copies, last_gc_ms);
-        let pending = PendingVersions { source: &*source, count: progress.pending, newest };
-        self.translate_all(pending, progress, &translator, mirror, after_commit)
+        let translator = Translator::new(self.route, &options, self.purpose, last_gc_ms);
+        let versions = PendingVersions { source: &*source, newest };
+        self.translate_all(versions, progress, &translator, circumstances, mirror, after_commit)
     }
 
-    /// Asks the source which versions are pending. `state` is `None` if the mirror starts afresh.
-    fn find_pending(
+    /// The refusal of the watcher's previous sync, if nothing has happened to the mirror since, and
+    /// how many of the source's newest versions it may not hold for.
+    fn follow_last_refusal(
         &self,
         source: &mut dyn Source,
-        state: Option<&State>,
+        stored: Option<&State>,
         options: &MirrorOptions,
-    ) -> Result<Progress> {
-        let Route { table, source_root, mirror_root, .. } = self.route;
-        let mut pending =
-            source.find_pending(state.map(|state| &state.position), options.history)?;
-        let mut start = plan::start(state, source_root, mirror_root, options, pending).log();
-        // Under --strict, copies may cure the findings that the mirror has stored.
-        let policy = table.refusal_policy(options);
-        let is_refused =
-            state.is_some_and(|state| plan::refusal(&state.findings, policy).is_some());
-        if start == Start::Continue && pending == 0 && options.repairs() && is_refused {
-            start = Start::RecheckCurrentVersion;
+    ) -> Option<(Refusal, usize)> {
+        let mut refusal = self.observer.last_refusal()?;
+        let mirrored = stored.map(|state| state.position.clone());
+        if !refusal.applies_in(&Circumstances { mirrored, options: options.clone() }) {
+            return None;
         }
-        match start {
-            Start::RestartAfterMove => {
-                tracing::warn!("the mirror of {source_root} was written elsewhere, and restarts");
-                pending = source.find_pending(None, options.history)?;
-            }
-            Start::RecheckCurrentVersion => pending = source.find_pending(None, History::Latest)?,
-            Start::Afresh | Start::Continue | Start::RecheckNextVersion => {}
-        }
-        let footers = match table.options().footers {
-            Some(options::Footers::All) => Footers::All,
-            Some(options::Footers::Auto) | None => Footers::Sample,
-        };
-        let progress = Progress::new(pending, start.scope(), footers);
-        Ok(if table.options().dry_run { progress.at_newest_version() } else { progress })
-    }
-
-    /// Settles the options that depend on the source's newest schema, for a mirror that starts afresh.
-    fn fit_options_to(&self, newest: Option<&Schema>, options: &mut MirrorOptions) -> Result<()> {
-        let given = self.route.table.options();
-        let mut schema = newest.cloned();
-        if let Some(schema) = &mut schema {
-            for path in &options.excluded {
-                let column_exists = schema.exclude(path);
-                // A stored exclusion may name a column that has been dropped since. One that is
-                // given in this run must name an existing column.
-                if !column_exists && given.exclude_column.contains(path) {
-                    return Err(unknown_exclusion(path, schema));
-                }
-            }
-        }
-        options.format_version = self.route.mirror_format.choose_format_version(
-            given.format_version,
-            options.format_version,
-            schema.as_ref(),
-        );
-        Ok(())
+        let later = source.find_pending(Some(&refusal.position), options.history).ok()?;
+        let unjudged = later - refusal.follow(source, 0..later);
+        Some((refusal, unjudged))
     }
 
     fn translate_all(
@@ -202,30 +208,47 @@ impl<'a> Pass<'a> {
         mut versions: PendingVersions<'_>,
         mut progress: Progress,
         translator: &Translator<'_>,
+        circumstances: Circumstances,
         mirror: &mut dyn Mirror,
         after_commit: &mut AfterCommit<'_>,
     ) -> Result<Commit> {
         while !progress.is_done() {
-            let translated = versions
-                .open(&progress, mirror.state())
-                .and_then(|version| translator.translate(&*version, mirror, &progress));
-            self.report.footers_read += translator.take_footers_read();
-            self.report.count_written(self.uncommitted_copies.take_written());
-            match translated {
-                Ok(Translated::Staged) => {
-                    self.staged += 1;
-                    progress = progress.after_staging();
+            if self.purpose == Purpose::DryRun
+                && circumstances.options.repairs()
+                && progress.is_at_newest()
+            {
+                // Without a draft, nothing less can count the copies.
+                progress = progress.with_all_files();
+            }
+            let previous = self.result.rehearsed.as_ref().or(mirror.state()).cloned();
+            let version = versions.open(&progress, previous.as_ref());
+            self.begin_version(progress.index, version.as_deref().ok(), versions.source, mirror);
+            let mut translated = version.as_ref().map(drop).map_err(Error::clone);
+            if let Ok(version) = &version {
+                if progress.is_at_newest() && !self.was_read_whole(&**version)? {
+                    return Ok(Commit::Conflict);
                 }
-                Ok(Translated::DryRun(state)) => {
-                    self.update_report(Some(&state));
-                    self.report.status = Status::Planned;
-                    self.report.commits = progress.pending as u64;
-                    break;
+                translated = self.translate(translator, &**version, &previous, mirror, &progress);
+            }
+            if let Err(error) = translated {
+                let mut refusal = None;
+                if let (Error::Refused(findings), Ok(version)) = (&error, &version) {
+                    let mirrored = previous.map(|state| state.position);
+                    let circumstances = Circumstances { mirrored, ..circumstances.clone() };
+                    refusal = translator.refusal(findings, &**version, circumstances);
                 }
-                Err(error) => match progress.after_error(&error).log() {
-                    Some(later) => progress = later,
-                    None => return Err(error),
-                },
+                if let Some(refusal) = &mut refusal {
+                    let later = progress.index + 1..progress.pending;
+                    progress = progress.past_refused(refusal.follow(versions.source, later));
+                }
+                let Some(later) = progress.after_error(&error).log() else {
+                    self.result.refusal = refusal;
+                    return Err(error);
+                };
+                self.ledger.get_or_insert_default().skip(&error);
+                progress = later;
+            } else {
+                progress = progress.after_staging();
             }
             if mirror.is_commit_due() && !progress.is_done() {
                 if self.commit(mirror, Backlog::Remains)? == Commit::Conflict {
@@ -237,18 +260,76 @@ impl<'a> Pass<'a> {
         Ok(Commit::Done)
     }
 
-    fn commit(&mut self, mirror: &mut dyn Mirror, backlog: Backlog) -> Result<Commit> {
-        let secured = mirror.state().map_or(Ok(()), |state| {
-            self.uncommitted_copies.secure(self.route.mirror_storage(), &state.options)
+    fn begin_version(
+        &mut self,
+        index: usize,
+        opened: Option<&dyn Version>,
+        source: &dyn Source,
+        mirror: &dyn Mirror,
+    ) {
+        let ledger = self.ledger.get_or_insert_default();
+        ledger.begin(index, || {
+            let committed_ms = match opened.map(Version::info) {
+                Some(info) if info.after_gap => None,
+                Some(info) => Some(info.timestamp_ms),
+                None => source.commit_time_ms(index).ok(),
+            };
+            lacking_since_ms(committed_ms, mirror)
         });
-        let commit = secured.and_then(|()| mirror.commit());
-        let commit = commit.inspect_err(|_| self.commit_has_failed = true)?;
+        if let Some(since_ms) = ledger.lag().since_ms {
+            self.observer.saw_lag(since_ms);
+        }
+    }
+
+    /// On local disk a writer may fill a commit's file in place, and its first lines are a valid
+    /// commit too. If this is false, the pass must start again.
+    fn was_read_whole(&self, version: &dyn Version) -> Result<bool> {
+        let Some((file, size)) = version.commit_file() else { return Ok(true) };
+        if !file.is_local() || self.purpose != Purpose::Sync {
+            return Ok(true);
+        }
+        if self.observer.is_being_written(file) {
+            return Err(Error::Contention(format!(
+                "{file} is still being written. It is mirrored once its writer closes it"
+            )));
+        }
+        Ok(self.route.source_storage.size(file)? == size)
+    }
+
+    fn translate(
+        &mut self,
+        translator: &Translator<'_>,
+        version: &dyn Version,
+        previous: &Option<State>,
+        mirror: &mut dyn Mirror,
+        progress: &Progress,
+    ) -> Result<()> {
+        let translated = translator.translate(version, previous.as_ref(), mirror, progress);
+        self.report.footers_read += translator.take_footers_read();
+        self.report.count_written(translator.take_copies_written());
+        if let Translated::Rehearsed(state) = translated? {
+            self.result.rehearsed = Some(*state);
+            self.result.rehearsed_versions += 1;
+        }
+        let continued = previous.as_ref().filter(|_| progress.scope != Scope::Restart);
+        self.ledger.get_or_insert_default().stage(version_of(continued), version.info());
+        if self.purpose == Purpose::DryRun
+            && progress.is_at_newest()
+            && let Some(state) = &self.result.rehearsed
+        {
+            self.report.describe(state, &self.notes);
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, mirror: &mut dyn Mirror, backlog: Backlog) -> Result<Commit> {
+        let commit = mirror.commit().inspect_err(|_| self.commit_has_failed = true)?;
         if commit == Commit::Conflict {
             return Ok(commit);
         }
         mirror.checkpoint(backlog);
-        if self.staged > 0 {
-            self.report.commits += std::mem::take(&mut self.staged);
+        if let Some(ledger) = self.ledger.as_mut().filter(|ledger| ledger.has_staged()) {
+            ledger.commit(self.report);
             self.update_report(mirror.state());
         }
         Ok(commit)
@@ -258,39 +339,5 @@ impl<'a> Pass<'a> {
         if let Some(state) = state {
             self.report.describe(state, &self.notes);
         }
-    }
-}
-
-fn unknown_exclusion(path: &str, schema: &Schema) -> Error {
-    let names: Vec<_> = schema.columns().map(|column| column.name.as_str()).collect();
-    Error::Precondition(format!(
-        "--exclude-column {path} names no column or struct field that can be left out. \
-         The columns are {}",
-        names.join(", ")
-    ))
-}
-
-struct PendingVersions<'a> {
-    source: &'a dyn Source,
-    count: usize,
-    /// The newest version, if it has been opened already. Opening one may replay a whole log.
-    newest: Option<Result<Box<dyn Version + 'a>>>,
-}
-
-impl<'a> PendingVersions<'a> {
-    fn open(
-        &mut self,
-        progress: &Progress,
-        mirrored: Option<&State>,
-    ) -> Result<Box<dyn Version + 'a>> {
-        let base =
-            mirrored.filter(|_| progress.scope != Scope::Restart).map(|state| &state.position);
-        if progress.index + 1 == self.count
-            && base.is_none()
-            && let Some(newest) = self.newest.take()
-        {
-            return newest;
-        }
-        self.source.pending_version(progress.index, base)
     }
 }

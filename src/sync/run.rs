@@ -1,32 +1,56 @@
 //! One sync from start to end.
 
-use super::pass::{Pass, PassResult};
+use super::housekeeping;
+use super::observer::Observer;
+use super::pass::Pass;
+use super::plan::Purpose;
+use super::refusal::Refusal;
+use super::rehearsal::{check_catalog, check_lag, rehearse};
 use crate::discover::{Route, Table};
 use crate::error::{Error, Result};
-use crate::format::{ChangeProbe, Commit, Mirror};
+use crate::format::{ChangeProbe, Commit, CommitFiles, Mirror};
 use crate::parallel::catch_panic;
-use crate::repair;
 use crate::report::{Report, Status};
+use crate::storage::Storage;
 
 /// How many races may be lost in a row while the mirror's position stays where it is.
 const MAX_FRUITLESS_RACES: usize = 20;
 
 pub struct Outcome {
     pub report: Report,
-    /// How a watcher can tell cheaply whether the source has changed since this sync.
-    pub change_probe: Option<ChangeProbe>,
+    pub probes: Option<Probes>,
+    /// What stopped the sync, if that will stop later ones too.
+    pub refusal: Option<Refusal>,
     /// Whether the pass ended without an error. A failure in the report is then the catalog's.
     pub pass_succeeded: bool,
 }
 
-/// Is called with the mirror when it has been opened, and after each commit.
-pub type HeadObserver<'a> = dyn Fn(&Route<'_>, &dyn Mirror) + 'a;
+/// How a watcher can tell cheaply whether the source or the mirror has changed since a sync.
+#[derive(Clone)]
+pub struct Probes {
+    pub source: ChangeProbe,
+    pub mirror: Option<CommitFiles>,
+    pub mirror_storage: Storage,
+    /// The mirror's grace period, after which its last commit leaves something to delete.
+    pub grace_ms: Option<i64>,
+}
 
-pub fn sync_table(table: &Table, observe_head: &HeadObserver<'_>) -> Outcome {
+impl Probes {
+    fn new(route: &Route<'_>, mirror: &dyn Mirror, source: Option<ChangeProbe>) -> Option<Self> {
+        Some(Self {
+            source: source?,
+            mirror: mirror.commit_files(),
+            mirror_storage: route.mirror_storage().clone(),
+            grace_ms: mirror.state().map(|state| state.options.grace_ms()),
+        })
+    }
+}
+
+pub fn sync_table(table: &Table, observer: &dyn Observer) -> Outcome {
     let _span = tracing::debug_span!("sync", table = %table.source).entered();
     let report = Report::new(table.source.to_string());
-    let mut outcome = Outcome { report, change_probe: None, pass_succeeded: false };
-    if let Err(error) = catch_panic(|| sync_until_committed(table, observe_head, &mut outcome)) {
+    let mut outcome = Outcome { report, probes: None, refusal: None, pass_succeeded: false };
+    if let Err(error) = catch_panic(|| sync_until_committed(table, observer, &mut outcome)) {
         outcome.report.record_error(error);
     }
     outcome
@@ -35,7 +59,7 @@ pub fn sync_table(table: &Table, observe_head: &HeadObserver<'_>) -> Outcome {
 /// Runs passes until one of them is not overtaken by another process's commit.
 fn sync_until_committed(
     table: &Table,
-    observe_head: &HeadObserver<'_>,
+    observer: &dyn Observer,
     outcome: &mut Outcome,
 ) -> Result<()> {
     let mut route = Route::find(table)?;
@@ -46,7 +70,7 @@ fn sync_until_committed(
         outcome.report.mirror = Some(route.mirror_root.to_string());
         route.refuse_occupied_target()?;
         let mut mirror = route.open_mirror()?;
-        observe_head(&route, &*mirror);
+        observer.saw_head(&route, &*mirror);
 
         let position = mirror.state().map(|state| state.position.clone());
         fruitless_races = if position == last_position { fruitless_races + 1 } else { 0 };
@@ -55,10 +79,13 @@ fn sync_until_committed(
             // The mirror was opened under another spelling of its path, so open it again.
             continue;
         }
-        if run_pass_and_publish(&route, &mut *mirror, observe_head, outcome)? == Commit::Done {
+        if table.options().dry_run {
+            return dry_run(&route, &mut *mirror, observer, outcome);
+        }
+        if run_pass_and_publish(&route, &mut *mirror, observer, outcome)? == Commit::Done {
             return Ok(());
         }
-        tracing::debug!("another process committed first, so the mirror is opened again");
+        tracing::debug!("another process was quicker, so the mirror is opened again");
     }
     Err(Error::Contention(format!(
         "other processes committed to {} first, {MAX_FRUITLESS_RACES} times. Try again",
@@ -66,11 +93,25 @@ fn sync_until_committed(
     )))
 }
 
-/// Runs one pass. Unless it loses a race, publishes the mirror and collects its garbage.
+fn dry_run(
+    route: &Route<'_>,
+    mirror: &mut dyn Mirror,
+    observer: &dyn Observer,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let result = rehearse(route, Purpose::DryRun, observer, mirror, &mut outcome.report);
+    outcome.probes = Probes::new(route, mirror, result.change_probe);
+    outcome.pass_succeeded = outcome.report.error.is_none();
+    check_catalog(route, mirror, &mut outcome.report)?;
+    check_lag(route.table, &mut outcome.report);
+    Ok(())
+}
+
+/// Runs one pass. Unless it loses a race, publishes the mirror and does its housekeeping.
 fn run_pass_and_publish(
     route: &Route<'_>,
     mirror: &mut dyn Mirror,
-    observe_head: &HeadObserver<'_>,
+    observer: &dyn Observer,
     outcome: &mut Outcome,
 ) -> Result<Commit> {
     let report = &mut outcome.report;
@@ -78,52 +119,54 @@ fn run_pass_and_publish(
     // end, where a failure is reported.
     let mut catalog_is_up = true;
     let mut after_commit = |mirror: &dyn Mirror| {
-        observe_head(route, mirror);
+        observer.saw_head(route, mirror);
         if catalog_is_up && let Err(error) = publish(route, mirror) {
             tracing::debug!("publishing is left until the backlog is cleared: {error}");
             catalog_is_up = false;
         }
     };
-    let PassResult { commit, change_probe, gc_is_due } =
-        Pass::new(route, report).run(mirror, &mut after_commit);
-    outcome.change_probe = change_probe;
-    if report.commits > 0 && !route.table.options().dry_run {
+    let moved_from = route.moved_from(mirror.state()).cloned();
+    let last_gc_ms = housekeeping::last_run_ms(route, mirror);
+    let (commit, result) = Pass::new(route, Purpose::Sync, observer, report).run(
+        mirror,
+        last_gc_ms,
+        &mut after_commit,
+    );
+    if report.commits > 0 {
         report.status = Status::Synced;
         route.table.mark_rebuilt();
+        if let Some(place) = moved_from {
+            tracing::warn!(table = report.source, "the mirror was for {place}, and has restarted");
+        }
     }
     match commit {
         Ok(Commit::Conflict) => return Ok(Commit::Conflict),
         Ok(Commit::Done) => {}
-        Err(error) => report.record_error(error),
+        Err(error) => {
+            report.record_error(error);
+            report.lag = result.lag;
+        }
     }
+    report.metadata_location = mirror.head_file().map(|head| head.location.into());
+    outcome.probes = Probes::new(route, mirror, result.change_probe);
+    outcome.refusal = result.refusal;
     outcome.pass_succeeded = report.error.is_none();
 
-    observe_head(route, mirror);
+    observer.saw_head(route, mirror);
     if publish(route, mirror)? {
         report.published = Some(route.table.name.to_string());
     }
     // This must follow publishing. Until then, the catalog's copy names files that have expired.
-    if gc_is_due
-        && outcome.pass_succeeded
-        && let Err(error) = collect_garbage(route, mirror)
-    {
-        let mirror = &route.mirror_root;
-        tracing::warn!("housekeeping of {mirror} failed, and is left for later: {error}");
+    let is_in_place = route.moved_from(mirror.state()).is_none();
+    if outcome.pass_succeeded && mirror.foreign_head().is_none() && is_in_place {
+        housekeeping::run_if_due(route, mirror, last_gc_ms);
     }
     Ok(Commit::Done)
 }
 
-fn collect_garbage(route: &Route<'_>, mirror: &dyn Mirror) -> Result<()> {
-    mirror.collect_garbage()?;
-    repair::collect_garbage(route.mirror_storage(), &route.mirror_root, mirror)
-}
-
 /// Brings the catalog into step with the mirror. Returns false if there is nothing to publish.
 fn publish(route: &Route<'_>, mirror: &dyn Mirror) -> Result<bool> {
-    if route.table.options().dry_run || mirror.foreign_head().is_some() {
-        return Ok(false);
-    }
-    match route.catalog()? {
+    match route.catalog()?.filter(|_| mirror.foreign_head().is_none()) {
         Some(catalog) => catalog.publish(&route.table.name, mirror, route.mirror_storage()),
         None => Ok(false),
     }

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{Int64Array, StringArray};
 
-use super::sync_table;
-use crate::discover::{Naming, Search};
+use super::{Observer, Refusal, sync_table};
+use crate::discover::{Naming, Route, Search};
+use crate::format::Mirror;
 use crate::format::ScanScope::{self, AllFiles, ChangedFiles};
 use crate::format::memory::MemoryTable;
 use crate::model::{DataFile, DataType};
@@ -156,6 +157,8 @@ fn a_later_version_without_the_bad_file_is_reached() {
     table.source.commit(|next| drop(next.files.remove(&bad.location)));
     let (report, _) = table.sync();
     assert_eq!((report.status, report.commits), (Status::Synced, 1));
+    let gap = report.skipped[0].to_string();
+    assert!(gap.starts_with("skipped the versions between 1 and 3: column n "), "{gap}");
     table.assert_mirror_is_exact();
 }
 
@@ -186,14 +189,68 @@ fn a_renamed_column_is_rechecked_in_all_files() {
 }
 
 #[test]
-fn a_dry_run_looks_at_the_newest_version_and_writes_nothing() {
+fn a_dry_run_looks_at_what_a_sync_would_and_writes_nothing() {
     let table = Fixture::synced_with_files(3);
     table.append(3..4);
     table.append(4..5);
     let (report, spent) = table.sync_with(Options { dry_run: true, ..Options::default() });
     assert_eq!((report.status, report.commits, report.files), (Status::Planned, 2, 5));
-    assert_eq!(spent, cost(&[AllFiles], 5));
+    assert_eq!(spent, cost(&[ChangedFiles; 2], 2));
     assert_eq!(table.mirror().unwrap().version_count(), 1);
+}
+
+#[test]
+fn every_verb_finds_the_refusal_that_a_sample_of_the_table_would_miss() {
+    let table = Fixture::synced_with_files(500);
+    table.source.append([table.bad_file()]);
+    table.append(500..501);
+    let lake = |dry_run| {
+        Lake::new([table.source.root.as_str()], &Options { dry_run, ..Options::default() }).unwrap()
+    };
+    let verified = lake(false).verify(&VerifyOptions::default(), |_| {}).unwrap();
+    for reports in
+        [lake(false).status(), lake(true).sync(|_| {}), verified, lake(false).sync(|_| {})]
+    {
+        let Report { status, position, lag, findings, .. } = &reports[0];
+        assert_eq!((*status, position.as_deref()), (Status::Refused, Some("1")));
+        assert_eq!(lag.as_ref().unwrap().versions, 2);
+        assert_eq!(findings[0].code, "incompatible-file-type");
+    }
+}
+
+#[test]
+fn later_commits_to_a_refused_table_cost_no_footer() {
+    let table = Fixture::synced_with_files(100);
+    table.source.append([table.bad_file()]);
+    (100..130).for_each(|number| table.append(number..number + 1));
+    table.source.commit(|next| drop(next.files.pop_first()));
+    let (report, spent) = table.sync();
+    assert_eq!((report.status, spent), (Status::Refused, cost(&[ChangedFiles], 1)));
+}
+
+#[test]
+fn a_remembered_refusal_holds_until_its_file_is_removed() {
+    struct Memory(Option<Refusal>);
+    impl Observer for Memory {
+        fn last_refusal(&self) -> Option<Refusal> {
+            self.0.clone()
+        }
+    }
+    let table = Fixture::with_files(3);
+    let bad = table.bad_file();
+    table.source.append([bad.clone()]);
+    let mut search = Search::default();
+    search.add(&[table.source.root.to_string()], &Options::default()).unwrap();
+    let watched = search.run(&[], Naming::Published).tables.remove(0);
+    let mut outcome = sync_table(&watched, &Memory(None));
+    for number in 3..6 {
+        table.append(number..number + 1);
+        outcome = sync_table(&watched, &Memory(outcome.refusal));
+        assert_eq!((outcome.report.status, outcome.report.footers_read), (Status::Refused, 0));
+    }
+    table.source.commit(|next| drop(next.files.remove(&bad.location)));
+    assert_eq!(sync_table(&watched, &Memory(outcome.refusal)).report.status, Status::Synced);
+    table.assert_mirror_is_exact();
 }
 
 #[test]
@@ -202,12 +259,16 @@ fn a_lost_race_duplicates_nothing() {
     table.append(3..4);
     let mut search = Search::default();
     search.add(&[table.source.root.to_string()], &Options::default()).unwrap();
-    let rival_has_run = Cell::new(false);
-    let outcome = sync_table(&search.run(&[], Naming::Published).tables[0], &|_, _| {
-        if !rival_has_run.replace(true) {
-            assert_eq!(table.sync().0.commits, 1);
+    struct Rival<'a>(Cell<Option<&'a Fixture>>);
+    impl Observer for Rival<'_> {
+        fn saw_head(&self, _: &Route<'_>, _: &dyn Mirror) {
+            if let Some(table) = self.0.take() {
+                assert_eq!(table.sync().0.commits, 1);
+            }
         }
-    });
+    }
+    let rival = Rival(Cell::new(Some(&table)));
+    let outcome = sync_table(&search.run(&[], Naming::Published).tables[0], &rival);
     assert_eq!((outcome.report.status, outcome.report.commits), (Status::UpToDate, 0));
     assert_eq!(table.mirror().unwrap().version_count(), 2);
 }

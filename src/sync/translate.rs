@@ -5,10 +5,15 @@
 //! [`plan`] says how to try again: with every footer, with every live file, or with another encoding.
 
 use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::judge::{Judge, Judgement};
-use super::plan::{self, AfterCount, AfterScan, Attempt, Mode, Pricing, Progress, Scanned, Scope};
-use crate::check;
+use super::plan::{
+    self, AfterCount, AfterScan, Attempt, Mode, Pricing, Progress, Purpose, Scanned, Scope,
+};
+use super::refusal::{Circumstances, Refusal};
+use crate::check::{self, remedies};
 use crate::discover::Route;
 use crate::error::{Error, Result};
 use crate::format::{Deletes, Draft, DraftRequest, Mirror, ScanRequest, ScanScope, Version};
@@ -16,7 +21,8 @@ use crate::inspect::{FileInspector, FooterCache, Inspection};
 use crate::model::{
     Changes, CopyTotals, Evidence, Evolution, Finding, MirrorOptions, MirrorSchema, State,
 };
-use crate::repair::{Copier, UncommittedCopies};
+use crate::parallel::take;
+use crate::repair::Copier;
 
 /// Each retry is more thorough than the last, so this is reached only if files change under us.
 const MAX_ATTEMPTS: usize = 11;
@@ -25,7 +31,8 @@ pub struct Translator<'a> {
     route: &'a Route<'a>,
     options: &'a MirrorOptions,
     judge: Judge<'a>,
-    uncommitted_copies: &'a UncommittedCopies,
+    purpose: Purpose,
+    copies_written: Mutex<CopyTotals>,
     /// The time of the last garbage collection, to be stored in each new state.
     last_gc_ms: i64,
     footers_read: Cell<u64>,
@@ -33,8 +40,8 @@ pub struct Translator<'a> {
 
 pub enum Translated {
     Staged,
-    /// The state that a dry run would have staged.
-    DryRun(Box<State>),
+    /// The state that a sync would have staged.
+    Rehearsed(Box<State>),
 }
 
 enum AttemptResult {
@@ -49,7 +56,7 @@ struct VersionContext<'a> {
     base: Option<&'a State>,
     schema: &'a MirrorSchema,
     footers: FooterCache<'a>,
-    /// Whether no later version is pending, so that the user will see a refusal of this one.
+    /// Whether no later version is pending, so that this one is worth counting.
     is_newest: bool,
     /// The copies that the last attempt found to be needed.
     copies_due: Cell<CopyTotals>,
@@ -59,11 +66,18 @@ impl<'a> Translator<'a> {
     pub fn new(
         route: &'a Route<'a>,
         options: &'a MirrorOptions,
-        uncommitted_copies: &'a UncommittedCopies,
+        purpose: Purpose,
         last_gc_ms: i64,
     ) -> Self {
-        let judge = Judge { route, options };
-        Self { route, options, judge, uncommitted_copies, last_gc_ms, footers_read: Cell::new(0) }
+        Self {
+            route,
+            options,
+            judge: Judge { route, options },
+            purpose,
+            copies_written: Mutex::default(),
+            last_gc_ms,
+            footers_read: Cell::new(0),
+        }
     }
 
     /// How many footers have been read since the last call.
@@ -71,19 +85,52 @@ impl<'a> Translator<'a> {
         self.footers_read.take()
     }
 
-    /// Stages `version` in the mirror, unless this is a dry run.
+    pub fn take_copies_written(&self) -> CopyTotals {
+        take(&self.copies_written)
+    }
+
+    pub fn refusal(
+        &self,
+        findings: &[Finding],
+        version: &dyn Version,
+        circumstances: Circumstances,
+    ) -> Option<Refusal> {
+        Refusal::new(findings, version, circumstances, self.judge.rules(), self.judge.policy())
+    }
+
+    /// Stages `version` in the mirror, unless this is a rehearsal. `previous` is the mirror's state
+    /// after the version before.
     pub fn translate(
         &self,
         version: &dyn Version,
+        previous: Option<&State>,
         mirror: &mut dyn Mirror,
         progress: &Progress,
     ) -> Result<Translated> {
         let _span =
             tracing::debug_span!("version", version = %version.info().position.version).entered();
-        let previous = mirror.state().cloned();
-        let (schema, evolution) = self.next_schema(version, mirror, progress.scope)?;
+        let (schema, evolution) = self.next_schema(version, previous, mirror, progress.scope)?;
+        match self.translate_under(&schema, evolution, version, previous, mirror, progress) {
+            Err(Error::Refused(mut findings)) => {
+                remedies::name_columns(&mut findings, &schema, self.options, previous.is_some());
+                remedies::name_readers(&mut findings, self.judge.policy());
+                Err(Error::Refused(findings))
+            }
+            other => other,
+        }
+    }
+
+    fn translate_under(
+        &self,
+        schema: &MirrorSchema,
+        evolution: Evolution,
+        version: &dyn Version,
+        previous: Option<&State>,
+        mirror: &mut dyn Mirror,
+        progress: &Progress,
+    ) -> Result<Translated> {
         let scope = progress.scope.max(Scope::from(evolution));
-        let base = previous.as_ref().filter(|_| scope != Scope::Restart);
+        let base = previous.filter(|_| scope != Scope::Restart);
         if base.is_some_and(|state| state.has_wrong_metadata) {
             version.distrust_bounds();
         }
@@ -91,7 +138,7 @@ impl<'a> Translator<'a> {
         // Some refusals follow from the schema alone, and need no scan.
         let base_encoding = base.map(|state| state.encoding.clone()).unwrap_or_default();
         let Judgement { encoding, findings, .. } =
-            self.judge.judge(&schema, &base_encoding, &Evidence::default());
+            self.judge.judge(schema, &base_encoding, &Evidence::default());
         if let Some(findings) = plan::refusal(&findings, self.judge.policy()) {
             return Err(Error::Refused(findings));
         }
@@ -101,19 +148,19 @@ impl<'a> Translator<'a> {
             encoding_has_changed: encoding != base_encoding,
             encoding,
             files_may_differ: schema.files_may_differ,
-            needs_all_footers: previous.as_ref().is_some_and(|state| state.needs_all_footers),
-            is_dry_run: self.route.table.options().dry_run,
+            needs_all_footers: previous.is_some_and(|state| state.needs_all_footers),
+            is_dry_run: self.purpose != Purpose::Sync,
             repairs: self.options.repairs(),
         });
 
         let value_checks = self.judge.rules().value_checks(&self.options.readers);
-        let footers = FooterCache::new(&self.route.source_storage, &schema, value_checks);
+        let footers = FooterCache::new(&self.route.source_storage, schema, value_checks);
         let context = VersionContext {
             version,
             base,
-            schema: &schema,
+            schema,
             footers,
-            is_newest: progress.index + 1 == progress.pending,
+            is_newest: progress.is_at_newest(),
             copies_due: Cell::default(),
         };
         let translated = self.attempt_until_done(&context, mirror, first.log());
@@ -125,18 +172,18 @@ impl<'a> Translator<'a> {
     fn next_schema(
         &self,
         version: &dyn Version,
+        previous: Option<&State>,
         mirror: &dyn Mirror,
         scope: Scope,
     ) -> Result<(MirrorSchema, Evolution)> {
         let info = version.info();
         let Some(mut source_schema) = info.schema.clone() else {
-            let unchanged =
-                mirror.state().map(|state| (state.schema.clone(), Evolution::Compatible));
+            let unchanged = previous.map(|state| (state.schema.clone(), Evolution::Compatible));
             let root = &self.route.source_root;
             return unchanged.ok_or_else(|| Error::Precondition(format!("{root} has no schema")));
         };
         check::cast(&mut source_schema.0, self.judge.rules(), self.options);
-        let (mut schema, evolution) = match (mirror.state(), mirror.inheritance()) {
+        let (mut schema, evolution) = match (previous, mirror.inheritance()) {
             (Some(state), _)
                 if scope != Scope::Restart && state.position.table_id == info.position.table_id =>
             {
@@ -248,7 +295,8 @@ impl<'a> Translator<'a> {
         };
         let files = match &mut draft {
             Some(draft) => draft.finish()?,
-            None => inspection.files,
+            None if changes.is_none() => inspection.files,
+            None => self.count_without_draft(context)?,
         };
         match plan::after_count(attempt, files, info.stated_files.as_ref()).log() {
             AfterCount::Accept => {}
@@ -278,10 +326,31 @@ impl<'a> Translator<'a> {
             format_state: serde_json::Value::Null,
         };
         let Some(draft) = draft else {
-            return Ok(AttemptResult::Done(Translated::DryRun(state.into())));
+            return Ok(AttemptResult::Done(Translated::Rehearsed(state.into())));
         };
         draft.stage(state)?;
         Ok(AttemptResult::Done(Translated::Staged))
+    }
+
+    /// A version's live files, of which only a draft could tell from its changes. The number is
+    /// right only where it is reported, which is at the end of a dry run.
+    fn count_without_draft(&self, context: &VersionContext<'_>) -> Result<u64> {
+        if let Some(stated) = &context.version.info().stated_files {
+            return Ok(stated.count);
+        }
+        if self.purpose != Purpose::DryRun || !context.is_newest {
+            return Ok(context.base.map_or(0, |base| base.files));
+        }
+        let count = AtomicU64::new(0);
+        let (scope, deletes) = (ScanScope::AllFiles, Deletes::Skip);
+        context.version.scan(
+            &ScanRequest { schema: context.schema, scope, deletes },
+            &|files| {
+                count.fetch_add(files.len() as u64, Relaxed);
+                Ok(())
+            },
+        )?;
+        Ok(count.into_inner())
     }
 
     /// Refuses the version, and says what `--repair` would copy if that is a cure. Counting those
@@ -294,17 +363,18 @@ impl<'a> Translator<'a> {
         mut findings: Vec<Finding>,
     ) -> Result<AttemptResult> {
         let Inspection { evidence, files: scanned, .. } = inspection;
-        if context.is_newest
-            && let Some(copies) =
-                self.judge.price_of_repair(context.schema, &attempt.encoding, evidence)
+        if let Some(copies) =
+            self.judge.price_of_repair(context.schema, &attempt.encoding, evidence)
         {
             let unscanned = context.base.filter(|_| !evidence.covers_all_files);
             let files = scanned + unscanned.map_or(0, |base| base.files);
             let footers_read = evidence.footer_groups.iter().map(|group| group.files).sum();
             let price = match plan::pricing(attempt, files, footers_read).log() {
                 Pricing::Exact => Some((copies, files)),
-                Pricing::Retry(next) => return Ok(AttemptResult::Retry(next)),
-                Pricing::Unknown => None,
+                Pricing::Retry(next) if context.is_newest && self.purpose != Purpose::Status => {
+                    return Ok(AttemptResult::Retry(next));
+                }
+                Pricing::Retry(_) | Pricing::Unknown => None,
             };
             self.judge.offer_repair(&mut findings, price);
         }
@@ -333,7 +403,7 @@ impl<'a> Translator<'a> {
         let copier = self.options.repairs().then(|| {
             let verdicts = self.judge.verdicts(context.schema, &attempt.encoding, &no_evidence);
             let storages = [&self.route.source_storage, self.route.mirror_storage()];
-            Copier::new(verdicts, storages, self.uncommitted_copies, context.copies_due.get())
+            Copier::new(verdicts, storages, &self.copies_written, context.copies_due.get())
         });
         let footers = &context.footers;
         context.version.scan(

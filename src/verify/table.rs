@@ -9,15 +9,21 @@ use super::trial::Trial;
 use crate::check::{self, ProposedMirror, rules};
 use crate::discover::{Route, Table};
 use crate::error::{Error, Result};
-use crate::format::{Inconsistency, Mirror, Source, Version, recheck_after_delay};
+use crate::format::{Inconsistency, Mirror, Version, recheck_after_delay};
 use crate::model::{CopyTotals, Evidence, Finding, MirrorOptions, Schema, SourceSchema, State};
 use crate::options::VerifyOptions;
-use crate::report::{Aspect, Copies, Difference, Lag, Report, Status, Verification};
-use crate::status;
+use crate::report::{Aspect, Copies, Difference, Report, Status, Verification};
+use crate::{status, sync};
 
 pub fn verify(table: &Table, options: &VerifyOptions) -> Report {
     status::report_on(table, |route, mirror, report| {
+        route.require_state(mirror)?;
+        let mut forecast = Report::new(report.source.clone());
+        sync::forecast(route, mirror, &mut forecast);
+        let mirror = &*mirror;
         let state = route.require_state(mirror)?;
+        report.lag = forecast.lag.take();
+        report.metadata_location = forecast.metadata_location.take();
         report.position = Some(state.position.version.clone());
         let mirror_options = &table.options_to_continue(Some(state))?;
         let check = TableCheck { options, route, mirror, state, mirror_options };
@@ -40,8 +46,22 @@ pub fn verify(table: &Table, options: &VerifyOptions) -> Report {
             Status::Verified
         };
         report.verification = Some(found);
+        add_forecast(report, forecast);
         outcome
     })
+}
+
+/// A mirror that is exact but cannot follow its source is no success. A difference outranks that.
+fn add_forecast(report: &mut Report, mut forecast: Report) {
+    if report.status != Status::Differs && forecast.status == Status::Refused {
+        report.record_error(Error::Refused(forecast.findings));
+    } else if report.status != Status::Differs
+        && let Some(message) = forecast.error
+    {
+        report.record_error(Error::Precondition(message));
+    } else {
+        report.findings.extend(forecast.findings.extract_if(.., |it| it.code == rules::MOVED.code));
+    }
 }
 
 /// The difference for a finding that would make a sync refuse the table.
@@ -70,7 +90,8 @@ impl TableCheck<'_> {
         let mut source = route.open_source(self.mirror_options)?;
         report.findings.extend(source.note());
         report.findings.extend(route.placement_note());
-        report.lag = Some(self.lag(&mut *source)?);
+        // This refuses a source that is no longer the mirror's.
+        source.find_pending(Some(&self.state.position), self.mirror_options.history)?;
 
         let source_version = source.version_at(&self.state.position)?;
         let mirror_as_source = mirror.reread()?;
@@ -84,21 +105,11 @@ impl TableCheck<'_> {
         }
         if let Some(catalog) = route.catalog()? {
             match recheck_after_delay(|| catalog.difference(&route.table.name, mirror))? {
-                Some(message) => found.add(Aspect::Catalog.differs(message)),
+                Some(difference) => found.add(Aspect::Catalog.differs(difference.to_string())),
                 None => report.published = Some(route.table.name.to_string()),
             }
         }
         Ok(())
-    }
-
-    fn lag(&self, source: &mut dyn Source) -> Result<Lag> {
-        let position = Some(&self.state.position);
-        let versions = source.find_pending(position, self.mirror_options.history)? as u64;
-        if versions == 0 {
-            return Ok(Lag { versions, seconds: 0 });
-        }
-        // A later version that cannot be read is no fault of the mirror. A sync will report it.
-        Ok(Lag { versions, seconds: status::seconds_behind(source, position).unwrap_or(0) })
     }
 
     /// Compares the source at the mirror's position with the mirror's head.

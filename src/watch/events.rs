@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use notify::event::{AccessKind, AccessMode, EventKind};
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::open_files::OpenFiles;
 use super::scheduler::Scheduler;
 use super::watched_table::WatchedTable;
 use crate::parallel::lock;
@@ -18,26 +19,33 @@ pub struct FileEvents {
     /// `None` if the system gives no events. Tables are then only polled.
     watcher: Mutex<Option<RecommendedWatcher>>,
     subscribers: Arc<Mutex<Subscribers>>,
+    pub open_files: Arc<OpenFiles>,
 }
 
 impl FileEvents {
     pub fn new(scheduler: &Arc<Scheduler>) -> Self {
         let subscribers = Arc::<Mutex<Subscribers>>::default();
+        let open_files = Arc::<OpenFiles>::default();
         let on_event = {
+            let open_files = open_files.clone();
             let scheduler = scheduler.clone();
             let subscribers = subscribers.clone();
             move |event: notify::Result<Event>| {
+                let _alive = scheduler.note_if_thread_dies();
                 let Ok(event) = event else { return };
-                let tables = tables_to_wake(&event, &mut lock(&subscribers));
+                let tables = tables_to_wake(&event, &mut lock(&subscribers), &open_files);
                 for table in tables.iter().filter_map(Weak::upgrade) {
                     scheduler.wake(&table);
                 }
             }
         };
-        let watcher = notify::recommended_watcher(on_event).inspect_err(|cause| {
+        let kinds =
+            EventKindMask::CORE | EventKindMask::ACCESS_CLOSE | EventKindMask::ACCESS_CLOSE_NOWRITE;
+        let config = Config::default().with_event_kinds(kinds);
+        let watcher = RecommendedWatcher::new(on_event, config).inspect_err(|cause| {
             tracing::warn!("file events are not available, so tables are only polled: {cause}");
         });
-        Self { watcher: Mutex::new(watcher.ok()), subscribers }
+        Self { watcher: Mutex::new(watcher.ok()), subscribers, open_files }
     }
 
     /// Has a table's commits wake it, if it is local and the system allows another watch.
@@ -73,23 +81,29 @@ impl FileEvents {
     }
 }
 
-fn tables_to_wake(event: &Event, subscribers: &mut Subscribers) -> Vec<Weak<WatchedTable>> {
+fn tables_to_wake(
+    event: &Event,
+    subscribers: &mut Subscribers,
+    open_files: &OpenFiles,
+) -> Vec<Weak<WatchedTable>> {
     if event.need_rescan() {
+        open_files.forget_all();
         return subscribers.values().flatten().cloned().collect();
     }
     // Our own reads cause events too.
-    if matches!(event.kind, EventKind::Access(how) if how != AccessKind::Close(AccessMode::Write)) {
-        return Vec::new();
-    }
+    let is_read =
+        matches!(event.kind, EventKind::Access(how) if how != AccessKind::Close(AccessMode::Write));
     let mut tables = Vec::new();
     for path in &event.paths {
-        if let Some(of_directory) = subscribers.remove(path) {
+        if is_commit(path) {
+            let may_be_whole = open_files.record(event.kind, path);
+            let of_parent = path.parent().and_then(|parent| subscribers.get(parent));
+            if may_be_whole && !is_read {
+                tables.extend(of_parent.into_iter().flatten().cloned());
+            }
+        } else if !is_read && let Some(of_directory) = subscribers.remove(path) {
             // The directory itself was deleted or moved, which ends its watch.
             tables.extend(of_directory);
-        } else if is_commit(path)
-            && let Some(of_parent) = path.parent().and_then(|parent| subscribers.get(parent))
-        {
-            tables.extend(of_parent.iter().cloned());
         }
     }
     tables

@@ -1,46 +1,80 @@
-//! Tells in one or two requests that a source has not changed since the last sync.
+//! Tells in a few requests that neither a source nor its mirror has changed since the last sync.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::discover::{SourceRef, Table};
 use crate::error::Result;
-use crate::format::{ChangeProbe, NextCommit};
+use crate::format::{ChangeProbe, CommitFiles, NextCommit};
 use crate::model::location::file_name;
 use crate::parallel::lock;
 use crate::storage::Storage;
+use crate::sync::Probes;
 
-/// An idle table is still synced this often, to collect garbage and repair what others broke.
-const FULL_SYNC_INTERVAL: Duration = Duration::from_secs(3600);
-/// In an object store, looking for the files of another kind of writer costs a further request.
-const OTHER_WRITERS_INTERVAL: Duration = Duration::from_secs(60);
+/// In an object store, it costs further requests to look at the mirror, and for the files of another
+/// kind of writer. So not every poll does that.
+const THOROUGH_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct IdleCheck {
-    probe: ChangeProbe,
-    /// The ETag of the probe's head, which shows if that file is replaced. A catalog needs none.
+    probes: Probes,
+    /// The ETag of the source's head, which shows if that file is replaced. A catalog needs none.
     head_etag: Option<String>,
-    created: Instant,
-    other_writers_checked: Arc<Mutex<Instant>>,
+    /// When a sync is due even if nothing has changed.
+    expiry: Instant,
+    /// A refused table may be cured by another process at any moment.
+    always_probes_mirror: bool,
+    last_thorough: Arc<Mutex<Instant>>,
 }
 
 impl IdleCheck {
     /// This takes a request. `None` if that fails, so that the next turn is a full sync.
-    pub fn new(table: &Table, probe: ChangeProbe) -> Option<Self> {
+    pub fn new(
+        table: &Table,
+        probes: Probes,
+        lifetime: Duration,
+        is_refused: bool,
+    ) -> Option<Self> {
         let head_etag = match table.source {
             SourceRef::Catalog(_) => None,
-            _ => Some(table.storage().etag(&probe.head).ok()?),
+            _ => Some(table.storage().etag(&probes.source.head).ok()?),
         };
-        let created = Instant::now();
-        Some(Self { probe, head_etag, created, other_writers_checked: Arc::new(created.into()) })
+        let now = Instant::now();
+        let is_local = probes.mirror.as_ref().is_some_and(|files| files.next.is_local());
+        Some(Self {
+            probes,
+            head_etag,
+            expiry: now + lifetime,
+            always_probes_mirror: is_refused || is_local,
+            last_thorough: Arc::new(now.into()),
+        })
     }
 
     pub fn sync_can_be_skipped(&self, table: &Table) -> bool {
-        self.created.elapsed() < FULL_SYNC_INTERVAL && self.is_unchanged(table).unwrap_or(false)
+        Instant::now() < self.expiry && self.is_unchanged(table).unwrap_or(false)
     }
 
     fn is_unchanged(&self, table: &Table) -> Result<bool> {
-        let ChangeProbe { head, next, .. } = &self.probe;
+        let mut last_thorough = lock(&self.last_thorough);
+        let is_thorough = last_thorough.elapsed() >= THOROUGH_INTERVAL;
+        if is_thorough {
+            *last_thorough = Instant::now();
+        }
+        if (is_thorough || self.always_probes_mirror) && self.mirror_has_changed()? {
+            return Ok(false);
+        }
+        self.source_is_unchanged(table, is_thorough)
+    }
+
+    fn mirror_has_changed(&self) -> Result<bool> {
+        let Some(CommitFiles { head, next }) = &self.probes.mirror else { return Ok(false) };
+        let storage = &self.probes.mirror_storage;
+        let head_exists = head.as_ref().map_or(Ok(true), |head| storage.exists(head))?;
+        Ok(!head_exists || storage.exists(next)?)
+    }
+
+    fn source_is_unchanged(&self, table: &Table, is_thorough: bool) -> Result<bool> {
+        let ChangeProbe { head, next, .. } = &self.probes.source;
         let storage = table.storage();
         if let SourceRef::Catalog(name) = &table.source {
             let entry = table.source_catalog()?.load(name, storage)?;
@@ -57,17 +91,15 @@ impl IdleCheck {
                 storage.has_file_with_prefix(&head.parent(), prefix)?
             }
         };
-        Ok(!has_next_commit && !self.another_writer_has_begun(storage)?)
+        if has_next_commit {
+            return Ok(false);
+        }
+        Ok(!((is_thorough || head.is_local()) && self.another_writer_has_begun(storage)?))
     }
 
     fn another_writer_has_begun(&self, storage: &Storage) -> Result<bool> {
-        let ChangeProbe { head, other_writers_prefix, .. } = &self.probe;
+        let ChangeProbe { head, other_writers_prefix, .. } = &self.probes.source;
         let Some(prefix) = other_writers_prefix else { return Ok(false) };
-        let mut checked = lock(&self.other_writers_checked);
-        if !head.is_local() && checked.elapsed() < OTHER_WRITERS_INTERVAL {
-            return Ok(false);
-        }
-        *checked = Instant::now();
         storage.has_file_with_prefix(&head.parent(), prefix)
     }
 }

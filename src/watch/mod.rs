@@ -3,11 +3,15 @@
 mod events;
 mod history;
 mod idle;
+mod news;
+mod open_files;
 mod scheduler;
+mod served;
 mod watched_table;
 mod watcher;
 
 pub use history::SyncHistory;
 pub use scheduler::{Scheduler, Stop};
-pub use watched_table::{ServedHead, WatchedTable};
+pub use served::ServedHead;
+pub use watched_table::WatchedTable;
 pub use watcher::Watcher;

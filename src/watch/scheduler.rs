@@ -6,7 +6,9 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::watched_table::WatchedTable;
+use crate::catalog::TableName;
 use crate::parallel::lock;
+use crate::report::Report;
 
 /// A longer pause could overflow an `Instant`.
 const MAX_PAUSE: Duration = Duration::from_secs(1 << 30);
@@ -67,6 +69,28 @@ struct State {
     /// Whether every table of the first search has had a turn.
     is_ready: bool,
     is_stopping: bool,
+    has_lost_thread: bool,
+    /// The sources that the last search could not turn into tables.
+    search_failures: Vec<FailedSource>,
+}
+
+/// A source that cannot be searched, or a table whose name is taken.
+#[derive(Clone)]
+pub struct FailedSource {
+    pub report: Report,
+    pub name: Option<TableName>,
+    pub since_ms: i64,
+}
+
+/// Marks its scheduler as unhealthy if a panic drops it.
+pub(super) struct Alive<'a>(&'a Scheduler);
+
+impl Drop for Alive<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            lock(&self.0.state).has_lost_thread = true;
+        }
+    }
 }
 
 /// The address of a slot's [`Table`](crate::discover::Table), which later searches return again.
@@ -109,6 +133,23 @@ impl State {
 impl Scheduler {
     pub fn tables(&self) -> Vec<Arc<WatchedTable>> {
         lock(&self.state).slots.values().map(|slot| slot.table.clone()).collect()
+    }
+
+    pub fn search_failures(&self) -> Vec<FailedSource> {
+        lock(&self.state).search_failures.clone()
+    }
+
+    pub(super) fn set_search_failures(&self, failures: Vec<FailedSource>) {
+        lock(&self.state).search_failures = failures;
+    }
+
+    pub(super) fn note_if_thread_dies(&self) -> Alive<'_> {
+        Alive(self)
+    }
+
+    /// A dead worker's table would never have another turn, so only a restart helps.
+    pub fn has_lost_thread(&self) -> bool {
+        lock(&self.state).has_lost_thread
     }
 
     /// Whether a search has ever succeeded in full, so that an unknown name belongs to no table.
@@ -207,5 +248,22 @@ impl Scheduler {
         lock(&self.state).is_stopping = true;
         self.queue_changed.notify_all();
         self.stopped.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_thread_that_panics_is_lost() {
+        let scheduler = Scheduler::default();
+        drop(scheduler.note_if_thread_dies());
+        assert!(!scheduler.has_lost_thread());
+        let died = crate::parallel::catch_panic::<()>(|| {
+            let _alive = scheduler.note_if_thread_dies();
+            panic!("a worker's fault");
+        });
+        assert!(died.is_err() && scheduler.has_lost_thread());
     }
 }

@@ -1,17 +1,19 @@
 //! The watcher's threads: one searches for tables, and `--jobs` others sync them in turn.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::events::FileEvents;
 use super::history::SyncHistory;
-use super::scheduler::{Scheduler, Stop, Turn};
+use super::news::{is_news, log_change};
+use super::scheduler::{FailedSource, Scheduler, Stop, Turn};
 use super::watched_table::WatchedTable;
+use crate::clock::now_ms;
 use crate::discover::{Naming, Search, SearchFailure};
 use crate::error::Result;
 use crate::parallel::{self, catch_panic};
-use crate::report::{Report, Status};
+use crate::report::Report;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// Where there are file events, the poll only catches those that were lost.
@@ -19,8 +21,8 @@ const POLL_INTERVAL_WITH_EVENTS: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
-/// The source and the message of each failure that the last search reported.
-type ReportedFailures = HashSet<(String, String)>;
+/// A turn may be this late, or half a poll if that is more, before the watcher counts as stalled.
+const TOLERATED_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Watcher<'a> {
     search: &'a Search,
@@ -42,26 +44,30 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn run(&self, stop: &Stop) {
-        let mut reported = ReportedFailures::new();
-        self.find_tables(&mut reported);
+        let mut empty = HashSet::new();
+        self.find_tables(&mut empty);
         stop.connect(self.scheduler);
         std::thread::scope(|scope| {
             if let Some(interval) = self.search.interval() {
-                scope.spawn(move || self.keep_searching(interval, reported));
+                scope.spawn(move || self.keep_searching(interval, empty));
             }
             parallel::on_own_threads(self.search.jobs(), &|| {
+                let _alive = self.scheduler.note_if_thread_dies();
                 while let Some(turn) = self.scheduler.next_turn() {
                     let pause = self.take_turn(&turn);
+                    let delay = TOLERATED_DELAY.max(pause / 2);
+                    turn.table.expect_turn_within(pause.saturating_add(delay));
                     self.scheduler.end_turn(&turn.table, pause);
                 }
             });
         });
     }
 
-    fn keep_searching(&self, interval: Duration, mut reported: ReportedFailures) {
+    fn keep_searching(&self, interval: Duration, mut empty: HashSet<String>) {
+        let _alive = self.scheduler.note_if_thread_dies();
         while self.scheduler.sleep_unless_stopped(interval) {
             let searched: Result<()> = catch_panic(|| {
-                self.find_tables(&mut reported);
+                self.find_tables(&mut empty);
                 Ok(())
             });
             if let Err(error) = searched {
@@ -70,19 +76,39 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Hands the tables that there are now to the scheduler. A failure is reported only once.
-    fn find_tables(&self, reported: &mut ReportedFailures) {
+    /// Keeps a search's failures for the metrics, and reports those that are new.
+    fn report_failures(&self, failures: Vec<SearchFailure>) {
+        let previous = self.scheduler.search_failures();
+        let previous: HashMap<_, _> = previous.iter().map(|it| (&it.report.source, it)).collect();
+        let mut failed = Vec::new();
+        for SearchFailure { source, name, error } in failures {
+            let report = Report::of_error(source, error);
+            let earlier = previous.get(&report.source);
+            self.announce(earlier.map(|it| &it.report), &report);
+            let since_ms = earlier.map_or_else(now_ms, |it| it.since_ms);
+            failed.push(FailedSource { report, name, since_ms });
+        }
+        self.scheduler.set_search_failures(failed);
+    }
+
+    fn announce(&self, previous: Option<&Report>, report: &Report) {
+        log_change(previous, report);
+        if is_news(previous, report) {
+            (self.progress)(report);
+        }
+    }
+
+    /// Hands the tables that there are now to the scheduler. `empty` are the sources that held no
+    /// table at the last search.
+    fn find_tables(&self, empty: &mut HashSet<String>) {
         let watched = self.scheduler.tables();
         let known: Vec<_> = watched.iter().map(|table| table.as_known()).collect();
         let found = self.search.run(&known, self.naming);
-        let previously_reported = std::mem::take(reported);
-        for SearchFailure { source, error } in found.failures {
-            let failure = (source.clone(), error.to_string());
-            if !previously_reported.contains(&failure) {
-                (self.progress)(&Report::of_error(source, error));
-            }
-            reported.insert(failure);
+        for source in found.empty.iter().filter(|source| !empty.contains(*source)) {
+            tracing::warn!("{source} holds no table");
         }
+        *empty = HashSet::from_iter(found.empty);
+        self.report_failures(found.failures);
         let tables: Vec<_> =
             found.tables.into_iter().map(WatchedTable::new).map(Arc::new).collect();
         if self.naming == Naming::All && watched.is_empty() {
@@ -102,11 +128,14 @@ impl<'a> Watcher<'a> {
             // Subscribe before the sync, so that no commit falls between its listing and the events.
             self.events.subscribe(table);
             let previous = table.last_report();
-            let outcome = table.sync();
-            if is_news(previous.as_ref(), &outcome.report) {
-                (self.progress)(&outcome.report);
-            }
-            table.prepare_idle_check(outcome.change_probe);
+            let outcome = table.sync(&self.events.open_files, || {
+                // This follows the sync, so the idle check never vouches for a later head.
+                if self.naming == Naming::All {
+                    table.offer_source();
+                }
+            });
+            self.announce(previous.as_ref(), &outcome.report);
+            table.prepare_idle_check(outcome);
         }
         let default = if self.events.is_subscribed(table) {
             POLL_INTERVAL_WITH_EVENTS
@@ -124,16 +153,6 @@ fn pause_after(history: &SyncHistory, poll_interval: Duration) -> Duration {
     let backoff = MAX_BACKOFF.min(FIRST_BACKOFF * 2u32.pow(history.failures_in_a_row.min(16)));
     // A catalog that is down must not slow the mirror.
     if history.only_catalog_failed { backoff.min(poll_interval) } else { backoff }
-}
-
-/// Whether a report tells something that the table's previous one did not.
-fn is_news(previous: Option<&Report>, report: &Report) -> bool {
-    let Some(previous) = previous else { return true };
-    if report.commits > 0 && report.status != Status::Planned {
-        return true;
-    }
-    let has_only_caught_up = previous.status == Status::Synced && report.status == Status::UpToDate;
-    !has_only_caught_up && (previous.status != report.status || previous.error != report.error)
 }
 
 #[cfg(test)]

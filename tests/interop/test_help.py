@@ -34,3 +34,13 @@ def test_bash_completes_a_flag(lakemirror):
     done = subprocess.run(["bash"], input=script, capture_output=True, text=True, check=True)
 
     assert done.stdout == "--junit\n"
+
+
+@pytest.mark.parametrize(
+    ("verb", "unused"), [("sync", "--poll-interval=1s"), ("verify", "--keep-versions=100")]
+)
+def test_a_flag_that_a_verb_does_not_use_is_hidden_but_accepted(lakemirror, orders, verb, unused):
+    lakemirror.sync(orders.path)
+
+    assert unused.partition("=")[0] not in lakemirror.run(verb, "--help").stdout
+    assert lakemirror.run(verb, orders.path, unused).returncode == 0

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::quirks::Quirks;
 use super::updates::{Divergence, needed_commit};
-use crate::catalog::TableName;
+use crate::catalog::{OutOfStep, TableName};
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::format::iceberg::{NAME_MAPPING_KEY, POSITION_KEY};
 
@@ -13,23 +13,21 @@ pub fn position(entry: &TableMetadata) -> Option<&str> {
     entry.current_snapshot()?.summary.get(POSITION_KEY).map(String::as_str)
 }
 
-/// A sentence that says how the entry differs from the mirror, if it does.
 pub fn difference(
     name: &TableName,
     mirror: &TableMetadata,
     entry: Option<&TableMetadata>,
-) -> Option<String> {
+) -> Option<OutOfStep> {
     let Some(entry) = entry else {
-        return Some(format!("the catalog has no table {name}. Run lakemirror sync"));
+        return Some(OutOfStep::Absent(format!("the catalog has no table {name}")));
     };
     match needed_commit(mirror, entry, Quirks::default()) {
-        Err(divergence) => return Some(divergence.into_error(name).to_string()),
+        Err(divergence) => return Some(diverged(name, divergence)),
         Ok(Some(_)) => {
             let version = position(entry).unwrap_or_default();
-            return Some(format!(
-                "{name} in the catalog is at version {version}, behind the mirror. \
-                 Run lakemirror sync"
-            ));
+            return Some(OutOfStep::Behind(format!(
+                "{name} in the catalog is at version {version}, behind the mirror"
+            )));
         }
         Ok(None) => {}
     }
@@ -39,9 +37,13 @@ pub fn difference(
     }
     if manifest_list(entry) != manifest_list(mirror) || name_mapping(entry) != name_mapping(mirror)
     {
-        return Some(Divergence::AnotherManifestListOrMapping.into_error(name).to_string());
+        return Some(diverged(name, Divergence::AnotherManifestListOrMapping));
     }
     None
+}
+
+pub fn diverged(name: &TableName, divergence: Divergence) -> OutOfStep {
+    OutOfStep::Diverged(divergence.into_error(name).to_string())
 }
 
 fn manifest_list(table: &TableMetadata) -> Option<&str> {

@@ -22,13 +22,14 @@ pub use updates::public_properties;
 
 use super::client::Client;
 use super::name::TableName;
-use super::traits::{Catalog, SourceEntry};
+use super::traits::{Catalog, OutOfStep, SourceEntry};
 use crate::error::Result;
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::format::iceberg::{Iceberg, IcebergMirror};
 use crate::format::{Mirror, MirrorFormat, TableFormat};
 use crate::storage::Storage;
 use api::RestApi;
+use updates::Divergence;
 
 pub struct RestCatalog {
     api: Arc<RestApi>,
@@ -59,9 +60,14 @@ impl Catalog for RestCatalog {
         Ok(true)
     }
 
-    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<String>> {
-        let Some(metadata) = committed_metadata(mirror) else { return Ok(None) };
+    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<OutOfStep>> {
         let entry = self.api.load_metadata(name)?;
+        let Some(metadata) = committed_metadata(mirror) else {
+            // A new mirror gets a new uuid, so no entry that exists already can follow it.
+            let occupant = entry.filter(|_| mirror.inheritance().is_none());
+            let divergence = occupant.map(|it| Divergence::AnotherTable { location: it.location });
+            return Ok(divergence.map(|divergence| compare::diverged(name, divergence)));
+        };
         Ok(compare::difference(name, metadata, entry.as_ref()))
     }
 

@@ -73,7 +73,7 @@ pub fn publish(
              Pass --format-version 2 --rebuild"
         )));
     }
-    let mut quirks = Quirks { is_nessie, needs_recent_timestamps: false };
+    let mut quirks = Quirks { is_nessie, ..Quirks::default() };
     let mut had_unknown_outcome = false;
     let mut last_error = None;
 
@@ -93,6 +93,11 @@ pub fn publish(
             // A 400 may be Java rejecting an old timestamp, so try once more with newer ones.
             Outcome::BadRequest(error) if !quirks.needs_recent_timestamps => {
                 quirks.needs_recent_timestamps = true;
+                Some(error)
+            }
+            // It may also be an older server, which cannot remove the schemas that have expired.
+            Outcome::BadRequest(error) if !quirks.keeps_schemas => {
+                quirks.keeps_schemas = true;
                 Some(error)
             }
             // The HTTP client has retried already, so this gets just one more round.

@@ -77,7 +77,7 @@ pub enum TableUpdate {
         snapshot: Snapshot,
     },
     SetSnapshotRef {
-        ref_name: &'static str,
+        ref_name: String,
         #[serde(rename = "type")]
         ref_type: RefType,
         snapshot_id: i64,

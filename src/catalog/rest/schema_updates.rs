@@ -30,6 +30,7 @@ impl SchemaUpdates {
     pub fn plan(mirror: &TableMetadata, entry: &TableMetadata, quirks: Quirks) -> Option<Self> {
         let mut pending = PendingEntry {
             mirror,
+            entry,
             quirks,
             schema_ids: entry.schemas.iter().map(|schema| schema.schema_id).collect(),
             spec_ids: entry.partition_specs.iter().map(|spec| spec.spec_id).collect(),
@@ -46,6 +47,7 @@ impl SchemaUpdates {
 /// The entry as it will be once the server has applied `updates`.
 struct PendingEntry<'a> {
     mirror: &'a TableMetadata,
+    entry: &'a TableMetadata,
     quirks: Quirks,
     schema_ids: BTreeSet<i32>,
     spec_ids: BTreeSet<i32>,
@@ -84,7 +86,30 @@ impl<'a> PendingEntry<'a> {
         for id in gap_before(schema.schema_id, &self.schema_ids) {
             self.push_schema(placeholder_schema(id));
         }
+        self.remove_twin_of(schema);
         self.push_schema(schema.clone());
+    }
+
+    /// A server gives a new schema the id of an equal one that it has. So if the mirror has returned
+    /// to a schema that it had dropped, the server must drop it first.
+    fn remove_twin_of(&mut self, schema: &IcebergSchema) {
+        let mirror = self.mirror;
+        let is_twin = |old: &&IcebergSchema| {
+            old.fields == schema.fields && mirror.schema(old.schema_id).is_none()
+        };
+        let Some(twin) = self.entry.schemas.iter().find(is_twin) else { return };
+        if !self.quirks.can_remove_schemas() {
+            return;
+        }
+        if twin.schema_id == self.current_schema.schema_id {
+            let mut others = mirror.schemas.iter().rev();
+            let Some(other) = others.find(|it| self.schema_ids.contains(&it.schema_id)) else {
+                return;
+            };
+            self.select_schema(other);
+        }
+        self.schema_ids.remove(&twin.schema_id);
+        self.updates.push(TableUpdate::RemoveSchemas { schema_ids: vec![twin.schema_id] });
     }
 
     fn push_schema(&mut self, schema: IcebergSchema) {
@@ -99,7 +124,7 @@ impl<'a> PendingEntry<'a> {
         }
         // A server binds a new spec to its current schema, which must have the spec's columns.
         if !spec.fields.is_empty()
-            && let Some(schema) = newest_schema_for(spec, self.mirror)
+            && let Some(schema) = self.mirror.newest_schema_for(spec)
         {
             self.select_schema(schema);
         }
@@ -143,7 +168,7 @@ impl<'a> PendingEntry<'a> {
     fn removal_of_dropped_schemas(&self) -> Option<TableUpdate> {
         let is_dropped = |id: &i32| self.mirror.schema(*id).is_none();
         let schema_ids: Vec<_> = self.schema_ids.iter().copied().filter(is_dropped).collect();
-        let is_needed = self.quirks.can_remove() && !schema_ids.is_empty();
+        let is_needed = self.quirks.can_remove_schemas() && !schema_ids.is_empty();
         is_needed.then_some(TableUpdate::RemoveSchemas { schema_ids })
     }
 }
@@ -151,19 +176,6 @@ impl<'a> PendingEntry<'a> {
 /// The ids that a server with the `existing` ones would hand out before `id`.
 fn gap_before(id: i32, existing: &BTreeSet<i32>) -> Range<i32> {
     existing.last().map_or(0, |highest| highest.saturating_add(1))..id
-}
-
-/// The mirror's current schema if it has the spec's columns, and otherwise the newest that does.
-fn newest_schema_for<'a>(
-    spec: &PartitionSpec,
-    mirror: &'a TableMetadata,
-) -> Option<&'a IcebergSchema> {
-    let has_column = |schema: &IcebergSchema, field: &PartitionField| {
-        let mut columns = schema.columns().iter();
-        columns.any(|column| column.id == field.source_id && column.name == field.name)
-    };
-    let mut newest_first = mirror.current_schema().into_iter().chain(mirror.schemas.iter().rev());
-    newest_first.find(|schema| spec.fields.iter().all(|field| has_column(schema, field)))
 }
 
 /// Placeholders must differ from each other, or the server would give them the same id.

@@ -1,6 +1,6 @@
 //! Works out the commit that takes a catalog's entry to the mirror's head. Nothing here does I/O.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -179,6 +179,10 @@ fn add_new_snapshots(
     quirks: Quirks,
 ) -> Vec<TableUpdate> {
     let is_new = |snapshot: &&Snapshot| snapshot.sequence_number > entry.last_sequence_number;
+    let mut tags = HashMap::new();
+    for (name, reference) in mirror.refs.iter().filter(|(name, _)| *name != MAIN_BRANCH) {
+        tags.extend(reference.valid().map(|tag| (tag.snapshot_id, name)));
+    }
     let mut updates = Vec::new();
     for mut snapshot in mirror.snapshots.iter().filter(is_new).cloned() {
         if quirks.needs_recent_timestamps {
@@ -187,10 +191,20 @@ fn add_new_snapshots(
         let snapshot_id = snapshot.snapshot_id;
         updates.push(TableUpdate::AddSnapshot { snapshot });
         updates.push(TableUpdate::SetSnapshotRef {
-            ref_name: MAIN_BRANCH,
+            ref_name: MAIN_BRANCH.into(),
             ref_type: RefType::Branch,
             snapshot_id,
         });
+        // Java takes the table's time from the snapshot that was last given a ref, so this cannot
+        // wait. The server drops a tag together with its snapshot.
+        if let Some(tag) = tags.get(&snapshot_id).filter(|_| quirks.has_tags()) {
+            let ref_name = (*tag).clone();
+            updates.push(TableUpdate::SetSnapshotRef {
+                ref_name,
+                ref_type: RefType::Tag,
+                snapshot_id,
+            });
+        }
     }
     updates
 }

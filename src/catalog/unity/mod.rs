@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, escape};
 use super::name::TableName;
-use super::traits::Catalog;
+use super::traits::{Catalog, OutOfStep};
 use crate::error::{Error, Result};
 use crate::format::delta::{Delta, DeltaMirror};
 use crate::format::{Mirror, MirrorFormat, TableFormat};
@@ -165,19 +165,19 @@ impl Catalog for UnityCatalog {
         Ok(true)
     }
 
-    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<String>> {
+    fn difference(&self, name: &TableName, mirror: &dyn Mirror) -> Result<Option<OutOfStep>> {
         let Some(wanted) = self.wanted_entry(name, mirror)? else { return Ok(None) };
-        let differs = |how: &str| Ok(Some(format!("{name} in Unity Catalog {how}")));
+        let entry = |how: &str| format!("{name} in Unity Catalog {how}");
         let found = self.client.send(Method::GET, &self.table_url(&wanted.table), None)?;
         if found.status == StatusCode::NOT_FOUND {
-            return differs("is missing. Run lakemirror sync");
+            return Ok(Some(OutOfStep::Absent(entry("is missing"))));
         }
         let stored: Value = found.json()?;
         if !is_ours(&stored, wanted.root) {
-            return differs("is another table. Give another --name");
+            return Ok(Some(OutOfStep::Diverged(entry("is another table. Give another --name"))));
         }
         if !wanted.table.has_same_columns(&stored) {
-            return differs("has other columns. Run lakemirror sync");
+            return Ok(Some(OutOfStep::Behind(entry("has other columns"))));
         }
         Ok(None)
     }

@@ -17,7 +17,7 @@ use crate::storage::Storage;
 /// A large file is read and parsed in pieces of about this size.
 const CHUNK_BYTES: u64 = 2 << 20;
 /// The size limit for one action.
-const MAX_ACTION_BYTES: u64 = 256 << 20;
+pub const MAX_ACTION_BYTES: u64 = 256 << 20;
 /// A commit is recognised by its size and this many of its first bytes.
 const FINGERPRINT_BYTES: u64 = 16 << 10;
 
@@ -51,10 +51,34 @@ pub struct JsonFile {
     cached: Option<Bytes>,
 }
 
-/// Tells a commit from another that has taken its name.
-pub fn fingerprint(storage: &Storage, location: &Location) -> Result<String> {
+/// How a commit's file compares with the one of which a fingerprint was taken.
+#[derive(PartialEq)]
+pub enum Likeness {
+    Same,
+    /// It begins the same and is longer, so its writer had not finished.
+    Grown,
+    Other,
+}
+
+pub fn compare(storage: &Storage, location: &Location, fingerprint: &str) -> Result<Likeness> {
     let start = storage.get_start(location, FINGERPRINT_BYTES)?;
-    Ok(fingerprint_of(&start.bytes, start.size))
+    if fingerprint_of(&start.bytes, start.size) == fingerprint {
+        return Ok(Likeness::Same);
+    }
+    let earlier_size = fingerprint.split_once('-').and_then(|(size, _)| size.parse::<u64>().ok());
+    let has_grown = earlier_size.is_some_and(|size| {
+        let earlier_start = &start.bytes[..start.bytes.len().min(size as usize)];
+        size < start.size && fingerprint_of(earlier_start, size) == fingerprint
+    });
+    Ok(if has_grown { Likeness::Grown } else { Likeness::Other })
+}
+
+/// A commit's in-commit timestamp, which is on its first line, or else the time of its file.
+pub fn time_ms(storage: &Storage, location: &Location) -> Result<i64> {
+    let start = storage.get_start(location, FINGERPRINT_BYTES)?;
+    let mut actions = serde_json::Deserializer::from_slice(&start.bytes).into_iter();
+    let first: serde_json::Value = actions.next().and_then(Result::ok).unwrap_or_default();
+    Ok(first["commitInfo"]["inCommitTimestamp"].as_i64().unwrap_or(start.modified_ms))
 }
 
 fn fingerprint_of(start: &[u8], size: u64) -> String {

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::manifest::{Content, DELETE_PATH_ID, DELETE_POSITION_ID, Entry, FileFormat};
 use crate::error::{Error, InFile, Result};
-use crate::model::{ColumnStats, DataFormat, Location, Value, deletion_vector};
+use crate::model::{ColumnStats, DataFormat, Generation, Location, Value, deletion_vector};
 use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
@@ -57,6 +57,7 @@ pub fn directory(root: &Location) -> Location {
 /// a file that it opens, including those that have been replaced since.
 pub fn encode(
     directory: &Location,
+    generation: Generation,
     data_file: &str,
     rows: &RoaringTreemap,
     format_version: u8,
@@ -84,7 +85,7 @@ pub fn encode(
         })?;
         (bytes, "parquet")
     };
-    let location = directory.join(format!("{}-deletes.{extension}", uuid::Uuid::new_v4()));
+    let location = directory.join(format!("{}-deletes.{extension}", generation.new_file_id()));
     entry.path = location.to_string();
     entry.size = bytes.len() as u64;
     Ok((DeleteFile { location, entry }, bytes))

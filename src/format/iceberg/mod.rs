@@ -27,4 +27,5 @@ pub mod tests;
 pub use mirror::IcebergMirror;
 pub use name_mapping::PROPERTY as NAME_MAPPING_KEY;
 pub use properties::{CURRENT_IDS_KEY, POSITION_KEY, PRIVATE_KEY_PREFIX};
+pub use source::MetadataFile;
 pub use table_format::Iceberg;

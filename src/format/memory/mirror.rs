@@ -7,7 +7,7 @@ use super::source::MemorySource;
 use super::table::{MemoryTable, Snapshot};
 use crate::error::Result;
 use crate::format::{Commit, Draft, DraftRequest, Inconsistency, Mirror, Source, stored_state};
-use crate::model::{DataFile, FileId, Location, Schema, State};
+use crate::model::{DataFile, FileId, Generation, Location, Schema, State};
 use crate::parallel::{self, lock};
 
 pub struct MemoryMirror {
@@ -84,6 +84,10 @@ struct MemoryDraft<'a> {
 impl Draft for MemoryDraft<'_> {
     fn deleted_rows(&self, id: FileId) -> Option<u64> {
         self.previous.values().find(|file| file.id == id).map(|file| file.deleted.rows.len())
+    }
+
+    fn generation(&self) -> Generation {
+        Generation(self.mirror.snapshots.len() as u64)
     }
 
     fn add(&self, files: Vec<DataFile>) -> Result<()> {

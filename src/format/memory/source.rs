@@ -87,6 +87,10 @@ impl Source for MemorySource {
         Ok(self.version(self.pending[index], base.map(version_of)))
     }
 
+    fn commit_time_ms(&self, _index: usize) -> Result<i64> {
+        Ok(now_ms())
+    }
+
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {
         Ok(self.version(version_of(position), None))
     }

@@ -99,7 +99,7 @@ fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
     } else if version.evolution == Evolution::Restart {
         (Scope::Restart, "the new schema is no evolution of the old one, so the mirror restarts")
     } else if version.progress.scope == Scope::AllFiles {
-        (Scope::AllFiles, "the options or the rules have changed, so all live files are compared")
+        (Scope::AllFiles, "the options, the rules or a dry run's copies call for all live files")
     } else if version.evolution == Evolution::Recheck {
         (
             Scope::AllFiles,
@@ -107,8 +107,6 @@ fn first_scope(version: &NewVersion<'_>) -> (Scope, &'static str) {
         )
     } else if version.encoding_has_changed {
         (Scope::AllFiles, "the new schema needs another encoding, so all live files are compared")
-    } else if version.is_dry_run {
-        (Scope::AllFiles, "this is a dry run, so all live files are looked at")
     } else {
         (Scope::ChangedFiles, "only the changed files are compared")
     }

@@ -19,6 +19,16 @@ pub use versions::{Progress, Start, start};
 
 use crate::model::Evolution;
 
+/// Why a pass is made. Only a sync writes anything.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Sync,
+    /// To report the mirror as a sync would leave it.
+    DryRun,
+    /// Only to learn whether a sync would get through.
+    Status,
+}
+
 /// How much of the source is compared with the mirror, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {

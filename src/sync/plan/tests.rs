@@ -126,7 +126,7 @@ fn the_first_attempt_is_as_narrow_as_the_version_allows() {
     assert_eq!(first(|v| v.evolution = Evolution::Recheck), (Scope::AllFiles, table, Mode::Write));
     assert_eq!(first(|v| v.evolution = Evolution::Restart), (Scope::Restart, table, Mode::Write));
     assert_eq!(first(|v| v.encoding_has_changed = true), (Scope::AllFiles, table, Mode::Write));
-    assert_eq!(first(|v| v.is_dry_run = true), (Scope::AllFiles, table, Mode::DryRun));
+    assert_eq!(first(|v| v.is_dry_run = true), (Scope::ChangedFiles, commit, Mode::DryRun));
     assert_eq!(
         first(|v| v.files_may_differ = true),
         (Scope::ChangedFiles, Sampling::All, Mode::Write)

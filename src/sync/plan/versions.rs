@@ -75,9 +75,17 @@ impl Progress {
         Self { pending, index: 0, scope, footers, requested_footers: footers, skipped: 0 }
     }
 
-    /// A dry run looks only at the newest version.
-    pub fn at_newest_version(self) -> Self {
-        Self { index: self.pending.saturating_sub(1), ..self }
+    pub fn with_all_files(self) -> Self {
+        Self { scope: self.scope.max(Scope::AllFiles), ..self }
+    }
+
+    /// Moves on by this many versions, which are known to be refused like the current one.
+    pub fn past_refused(self, versions: usize) -> Self {
+        Self { index: self.index + versions, ..self }
+    }
+
+    pub fn is_at_newest(&self) -> bool {
+        self.index + 1 == self.pending
     }
 
     pub fn is_done(&self) -> bool {

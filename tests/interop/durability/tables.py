@@ -91,7 +91,9 @@ class Mirrored:
         assert {name: self.place.get(name) for name in self.source_files} == self.source_files
 
     def mirror_files(self):
-        return self.place.names() - set(self.source_files)
+        """Without the note of when housekeeping last ran."""
+        names = self.place.names() - set(self.source_files)
+        return {name for name in names if not name.endswith("/_last_housekeeping")}
 
     def numbers(self):
         """Of the files that commit the mirror's versions, in order."""

@@ -50,7 +50,9 @@ class Spark:
     def __init__(self, session: SparkSession) -> None:
         self.session = session
 
-    def read(self, table: Location, where: str = "true", snapshot: int | None = None) -> pa.Table:
+    def read(
+        self, table: Location, where: str = "true", snapshot: int | str | None = None
+    ) -> pa.Table:
         reader = self.session.read.format("iceberg")
         if snapshot is not None:
             reader = reader.option("versionAsOf", snapshot)

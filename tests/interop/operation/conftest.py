@@ -19,13 +19,13 @@ def azurite(tmp_path_factory):
 
 @pytest.fixture
 def watch(lakemirror, tmp_path_factory):
-    """Start `watch --json` with these arguments. It is killed when the test ends."""
+    """Start `watch --json`, or `serve`, with these arguments. It is killed when the test ends."""
     scratch, numbers, processes = tmp_path_factory.mktemp("watch"), itertools.count(), []
 
-    def start(*arguments):
+    def start(*arguments, verb="watch", program=lakemirror):
         number = next(numbers)
         output, log = scratch / f"{number}.out", scratch / f"{number}.log"
-        command = lakemirror._command("watch", "--json", *arguments)
+        command = program._command(verb, "--json", *arguments)
         with output.open("w") as stdout, log.open("w") as stderr:
             process = subprocess.Popen(command, env=lakemirror._env(), stdout=stdout, stderr=stderr)
         processes.append(process)

@@ -6,13 +6,12 @@ import time
 from urllib.parse import quote_plus
 
 import pytest
-from lakes import delta_table
+from lakes import LISTEN, delta_table
 
 from harness.cli import repeated
 from harness.delta_rs import people
 from harness.files import commit_file
 
-LISTEN = ["--listen", "127.0.0.1:0"]
 NO_POLL = ["--poll-interval", "1h"]
 
 

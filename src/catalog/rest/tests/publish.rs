@@ -48,7 +48,10 @@ impl Setup {
     }
 
     fn difference(&self) -> Option<String> {
-        self.catalog.difference(&self.name, &self.table.open_mirror()).unwrap()
+        self.catalog
+            .difference(&self.name, &self.table.open_mirror())
+            .unwrap()
+            .map(|it| it.to_string())
     }
 
     fn assert_in_step(&self) {
@@ -122,10 +125,10 @@ fn a_commit_is_made_once_despite_a_fault() {
 }
 
 #[test]
-fn a_commit_that_is_rejected_twice_is_an_error_with_a_remedy() {
+fn a_commit_that_is_rejected_again_and_again_is_an_error_with_a_remedy() {
     for status in [StatusCode::BAD_REQUEST, StatusCode::NOT_IMPLEMENTED] {
         let setup = Setup::behind();
-        setup.fail_with(&[Fault::Answer(status); 2]);
+        setup.fail_with(&[Fault::Answer(status); 3]);
         let message = setup.publish().unwrap_err().to_string();
         assert!(message.contains("drop lake.sales.orders from it without purging"), "{message}");
     }

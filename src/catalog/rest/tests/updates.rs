@@ -6,7 +6,8 @@ use crate::catalog::rest::quirks::Quirks;
 use crate::catalog::rest::updates::{Divergence, needed_commit};
 use crate::format::iceberg::metadata::TableMetadata;
 
-const NESSIE: Quirks = Quirks { is_nessie: true, needs_recent_timestamps: false };
+const NESSIE: Quirks =
+    Quirks { is_nessie: true, needs_recent_timestamps: false, keeps_schemas: false };
 
 fn schema(id: i32, column: &str) -> Value {
     let field = json!({"id": 1, "name": column, "required": false, "type": "decimal(9, 2)"});

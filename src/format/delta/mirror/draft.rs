@@ -19,15 +19,16 @@ use super::table_actions::{
     VARIANT_TYPE,
 };
 use super::vectors::{VectorFile, vector_directory};
-use crate::clock::now_ms;
+use crate::clock::{is_far_ahead, now_ms};
 use crate::error::{Error, Result};
 use crate::format::delta::actions::{DeletionVectorDescriptor, Protocol};
+use crate::format::delta::commit::MAX_ACTION_BYTES;
 use crate::format::delta::encoding::DeltaEncoding;
 use crate::format::delta::log;
 use crate::format::delta::paths::logged_path;
 use crate::format::delta::rules::table as rules;
 use crate::format::{Draft, DraftRequest, Mirror};
-use crate::model::{CopyName, DataFile, FileId, Finding, ListedCopy, State};
+use crate::model::{CopyName, DataFile, FileId, Finding, Generation, ListedCopy, State};
 use crate::parallel::{self, lock};
 use crate::storage::{Spool, Storage, Uploads};
 
@@ -177,12 +178,17 @@ impl<'a> CommitDraft<'a> {
                 nonce,
                 protocol,
                 enables_vectors,
+                redated: None,
                 taken_over: (version > 0).then_some(FirstCommit { version, timestamp_ms }),
             };
         };
         let adds_every_file = self.checkpoint.is_some();
         let last_full_commit = if adds_every_file { version } else { base.last_full_commit };
+        let goes_back_in_time = timestamp_ms <= base.timestamp_ms;
         DeltaState {
+            redated: goes_back_in_time
+                .then_some(FirstCommit { version, timestamp_ms })
+                .or(base.redated),
             version,
             timestamp_ms,
             last_full_commit,
@@ -204,6 +210,10 @@ impl Draft for CommitDraft<'_> {
         self.base.affected.get(&file)?.copy.as_deref().copied()
     }
 
+    fn generation(&self) -> Generation {
+        Generation(self.version)
+    }
+
     fn add(&self, mut files: Vec<DataFile>) -> Result<()> {
         let root = &self.mirror.paths.root;
         let comparisons = if self.base.affected.is_empty() {
@@ -213,7 +223,7 @@ impl Draft for CommitDraft<'_> {
                 self.merge_deletes(file)
             })?
         };
-        let mut vectors = VectorFile::new(self.vector_directory);
+        let mut vectors = VectorFile::new(self.vector_directory, self.generation());
         let mut out = Vec::with_capacity(files.len() * ADD_BYTES);
         let mut adds = Vec::with_capacity(files.len());
         for (file, comparison) in files.iter().zip(comparisons) {
@@ -312,12 +322,21 @@ fn append_action(commit: &mut Spool, action: &impl Serialize) -> Result<()> {
     let mut line =
         serde_json::to_vec(action).map_err(|cause| Error::Internal(cause.to_string()))?;
     line.push(b'\n');
+    if line.len() as u64 >= MAX_ACTION_BYTES {
+        return Err(Error::Precondition(format!(
+            "an action of the mirror's next commit would be over {} MiB, which lakemirror could \
+             not read again. Shorten the source's schema or its comments",
+            MAX_ACTION_BYTES >> 20
+        )));
+    }
     commit.append(&line)
 }
 
 /// In-commit timestamps must increase from each commit to the next.
 fn earliest_timestamp_ms(mirror: &DeltaMirror) -> i64 {
     match &mirror.state {
+        // The timestamps are enabled anew, and readers then date earlier commits by their files.
+        Some(state) if is_far_ahead(state.delta.timestamp_ms) => now_ms() + 1,
         Some(state) if mirror.foreign_head().is_none() => state.delta.timestamp_ms + 1,
         None if mirror.head.version.is_none() => 0,
         // Another writer made the head, and its timestamp is the time of its file.

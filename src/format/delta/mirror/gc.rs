@@ -1,4 +1,7 @@
 //! Expires a mirror's old commits, and deletes the deletion vectors that only they referred to.
+//!
+//! A commit after the listed head, even one that a stalled process has yet to make, has only the
+//! head's vectors and those of a later [`Generation`]. So whatever is deleted is garbage for good.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
@@ -9,16 +12,19 @@ use uuid::Uuid;
 
 use super::state::VersionState;
 use super::vectors::VECTOR_DIRECTORIES;
-use crate::clock::now_ms;
+use crate::clock::{has_passed, now_ms};
 use crate::error::Result;
+use crate::format::CopiesInUse;
 use crate::format::delta::actions::Add;
 use crate::format::delta::checkpoint::AddFields;
 use crate::format::delta::commit::JsonFile;
 use crate::format::delta::log::{self, Listing};
 use crate::format::delta::snapshot::{Replay, Snapshot};
-use crate::model::{CopyName, Location, Resolver, Retention};
+use crate::model::{CopyName, Generation, Location, Resolver, Retention};
 use crate::parallel::{self, lock};
-use crate::storage::{SPOOL_PREFIX, Storage};
+use crate::storage::Storage;
+
+const VECTOR_PREFIX: &str = "deletion_vector_";
 
 pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState) -> Result<()> {
     let root = &paths.root;
@@ -27,17 +33,21 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
     let times = ModificationTimes::read(storage, &log_directory)?;
 
     // Vectors are listed before the commits, so that every commit that refers to one is seen.
-    let mut old_vectors = Vec::new();
+    let mut old_files = times.files_before(&log_directory, grace_start_ms);
     for directory in VECTOR_DIRECTORIES.map(|name| root.join(name)) {
-        for file in storage.list_with_times(&directory)? {
-            let is_vector = is_uuid_between(&file.name, "deletion_vector_", ".bin");
-            if is_vector && file.modified_ms < grace_start_ms {
-                old_vectors.push(directory.join(&file.name));
-            }
-        }
+        // The user may have a directory of the same name.
+        let files = storage.list_older_than(&directory, grace_start_ms)?.into_iter();
+        old_files.extend(files.filter(|file| file.name().starts_with(VECTOR_PREFIX)));
     }
     let log = Listing::read(storage, root, 0)?;
     let Some(head) = log.head() else { return Ok(()) };
+    storage.delete_staging_files(&old_files, Some(&log::commit_file(root, head + 1)))?;
+    let mut old_vectors = old_files;
+    // The first release's vectors have no generation, so only their age speaks for them.
+    old_vectors.retain(|file| {
+        vector_id(file.name())
+            .is_some_and(|id| Generation::of_file_id(id) <= Some(Generation(head)))
+    });
 
     // Commits from before a takeover are not ours to delete.
     let first_own = state.delta.first_version();
@@ -57,16 +67,8 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
         let in_use = collect_from_adds(storage, paths, &log, oldest_kept..=head, vector_of)?;
         old_vectors.retain(|file| !in_use.contains(file.name()));
     }
-    let oldest_listed = log.commits.first().copied().unwrap_or(0);
-    delete_versions(storage, &log, first_own.max(oldest_listed)..oldest_kept)?;
-
-    let mut garbage = old_vectors;
-    for (name, modified_ms) in &times.0 {
-        if is_uuid_between(name, SPOOL_PREFIX, ".tmp") && *modified_ms < grace_start_ms {
-            garbage.push(log_directory.join(name));
-        }
-    }
-    storage.delete_all(garbage)
+    delete_versions(storage, &log, first_own..oldest_kept)?;
+    storage.delete_all(old_vectors)
 }
 
 /// The log is cut only at a checkpoint. So a version counts only while it is within the retention,
@@ -75,7 +77,7 @@ pub fn copies_in_use(
     storage: &Storage,
     paths: &Resolver,
     state: &VersionState,
-) -> Result<Option<HashSet<CopyName>>> {
+) -> Result<Option<CopiesInUse>> {
     let root = &paths.root;
     let times = ModificationTimes::read(storage, &log::directory(root))?;
     let log = Listing::read(storage, root, 0)?;
@@ -93,7 +95,8 @@ pub fn copies_in_use(
     let base = newest_before(now_ms() - state.common.options.grace_ms()).unwrap_or(0);
     let oldest = first_retained.min(base).max(oldest_readable);
     let copy_of = |location: &Location, _: &Add<'_>, _: &Location| Ok(CopyName::of(location, root));
-    collect_from_adds(storage, paths, &log, oldest..=head, copy_of).map(Some)
+    let names = collect_from_adds(storage, paths, &log, oldest..=head, copy_of)?;
+    Ok(Some(CopiesInUse { names, up_to: Generation(head) }))
 }
 
 /// When each file in the log's directory was written, by name.
@@ -106,13 +109,17 @@ impl ModificationTimes {
     }
 
     fn is_before(&self, file: &Location, time_ms: i64) -> bool {
-        self.0.get(file.name()).is_some_and(|modified_ms| *modified_ms < time_ms)
+        self.0.get(file.name()).is_some_and(|modified_ms| has_passed(*modified_ms, time_ms))
+    }
+
+    fn files_before(&self, directory: &Location, time_ms: i64) -> Vec<Location> {
+        let files = self.0.keys().map(|name| directory.join(name));
+        files.filter(|file| self.is_before(file, time_ms)).collect()
     }
 }
 
-fn is_uuid_between(name: &str, prefix: &str, suffix: &str) -> bool {
-    let id = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-    id.is_some_and(|id| Uuid::try_parse(id).is_ok())
+fn vector_id(name: &str) -> Option<Uuid> {
+    Uuid::try_parse(name.strip_prefix(VECTOR_PREFIX)?.strip_suffix(".bin")?).ok()
 }
 
 /// The checkpoint at which the log can be cut. All versions before it are beyond the retention, and
@@ -167,7 +174,10 @@ fn collect_from_adds<T: Eq + Hash + Send>(
 
 /// Deletes the oldest first, so that the log never has a gap.
 fn delete_versions(storage: &Storage, log: &Listing, versions: Range<u64>) -> Result<()> {
-    for version in versions {
+    // A stalled process may have written a checkpoint whose commit had expired already.
+    let mut listed = log.commits.clone();
+    listed.extend(log.checkpoints.keys());
+    for version in listed.into_iter().filter(|version| versions.contains(version)) {
         if log.checkpoints.contains_key(&version) {
             storage.delete(&log::checkpoint_file(&log.root, version))?;
         }

@@ -23,8 +23,6 @@ mod writer_rules;
 pub use schema::{DeltaType, StructField};
 pub use table_actions::MirrorMetadata;
 
-use std::collections::HashSet;
-
 use super::log::{self, Listing};
 use super::snapshot::head_metadata;
 use super::source::DeltaSource;
@@ -32,9 +30,10 @@ use crate::check::rules::NO_TAKEOVER;
 use crate::clock::now_ms;
 use crate::error::Result;
 use crate::format::{
-    Backlog, Commit, Draft, DraftRequest, Inconsistency, Mirror, Source, XTABLE_PROPERTY,
+    Backlog, Commit, CommitFiles, CopiesInUse, Draft, DraftRequest, Inconsistency, Mirror, Source,
+    XTABLE_PROPERTY,
 };
-use crate::model::{CopyName, Location, Resolver, State};
+use crate::model::{Location, Resolver, State};
 use crate::storage::Storage;
 use checkpoint::{CheckpointWriter, Urgency};
 use draft::CommitDraft;
@@ -149,6 +148,16 @@ impl Mirror for DeltaMirror {
         is_foreign.then(|| log::commit_file(&self.paths.root, head))
     }
 
+    fn commit_files(&self) -> Option<CommitFiles> {
+        let file = |version| log::commit_file(&self.paths.root, version);
+        let head = self.head.version;
+        Some(CommitFiles { head: head.map(file), next: file(head.map_or(0, |head| head + 1)) })
+    }
+
+    fn committed_ms(&self) -> Option<i64> {
+        self.state.as_ref().map(|state| state.delta.timestamp_ms)
+    }
+
     fn draft<'a>(&'a mut self, request: DraftRequest<'a>) -> Result<Box<dyn Draft + 'a>> {
         Ok(Box::new(CommitDraft::begin(self, request)?))
     }
@@ -178,7 +187,7 @@ impl Mirror for DeltaMirror {
         }
     }
 
-    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+    fn copies_in_use(&self) -> Result<Option<CopiesInUse>> {
         match &self.state {
             Some(state) => gc::copies_in_use(&self.storage, &self.paths, state),
             None => Ok(None),

@@ -24,13 +24,14 @@ impl StagedCommit {
         let state = mirror.state.take();
         let state = state.ok_or_else(|| Error::Internal("a staged commit has no state".into()))?;
         self.vectors.finish()?;
-        if state.half_grace_has_passed_since(mirror.head_seen_ms)
-            && (head_has_moved(mirror)? || !self.vectors.all_still_exist()?)
-        {
-            return Ok(Commit::Conflict);
+        let began_ms = now_ms();
+        if state.half_grace_has_passed_since(mirror.head_seen_ms) {
+            if head_has_moved(mirror)? || !self.vectors.all_still_exist()? {
+                return Ok(Commit::Conflict);
+            }
+            mirror.head_seen_ms = began_ms;
         }
 
-        mirror.head_seen_ms = now_ms();
         let created = self.file.put_if_absent();
         if matches!(created, Ok(false)) {
             return Ok(Commit::Conflict);
@@ -45,6 +46,7 @@ impl StagedCommit {
         {
             return Ok(Commit::Conflict);
         }
+        mirror.head_seen_ms = began_ms;
         mirror.head.version = Some(version);
         mirror.state = Some(state);
         mirror.unpublished_checkpoint = self.checkpoint;

@@ -46,6 +46,9 @@ pub struct DeltaState {
     /// Our first commit, if the log was taken over from another tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taken_over: Option<FirstCommit>,
+    /// The last commit at which in-commit timestamps were enabled anew, after a clock's jump.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redated: Option<FirstCommit>,
 }
 
 impl DeltaState {

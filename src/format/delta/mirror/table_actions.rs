@@ -114,7 +114,7 @@ impl MirrorMetadata {
         let encoding = DeltaEncoding::of(&state.common.encoding);
         let mut max_column_id = schema.last_id;
         schema.walk(|field, _| max_column_id = max_column_id.max(field.id));
-        let first = state.delta.taken_over;
+        let first = state.delta.redated.or(state.delta.taken_over);
         Self {
             id: state.delta.table_id.clone(),
             format: FileFormat { provider: "parquet", options: BTreeMap::new() },

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::format::delta::actions::DeletionVectorDescriptor;
 use crate::format::delta::deletion_vector::{RELATIVE_PATH, relative_path};
 use crate::format::delta::encoding::DeltaEncoding;
-use crate::model::{Location, deletion_vector};
+use crate::model::{Generation, Location, deletion_vector};
 use crate::storage::Uploads;
 
 /// Where they go. Iceberg's orphan removal skips directories that begin with `_`.
@@ -31,8 +31,8 @@ pub struct VectorFile {
 }
 
 impl VectorFile {
-    pub fn new(directory: &'static str) -> Self {
-        Self { directory, id: Uuid::new_v4(), bytes: vec![FORMAT_VERSION] }
+    pub fn new(directory: &'static str, generation: Generation) -> Self {
+        Self { directory, id: generation.new_file_id(), bytes: vec![FORMAT_VERSION] }
     }
 
     pub fn is_empty(&self) -> bool {

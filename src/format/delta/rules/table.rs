@@ -43,7 +43,7 @@ rules! {
         "Put the mirror in a directory that holds all of the table's files.";
     SHREDDED_VARIANT "shredded-variant" ReadError [DeltaRs]
         "Files hold shredded variants, so the mirror has the variantShredding-preview feature"
-        "Leave the column out with --exclude-column, in a new mirror.";
+        "Leave the column out with --exclude-column, before the mirror has that feature.";
     NANOSECONDS_IN_DELTA "nanoseconds-as-microseconds" ReadError [Spark]
         "A file stores a microsecond column as nanoseconds" REWRITE;
     LEGACY_LIST "legacy-list" WrongRows [Duckdb]
@@ -53,13 +53,13 @@ rules! {
         "A file has the BYTE_STREAM_SPLIT encoding" REWRITE_FILES;
     VECTOR_PREFIX "vector-directory" ReadError [Trino]
         "The mirror's deletion vectors are in _dv, and Trino takes only letters and digits there"
-        "Add trino to --readers, which moves them to dv.";
+        "Pass --readers trino, with any other readers that you have. That moves them to dv.";
     VECTOR_BESIDE_ABSENT "vector-beside-absent-column" ReadError [Trino] .native
         "A file has deleted rows, and the table has a partition column or, under column mapping, a column that a file lacks"
         "Compact the source, so that no file has deleted rows.";
     PARTITION_TYPE "partition-type-in-trino" ReadError [Trino] .native
         "A partition column is a timestamp with a time zone, or binary"
-        "Add trino to --readers, which makes it an ordinary column if every file holds it.";
+        "Pass --readers trino, with any other readers that you have. That makes it an ordinary column if every file holds it.";
     MICROSECONDS "microseconds" WrongRows [Trino] .native
         "A timestamp with a time zone is not a whole millisecond, and is cut to one"
         "Have Trino read the Iceberg source, or leave the column out with --exclude-column.";

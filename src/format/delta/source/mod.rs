@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 
 use chrono_tz::Tz;
 
-use super::commit::{self, JsonFile};
+use super::commit::{self, JsonFile, Likeness};
 use super::log::{self, Listing};
 use super::snapshot::Snapshot;
 use crate::check::rules::SOURCE_REPLACED;
@@ -31,6 +31,8 @@ pub struct DeltaSource {
     pending: Range<u64>,
     /// Whether the first pending version directly follows the commit that the mirror was made from.
     continues_base: bool,
+    /// The fingerprint of the mirror's commit, if that file has grown since.
+    partial_commit: Option<String>,
     /// The log from the mirror's version on, which is all that most syncs need.
     log_tail: Listing,
     whole_log: OnceLock<Listing>,
@@ -53,6 +55,7 @@ impl DeltaSource {
             purpose: Purpose::Mirroring,
             pending: 0..0,
             continues_base: false,
+            partial_commit: None,
             log_tail: Listing::default(),
             whole_log: OnceLock::new(),
         }
@@ -118,7 +121,13 @@ impl DeltaSource {
             )));
         };
         let next = base.version + 1;
-        self.continues_base = self.has_commit_of(&base)? && self.log_tail.run_start(head) <= next;
+        let likeness = self.compare_commit_of(&base)?;
+        if likeness == Some(Likeness::Grown) {
+            tracing::warn!("version {} of {root} has grown, so it is mirrored again", base.version);
+            self.partial_commit = base.commit.fingerprint;
+            return Ok(base.version..head + 1);
+        }
+        self.continues_base = likeness.is_some() && self.log_tail.run_start(head) <= next;
         if self.continues_base {
             return Ok(next..head + 1);
         }
@@ -131,22 +140,20 @@ impl DeltaSource {
         Ok(first..head + 1)
     }
 
-    /// Whether the log still has the commit that the mirror was made from. Refuses a log that has
-    /// another commit in its place.
-    fn has_commit_of(&self, base: &DeltaPosition) -> Result<bool> {
+    /// `None` if the log no longer has the commit that the mirror was made from. Refuses a log that
+    /// has another commit in its place.
+    fn compare_commit_of(&self, base: &DeltaPosition) -> Result<Option<Likeness>> {
+        let Some(fingerprint) = &base.commit.fingerprint else { return Ok(None) };
         let file = log::commit_file(&self.paths.root, base.version);
-        let found = commit::fingerprint(&self.storage, &file).optional()?;
-        let (Some(found), Some(stored)) = (&found, &base.commit.fingerprint) else {
-            return Ok(false);
-        };
-        if found != stored {
+        let likeness = commit::compare(&self.storage, &file, fingerprint).optional()?;
+        if likeness == Some(Likeness::Other) {
             // If the commit is corrupt, that is the better error.
             self.read_commit(base.version)?;
             return Err(replaced(format!(
                 "{file} is not the commit that the mirror was made from"
             )));
         }
-        Ok(true)
+        Ok(likeness)
     }
 }
 
@@ -181,6 +188,7 @@ impl Source for DeltaSource {
         let after_gap = base.as_ref().is_some_and(|base| base.version + 1 < number);
         let previous = base.filter(|base| base.version + 1 == number);
         if let Some(previous) = &previous
+            && (self.partial_commit.is_none() || self.partial_commit != previous.commit.fingerprint)
             && (index > 0 || self.continues_base)
             && let Some(version) = DeltaVersion::from_commit(self, previous)?
         {
@@ -189,6 +197,11 @@ impl Source for DeltaSource {
         let mut version = DeltaVersion::from_log(self, number)?;
         version.info.after_gap = after_gap;
         Ok(Box::new(version))
+    }
+
+    fn commit_time_ms(&self, index: usize) -> Result<i64> {
+        let file = log::commit_file(&self.paths.root, self.pending.start + index as u64);
+        commit::time_ms(&self.storage, &file)
     }
 
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {

@@ -22,6 +22,8 @@ pub struct DeltaVersion<'a> {
     source: &'a DeltaSource,
     number: u64,
     pub info: VersionInfo,
+    /// With its size. `None` if only a checkpoint remains of the version.
+    commit_file: Option<(Location, u64)>,
     /// Present if the version directly follows the mirror's.
     increment: Option<Increment>,
     /// All of its files. With an `increment`, they are loaded only when a scan needs them.
@@ -56,8 +58,9 @@ impl<'a> DeltaVersion<'a> {
         let mut info = version_info(source, number, table_id, protocol, Some(&commit))?;
         info.schema = new_schema.map(SourceSchema);
         let changes = changes(&commit.summary, &source.paths.root);
+        let commit_file = Some((commit.location.clone(), commit.size));
         let increment = Some(Increment { changes, added_files: Replay::of_commit(commit) });
-        Ok(Some(Self { source, number, info, increment, all_files: OnceLock::new() }))
+        Ok(Some(Self { source, number, info, commit_file, increment, all_files: OnceLock::new() }))
     }
 
     /// Any version, from a replay of the log up to it.
@@ -76,7 +79,8 @@ impl<'a> DeltaVersion<'a> {
         let commit = replayed.or(fetched.as_ref());
         let mut info = version_info(source, number, &metadata.id, &protocol, commit)?;
         info.schema = Some(SourceSchema(schema));
-        Ok(Self { source, number, info, increment: None, all_files: replay.into() })
+        let commit_file = commit.map(|commit| (commit.location.clone(), commit.size));
+        Ok(Self { source, number, info, commit_file, increment: None, all_files: replay.into() })
     }
 
     fn all_files(&self) -> Result<&Replay> {
@@ -112,6 +116,10 @@ impl Version for DeltaVersion<'_> {
         replay.scan(storage, paths, AddFields::All, &|adds, log_file| {
             sink(converter.files(adds, log_file)?)
         })
+    }
+
+    fn commit_file(&self) -> Option<(&Location, u64)> {
+        self.commit_file.as_ref().map(|(file, size)| (file, *size))
     }
 
     fn address(&self) -> Option<Address> {

@@ -4,11 +4,13 @@ use super::IcebergMirror;
 use super::head::{self, MirrorHead};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
-use crate::format::iceberg::metadata::{MetadataLogEntry, numbered_file};
+use crate::format::iceberg::metadata::{MetadataLogEntry, TableMetadata, numbered_file};
 use crate::format::iceberg::properties::{
     FIRST_METADATA_VERSION_KEY, METADATA_VERSION_KEY, STATE_KEY,
 };
 use crate::format::{Commit, stored_state};
+use crate::model::State;
+use crate::storage::MAX_READ;
 
 /// How many earlier metadata files a metadata file names.
 const METADATA_LOG_LENGTH: usize = 10;
@@ -18,17 +20,21 @@ pub fn commit(mirror: &mut IcebergMirror) -> Result<Commit> {
     if mirror.staged_snapshots > 0 && commit_staged(mirror)? == Commit::Conflict {
         return Ok(Commit::Conflict);
     }
-    mirror.head.repair_hint(&mirror.storage, &mirror.root)?;
+    let IcebergMirror { storage, root, head, state, head_confirmed_ms, .. } = mirror;
+    head.repair_hint(storage, root, || is_long_ago(state.as_ref(), *head_confirmed_ms))?;
     Ok(Commit::Done)
 }
 
 fn commit_staged(mirror: &mut IcebergMirror) -> Result<Commit> {
-    if garbage_may_have_been_collected(mirror) && !base_is_intact(mirror)? {
-        return Ok(Commit::Conflict);
+    let began_ms = now_ms();
+    if is_long_ago(mirror.state.as_ref(), mirror.head_confirmed_ms) {
+        if !base_is_intact(mirror)? {
+            return Ok(Commit::Conflict);
+        }
+        mirror.head_confirmed_ms = began_ms;
     }
     let number = mirror.head.number + 1;
     let bytes = finish_metadata(mirror, number)?;
-    mirror.head_confirmed_ms = now_ms();
     let created = mirror.storage.put_if_absent(&numbered_file(&mirror.root, number), bytes.into());
     if matches!(created, Ok(false)) {
         return Ok(Commit::Conflict);
@@ -39,7 +45,7 @@ fn commit_staged(mirror: &mut IcebergMirror) -> Result<Commit> {
 
     // If the request itself was delayed, another process may have used this number meanwhile, and
     // garbage collection may have freed it again.
-    if garbage_may_have_been_collected(mirror)
+    if is_long_ago(mirror.state.as_ref(), mirror.head_confirmed_ms)
         && head::highest_number(&mirror.storage, &mirror.root, None)? > Some(number)
     {
         delete_unless_continued(mirror, number)?;
@@ -47,15 +53,15 @@ fn commit_staged(mirror: &mut IcebergMirror) -> Result<Commit> {
     }
     let updated_ms = mirror.metadata.as_ref().map_or(0, |metadata| metadata.last_updated_ms);
     mirror.head = MirrorHead::committed(number, updated_ms);
+    mirror.head_confirmed_ms = began_ms;
     mirror.staged_snapshots = 0;
     Ok(Commit::Done)
 }
 
-/// Whether so much time has passed that another process may have deleted our staged files, or the
-/// metadata file with which our put-if-absent ought to collide.
-fn garbage_may_have_been_collected(mirror: &IcebergMirror) -> bool {
-    let Some(state) = &mirror.state else { return false };
-    state.options.half_grace_has_passed(mirror.head_confirmed_ms, now_ms())
+/// Whether so much time has passed that a rival may have made the next commit, and housekeeping
+/// deleted it again. Our put-if-absent would then have nothing to collide with.
+fn is_long_ago(state: Option<&State>, time_ms: i64) -> bool {
+    state.is_some_and(|state| state.options.half_grace_has_passed(time_ms, now_ms()))
 }
 
 /// Whether the head is still the head, and every staged file still exists.
@@ -82,7 +88,27 @@ fn finish_metadata(mirror: &mut IcebergMirror, number: u64) -> Result<Vec<u8>> {
             metadata_file: numbered_file(&mirror.root, mirror.head.number).into(),
         });
         log.drain(..log.len().saturating_sub(METADATA_LOG_LENGTH));
+        // A clock that had jumped ahead may have dated them.
+        for entry in log {
+            entry.timestamp_ms = entry.timestamp_ms.min(metadata.last_updated_ms);
+        }
     }
+    let mut bytes = encode(metadata)?;
+    if bytes.len() as u64 > MAX_READ {
+        metadata.expire_schemas(0);
+        bytes = encode(metadata)?;
+    }
+    if bytes.len() as u64 > MAX_READ {
+        return Err(Error::Precondition(format!(
+            "the mirror's metadata file would be over {} MiB, which lakemirror could not read \
+             again. Pass --keep-versions 1, so that old snapshots and their schemas expire",
+            MAX_READ >> 20
+        )));
+    }
+    Ok(bytes)
+}
+
+fn encode(metadata: &TableMetadata) -> Result<Vec<u8>> {
     serde_json::to_vec(metadata)
         .map_err(|cause| Error::Internal(format!("cannot encode table metadata: {cause}")))
 }

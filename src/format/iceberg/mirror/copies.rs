@@ -3,50 +3,72 @@
 use std::collections::HashSet;
 
 use super::IcebergMirror;
-use super::gc::base_number;
+use super::files::generation;
+use super::gc::{highest_number, read_metadata};
 use crate::clock::now_ms;
 use crate::error::{InFile, Result};
+use crate::format::CopiesInUse;
 use crate::format::iceberg::manifest::{ManifestReader, StatsColumns};
 use crate::format::iceberg::manifest_list::{self, ManifestFile};
-use crate::format::iceberg::metadata::{Snapshot, TableMetadata, numbered_file};
-use crate::model::{CopyName, Location};
+use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
+use crate::model::{CopyName, FileMap, Location};
 use crate::parallel;
 use crate::storage::Storage;
 
 /// An idle table makes no commit that would expire its snapshots. So a snapshot counts only while it
 /// is within the retention, whether or not the head still lists it.
-pub fn in_use(mirror: &IcebergMirror) -> Result<Option<HashSet<CopyName>>> {
+pub fn in_use(mirror: &IcebergMirror) -> Result<Option<CopiesInUse>> {
     let IcebergMirror { storage, root, .. } = mirror;
     let (Some(head), Some(state)) = (mirror.committed(), &mirror.state) else { return Ok(None) };
-    let base_number = base_number(storage, root, now_ms() - state.options.grace_ms())?;
+    let cutoff_ms = now_ms() - state.options.grace_ms();
+    let base_number =
+        highest_number(&storage.list_older_than(&metadata::directory(root), cutoff_ms)?);
     let Some(base_number) = base_number.filter(|number| *number <= mirror.head.number) else {
         return Ok(None);
     };
-    let base_file = numbered_file(root, base_number);
-    let base: TableMetadata =
-        serde_json::from_slice(&storage.get(&base_file)?).in_file(&base_file)?;
+    let base = read_metadata(storage, root, base_number)?;
     let oldest_ms = state.retention().map_or(i64::MIN, |it| now_ms() - it.max_age_ms);
     let is_kept = |snapshot: &&Snapshot| {
-        snapshot.timestamp_ms >= oldest_ms || snapshot.sequence_number >= base.last_sequence_number
+        snapshot.timestamp_ms >= oldest_ms && snapshot.sequence_number < base.last_sequence_number
     };
 
     let mut seen = HashSet::new();
-    let mut copies = HashSet::new();
+    let mut names = HashSet::new();
     let of_head = head.snapshots.iter().filter(is_kept).map(|snapshot| (head, snapshot));
     for (table, snapshot) in of_head.chain(base.current_snapshot().map(|current| (&base, current)))
     {
-        let list_file = Location::from_normal_form(&snapshot.manifest_list);
-        let mut manifests =
-            manifest_list::read_own(storage.get(&list_file)?, &list_file)?.manifests;
-        manifests.retain(|it| {
-            it.is_data() && it.may_have_live_files() && seen.insert(it.location.clone())
-        });
-        let found = parallel::map(&manifests, Storage::bulk_threads(root), |manifest| {
-            copies_in(storage, root, table, manifest)
-        })?;
-        copies.extend(found.into_iter().flatten());
+        names.extend(of_snapshot(mirror, table, snapshot, &mut seen)?);
     }
-    Ok(Some(copies))
+    Ok(Some(CopiesInUse { names, up_to: generation(base.last_sequence_number) }))
+}
+
+/// By their originals. A restart cures a damaged mirror, so such a mirror has none.
+pub fn of_current_snapshot(mirror: &IcebergMirror) -> Result<FileMap<CopyName>> {
+    let Some(table) = &mirror.metadata else { return Ok(FileMap::default()) };
+    let Some(current) = table.current_snapshot() else { return Ok(FileMap::default()) };
+    mirror.files.staged.finish()?;
+    match of_snapshot(mirror, table, current, &mut HashSet::new()) {
+        Ok(copies) => Ok(copies.into_iter().map(|copy| (copy.original, copy)).collect()),
+        Err(error) if error.is_damage() || mirror.state.is_none() => Ok(FileMap::default()),
+        Err(error) => Err(error),
+    }
+}
+
+/// The copies in those of a snapshot's manifests that are not in `seen` yet.
+fn of_snapshot(
+    IcebergMirror { storage, root, .. }: &IcebergMirror,
+    table: &TableMetadata,
+    snapshot: &Snapshot,
+    seen: &mut HashSet<Location>,
+) -> Result<Vec<CopyName>> {
+    let list_file = Location::from_normal_form(&snapshot.manifest_list);
+    let mut manifests = manifest_list::read_own(storage.get(&list_file)?, &list_file)?.manifests;
+    manifests
+        .retain(|it| it.is_data() && it.may_have_live_files() && seen.insert(it.location.clone()));
+    let found = parallel::map(&manifests, Storage::bulk_threads(root), |manifest| {
+        copies_in(storage, root, table, manifest)
+    })?;
+    Ok(found.concat())
 }
 
 fn copies_in(

@@ -8,11 +8,12 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::IcebergMirror;
+use super::files::generation;
 use super::index::{PathHash, path_hash};
 use super::manifest_writer::{Destination, ManifestWriter, WrittenManifest};
 use super::manifests::Manifests;
 use super::summary::{Tally, summary};
+use super::{IcebergMirror, copies};
 use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes::{self, DeleteFile};
@@ -24,7 +25,8 @@ use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
 use crate::format::iceberg::properties::CURRENT_IDS_KEY;
 use crate::format::{Draft, DraftRequest};
 use crate::model::{
-    ColumnStats, CopyName, DataFile, FileId, FileMap, ListedCopy, Location, State, Value,
+    ColumnStats, CopyName, DataFile, FileId, FileMap, Generation, ListedCopy, Location, State,
+    Value,
 };
 use crate::parallel::{self, lock};
 use crate::storage::{Storage, Uploads};
@@ -80,6 +82,8 @@ pub struct SnapshotDraft<'a> {
     manifests: Manifests,
     to_rewrite: Vec<ManifestFile>,
     mirrored: FileMap<MirroredFile>,
+    /// In a restart, which leaves `mirrored` empty: the copies that the parent snapshot has.
+    copies_before_restart: FileMap<CopyName>,
     tally: Mutex<Tally>,
     uploads: Uploads,
 }
@@ -90,6 +94,7 @@ impl<'a> SnapshotDraft<'a> {
         let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::new_table);
         metadata.format_version = request.options.format_version.unwrap_or(DEFAULT_FORMAT_VERSION);
         metadata.location = mirror.root.to_string();
+        metadata.undo_clock_jump();
         let (iceberg_schema, spec) = metadata.set_schema_and_spec(request.schema, request.encoding);
         let encoder =
             ManifestEncoder::new(metadata.format_version, request.schema, &iceberg_schema, &spec);
@@ -114,7 +119,12 @@ impl<'a> SnapshotDraft<'a> {
                 old_spec_writer = Some(ManifestWriter::new(old_encoder));
             }
         }
+        let mut copies_before_restart = FileMap::default();
+        if request.restart && request.options.repairs() {
+            copies_before_restart = copies::of_current_snapshot(mirror)?;
+        }
         let mut draft = Self {
+            copies_before_restart,
             uploads: Uploads::new(&mirror.storage),
             mirror,
             request,
@@ -266,6 +276,7 @@ impl<'a> SnapshotDraft<'a> {
     fn write_delete_file(&self, file: &DataFile) -> Result<Entry> {
         let (DeleteFile { location, entry }, bytes) = deletes::encode(
             &deletes::directory(&self.mirror.root),
+            self.generation(),
             &file.location,
             &file.deleted.rows,
             self.metadata.format_version,
@@ -322,8 +333,9 @@ impl<'a> SnapshotDraft<'a> {
     }
 
     fn write_manifest_list(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let generation = self.generation();
         let Manifests { list, index } = &mut self.manifests;
-        let index_metadata = index.save(list, &self.directory, &self.uploads)?;
+        let index_metadata = index.save(list, &self.directory, generation, &self.uploads)?;
         let bytes =
             manifest_list::write(list, snapshot, self.metadata.format_version, index_metadata)?;
         self.uploads.put(&Location::from_normal_form(&snapshot.manifest_list), bytes.into())
@@ -338,6 +350,15 @@ impl Draft for SnapshotDraft<'_> {
     fn listed_copy(&self, file: FileId) -> Option<ListedCopy> {
         let mirrored = self.mirrored.get(&file)?;
         Some(ListedCopy { name: **mirrored.copy.as_ref()?, size: mirrored.size })
+    }
+
+    fn inherited_copy(&self, file: FileId) -> Option<CopyName> {
+        let listed = self.listed_copy(file).map(|listed| listed.name);
+        listed.or_else(|| self.copies_before_restart.get(&file).copied())
+    }
+
+    fn generation(&self) -> Generation {
+        generation(self.sequence_number())
     }
 
     fn add(&self, files: Vec<DataFile>) -> Result<()> {

@@ -5,7 +5,8 @@
 
 use serde_json::json;
 
-use crate::clock::now_ms;
+use super::expire::SPARE_SCHEMAS;
+use crate::clock::{is_far_ahead, now_ms};
 use crate::format::iceberg::lenient::Lenient;
 use crate::format::iceberg::manifest::avro_name;
 use crate::format::iceberg::metadata::{
@@ -13,7 +14,7 @@ use crate::format::iceberg::metadata::{
     RefType, Snapshot, SnapshotLogEntry, SnapshotRef, SortOrder, TableMetadata, UNSORTED_ORDER_ID,
 };
 use crate::format::iceberg::name_mapping;
-use crate::format::iceberg::properties::{NEXT_SCHEMA_ID_KEY, NEXT_SPEC_ID_KEY};
+use crate::format::iceberg::properties::{NEXT_SCHEMA_ID_KEY, NEXT_SPEC_ID_KEY, POSITION_KEY};
 use crate::format::iceberg::rules::table::ROW_BASED_READS;
 use crate::format::iceberg::schema::{self, NestedField};
 use crate::model::{DataType, Encoding, Field, Retention, Schema, State};
@@ -100,7 +101,7 @@ impl TableMetadata {
         ids.map(|id| id.saturating_add(1)).fold(minimum, i32::max)
     }
 
-    fn next_schema_id(&self) -> i32 {
+    pub(super) fn next_schema_id(&self) -> i32 {
         self.next_id(NEXT_SCHEMA_ID_KEY, self.schemas.iter().map(|schema| schema.schema_id))
     }
 
@@ -121,16 +122,6 @@ impl TableMetadata {
             name.clone_from(&column.name);
         }
         PartitionField { name, transform: IDENTITY.into(), source_id: column.id, field_id }
-    }
-
-    /// Expires every snapshot. Old schemas stay, so that catalogs can follow. Those that need
-    /// version 3 are dropped, because a reader rejects the whole file if any schema in it has a
-    /// type that the reader lacks.
-    pub(super) fn forget_history(&mut self) {
-        self.snapshots.clear();
-        self.properties.insert(NEXT_SCHEMA_ID_KEY.into(), self.next_schema_id().to_string());
-        let current = self.current_schema_id;
-        self.schemas.retain(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
     }
 
     /// The first release called a snapshot an append even if it added delete files, and streaming
@@ -164,22 +155,19 @@ impl TableMetadata {
         }
     }
 
-    /// Makes `snapshot` the current one, and expires those that are too old or too many.
+    /// Makes `snapshot` the current one, and expires what is too old or too much.
     pub(super) fn append(&mut self, snapshot: Snapshot, retention: Option<Retention>) {
-        let snapshot_id = snapshot.snapshot_id;
         self.last_sequence_number = snapshot.sequence_number;
         self.last_updated_ms = snapshot.timestamp_ms;
-        self.current_snapshot_id = Some(snapshot_id);
+        self.current_snapshot_id = Some(snapshot.snapshot_id);
         self.next_row_id =
             snapshot.first_row_id.zip(snapshot.added_rows).map(|(first, added)| first + added);
-        let main =
-            SnapshotRef { snapshot_id, ref_type: RefType::Branch, other: Default::default() };
-        self.refs = [(MAIN_BRANCH.into(), Lenient::Valid(main))].into();
-
         if let Some(retention) = retention {
             self.expire_before_append(retention);
         }
         self.snapshots.push(snapshot);
+        self.expire_schemas(SPARE_SCHEMAS);
+        self.set_refs();
         let log_entry = |snapshot: &Snapshot| SnapshotLogEntry {
             timestamp_ms: snapshot.timestamp_ms,
             snapshot_id: snapshot.snapshot_id,
@@ -187,12 +175,34 @@ impl TableMetadata {
         self.snapshot_log = self.snapshots.iter().map(log_entry).collect();
     }
 
-    /// The snapshot that is about to be appended counts towards `max_versions`.
-    fn expire_before_append(&mut self, retention: Retention) {
-        let oldest_ms = now_ms() - retention.max_age_ms;
-        let too_old = self.snapshots.iter().take_while(|old| old.timestamp_ms < oldest_ms).count();
-        let max_versions = usize::try_from(retention.max_versions).unwrap_or(usize::MAX);
-        let too_many = self.snapshots.len().saturating_sub(max_versions.saturating_sub(1));
-        self.snapshots.drain(..too_old.max(too_many));
+    /// Points `main` at the current snapshot, and tags each snapshot with its version in the source.
+    /// If several have the same version, the newest gets the tag.
+    fn set_refs(&mut self) {
+        let reference = |snapshot_id, ref_type| {
+            Lenient::Valid(SnapshotRef { snapshot_id, ref_type, other: Default::default() })
+        };
+        self.refs.clear();
+        for Snapshot { snapshot_id, summary, .. } in &self.snapshots {
+            if let Some(version) = summary.get(POSITION_KEY) {
+                self.refs.insert(format!("v{version}"), reference(*snapshot_id, RefType::Tag));
+            }
+        }
+        if let Some(current) = self.current_snapshot_id {
+            self.refs.insert(MAIN_BRANCH.into(), reference(current, RefType::Branch));
+        }
+    }
+
+    /// Times must keep rising, so one commit under a clock that had jumped ahead would date all
+    /// later ones in the future. This takes those times back to just before now.
+    pub(super) fn undo_clock_jump(&mut self) {
+        if !is_far_ahead(self.last_updated_ms) {
+            return;
+        }
+        self.last_updated_ms = now_ms() - 1;
+        let mut latest_ms = self.last_updated_ms;
+        for snapshot in self.snapshots.iter_mut().rev() {
+            snapshot.timestamp_ms = snapshot.timestamp_ms.min(latest_ms);
+            latest_ms = snapshot.timestamp_ms - 1;
+        }
     }
 }

@@ -6,12 +6,17 @@ use std::sync::Mutex;
 use bytes::Bytes;
 
 use crate::error::{Error, Result};
-use crate::model::Location;
+use crate::model::{Generation, Location};
 use crate::parallel::lock;
 use crate::storage::{Storage, Uploads};
 
 /// Enough for the small manifests that one version writes and the next versions merge.
 const MAX_CACHED_BYTES: usize = 8 << 20;
+
+/// The generation of the files that the snapshot with this sequence number brings in.
+pub fn generation(sequence_number: i64) -> Generation {
+    Generation(sequence_number.unsigned_abs())
+}
 
 pub struct Files {
     storage: Storage,

@@ -1,22 +1,23 @@
-//! Deletes the mirror's own files that nothing has referred to for a grace period.
+//! Deletes the mirror's own files that no kept version needs, and no later version can.
 //!
-//! A file is kept if it is younger than the grace period, if the head refers to it, or if the
-//! *base* does. The base is the version that was the head one grace period ago. Every version
-//! between the base and the head consists of such files.
+//! The *base* is the version that was the head one grace period ago. Each later version, even one
+//! that a stalled process has yet to commit, consists of the base's files and of files of a later
+//! [`Generation`]. All other files are garbage for good, so it does not matter when they go.
 
 use std::collections::HashSet;
 
-use bytes::Bytes;
 use uuid::Uuid;
 
+use super::files::generation;
 use super::index::PathIndex;
-use crate::error::{InFile, Optional, Result};
+use crate::clock::has_passed;
+use crate::error::{InFile, Result};
 use crate::format::iceberg::deletes;
 use crate::format::iceberg::manifest::{ManifestReader, StatsColumns};
 use crate::format::iceberg::manifest_list::{self, ManifestFile, ManifestList};
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata, file_number, numbered_file};
-use crate::model::Location;
 use crate::model::location::file_name;
+use crate::model::{Generation, Location};
 use crate::parallel;
 use crate::storage::Storage;
 
@@ -33,86 +34,95 @@ pub fn collect_garbage(
     first_number: u64,
     cutoff_ms: i64,
 ) -> Result<()> {
-    let mut old_files = list_older_than(storage, root, cutoff_ms)?;
-    let mut old_versions: Vec<_> =
-        old_files.iter().filter_map(|file| file_number(file.name())).collect();
-    old_versions.retain(|number| *number >= first_number);
-    old_versions.sort_unstable();
-    let base_number = old_versions.pop();
-    // Another process has committed a later head, which refers to files that we do not know of.
-    if base_number > Some(head_number) {
-        return Ok(());
+    let directory = metadata::directory(root);
+    let mut old_files = storage.list_older_than(&deletes::directory(root), cutoff_ms)?;
+    let mut versions = Vec::new();
+    for file in storage.list_with_times(&directory)? {
+        versions.extend(file_number(&file.name).filter(|number| *number >= first_number));
+        if has_passed(file.modified_ms, cutoff_ms) {
+            old_files.push(directory.join(file.name));
+        }
     }
-    old_files.retain(|file| is_written_by_us(file.name()));
-    if old_files.is_empty() {
-        return Ok(());
-    }
+    versions.sort_unstable();
+    let newest = versions.last().copied().unwrap_or(head_number);
+    storage.delete_staging_files(&old_files, Some(&numbered_file(root, newest + 1)))?;
 
-    let head = References { storage, metadata: head, if_missing: IfMissing::Fail };
-    let mut in_use = head.file_names()?;
-    if let Some(base_number) = base_number
-        && base_number != head_number
-    {
-        let file = numbered_file(root, base_number);
-        let metadata = &serde_json::from_slice(&storage.get(&file)?).in_file(&file)?;
-        in_use.extend(References { storage, metadata, if_missing: IfMissing::Skip }.file_names()?);
+    // A base beyond our head may not have reached the catalog yet.
+    let base_number = highest_number(&old_files);
+    let Some(base_number) = base_number.filter(|base| (first_number..=head_number).contains(base))
+    else {
+        return Ok(());
+    };
+    let stored_base;
+    let base = if base_number == head_number {
+        head
+    } else {
+        stored_base = read_metadata(storage, root, base_number)?;
+        &stored_base
+    };
+    let mut in_use = References { storage, metadata: base }.file_names()?;
+    let is_head_newest = newest == head_number;
+    old_files.retain(|file| match origin(file.name()) {
+        Origin::OtherWriter => false,
+        _ if in_use.contains(file.name()) => false,
+        Origin::Commit(own) => own <= generation(base.last_sequence_number),
+        Origin::FirstRelease => is_head_newest,
+    });
+    let has_unknown_commit = |file: &Location| origin(file.name()) == Origin::FirstRelease;
+    if base_number != head_number && old_files.iter().any(has_unknown_commit) {
+        in_use = References { storage, metadata: head }.file_names()?;
+        old_files.retain(|file| !in_use.contains(file.name()));
     }
-    old_files.retain(|file| !in_use.contains(file.name()));
 
     // Metadata files are deleted first, and the oldest first. So after a crash, each one that is
     // left still has its files and its successor.
-    for number in old_versions {
+    for number in versions.into_iter().filter(|number| *number < base_number) {
         storage.delete(&numbered_file(root, number))?;
     }
     storage.delete_all(old_files)
 }
 
-/// The number of the metadata file that was the head at `cutoff_ms`, if there was a mirror then.
-pub fn base_number(storage: &Storage, root: &Location, cutoff_ms: i64) -> Result<Option<u64>> {
-    let mut files = storage.list_with_times(&metadata::directory(root))?;
-    files.retain(|file| file.modified_ms < cutoff_ms);
-    Ok(files.iter().filter_map(|file| file_number(&file.name)).max())
+/// The highest number among those of the files that are metadata files.
+pub fn highest_number(files: &[Location]) -> Option<u64> {
+    files.iter().filter_map(|file| file_number(file.name())).max()
 }
 
-fn list_older_than(storage: &Storage, root: &Location, cutoff_ms: i64) -> Result<Vec<Location>> {
-    let mut old_files = Vec::new();
-    for directory in [metadata::directory(root), deletes::directory(root)] {
-        for file in storage.list_with_times(&directory)? {
-            if file.modified_ms < cutoff_ms {
-                old_files.push(directory.join(file.name));
-            }
-        }
-    }
-    Ok(old_files)
+pub fn read_metadata(storage: &Storage, root: &Location, number: u64) -> Result<TableMetadata> {
+    let file = numbered_file(root, number);
+    serde_json::from_slice(&storage.get(&file)?).in_file(&file)
 }
 
-/// Whether a name has a form that only lakemirror uses. The manifests of other writers end in a
-/// number, and their manifest lists in a UUID.
-fn is_written_by_us(name: &str) -> bool {
+/// What a file's name says about who wrote it.
+#[derive(Debug, PartialEq)]
+enum Origin {
+    Commit(Generation),
+    /// Its name does not say for which commit, so only its age and the head speak for it.
+    FirstRelease,
+    /// Their manifests end in a number, and their manifest lists in a UUID.
+    OtherWriter,
+}
+
+fn origin(name: &str) -> Origin {
     for ending in ["-m.avro", "-paths.index", "-deletes.parquet", "-deletes.puffin"] {
-        if name.strip_suffix(ending).is_some_and(|id| Uuid::try_parse(id).is_ok()) {
-            return true;
+        if let Some(Ok(id)) = name.strip_suffix(ending).map(Uuid::try_parse) {
+            return Generation::of_file_id(id).map_or(Origin::FirstRelease, Origin::Commit);
         }
     }
-    let list_stem = name.strip_prefix("snap-").and_then(|rest| rest.strip_suffix(".avro"));
-    let Some((snapshot_id, sequence_number)) = list_stem.and_then(|stem| stem.split_once('-'))
-    else {
-        return false;
-    };
-    snapshot_id.parse::<u64>().is_ok() && sequence_number.parse::<u64>().is_ok()
+    if let Some(stem) = name.strip_prefix("snap-").and_then(|rest| rest.strip_suffix(".avro"))
+        && let Some((snapshot_id, sequence_number)) = stem.split_once('-')
+        && snapshot_id.parse::<u64>().is_ok()
+        && let Ok(sequence_number) = sequence_number.parse()
+    {
+        return Origin::Commit(Generation(sequence_number));
+    }
+    Origin::OtherWriter
 }
 
-enum IfMissing {
-    Fail,
-    /// For a past version, some of whose files may have been deleted already.
-    Skip,
-}
-
-/// Finds the files that the snapshots of one metadata file refer to.
+/// Finds the files that the snapshots of one metadata file refer to. If one of them is missing this
+/// fails, since whatever that file refers to would look unused.
 struct References<'a> {
     storage: &'a Storage,
     metadata: &'a TableMetadata,
-    if_missing: IfMissing,
 }
 
 impl References<'_> {
@@ -126,7 +136,7 @@ impl References<'_> {
                 names.insert(file_name(&snapshot.manifest_list).to_owned());
             }
             let lists = parallel::map(snapshots, width, |snapshot| self.read_list(snapshot))?;
-            for list in lists.into_iter().flatten() {
+            for list in lists {
                 if let Some(index_file) = PathIndex::file_name(&list.header) {
                     names.insert(file_name(index_file).to_owned());
                 }
@@ -144,24 +154,15 @@ impl References<'_> {
         Ok(names)
     }
 
-    fn get(&self, file: &Location) -> Result<Option<Bytes>> {
-        match self.if_missing {
-            IfMissing::Fail => self.storage.get(file).map(Some),
-            IfMissing::Skip => self.storage.get(file).optional(),
-        }
-    }
-
-    fn read_list(&self, snapshot: &Snapshot) -> Result<Option<ManifestList>> {
+    fn read_list(&self, snapshot: &Snapshot) -> Result<ManifestList> {
         let file = Location::from_normal_form(&snapshot.manifest_list);
-        let Some(bytes) = self.get(&file)? else { return Ok(None) };
-        manifest_list::read_own(bytes, &file).map(Some)
+        manifest_list::read_own(self.storage.get(&file)?, &file)
     }
 
     fn live_file_names(&self, manifest: &ManifestFile) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        if let Some(bytes) = self.get(&manifest.location)?
-            && manifest.may_have_live_files()
-        {
+        if manifest.may_have_live_files() {
+            let bytes = self.storage.get(&manifest.location)?;
             let spec = self.metadata.spec(manifest.spec_id);
             let spec = spec.ok_or("its partition spec is unknown").in_file(&manifest.location)?;
             for entries in ManifestReader::new(bytes, manifest, spec, &StatsColumns::default())? {
@@ -178,19 +179,20 @@ mod tests {
 
     #[test]
     fn the_files_of_other_writers_are_told_from_ours() {
-        let id = Uuid::new_v4();
+        let id = Generation(3).new_file_id();
         for name in
             [format!("{id}-m.avro"), "snap-12-3.avro".into(), format!("{id}-deletes.puffin")]
         {
-            assert!(is_written_by_us(&name), "{name}");
+            assert_eq!(origin(&name), Origin::Commit(Generation(3)), "{name}");
         }
+        assert_eq!(origin(&format!("{}-m.avro", Uuid::new_v4())), Origin::FirstRelease);
         for name in [
             format!("{id}-m0.avro"),
             format!("snap-12-1-{id}.avro"),
             format!("00000-0-{id}-00001-deletes.parquet"),
             format!("00001-{id}.metadata.json"),
         ] {
-            assert!(!is_written_by_us(&name), "{name}");
+            assert_eq!(origin(&name), Origin::OtherWriter, "{name}");
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct MirrorHead {
     pub updated_ms: i64,
     /// Whether another writer committed it.
     pub is_foreign: bool,
-    hint_is_current: bool,
+    pub hint_is_current: bool,
 }
 
 /// An existing mirror's head, and what its metadata file holds.
@@ -66,12 +66,21 @@ impl MirrorHead {
     }
 
     /// Points the hint at the head. Another process may commit and write its hint just before ours
-    /// is written, so this repeats until no later metadata file exists.
-    pub fn repair_hint(&mut self, storage: &Storage, root: &Location) -> Result<()> {
+    /// is written, so this repeats until no later metadata file exists. `is_late` says whether the
+    /// files that directly follow the head may have expired by now.
+    pub fn repair_hint(
+        &mut self,
+        storage: &Storage,
+        root: &Location,
+        is_late: impl Fn() -> bool,
+    ) -> Result<()> {
         let mut number = self.number;
         while !self.hint_is_current && number > 0 {
             storage.put(&hint_file(root), number.to_string().into())?;
-            let last = last_consecutive_number(storage, root, number)?;
+            let mut last = last_consecutive_number(storage, root, number)?;
+            if is_late() {
+                last = highest_number(storage, root, None)?.unwrap_or(last);
+            }
             self.hint_is_current = last == number;
             number = last;
         }

@@ -17,7 +17,7 @@ use super::files::Files;
 use crate::error::Result;
 use crate::format::iceberg::avro::Header;
 use crate::format::iceberg::manifest_list::ManifestFile;
-use crate::model::{FileId, Location};
+use crate::model::{FileId, Generation, Location};
 use crate::storage::Uploads;
 
 /// The key, in a manifest list's header, of the index file's name.
@@ -98,6 +98,7 @@ impl PathIndex {
         &mut self,
         manifests: &[ManifestFile],
         directory: &Location,
+        generation: Generation,
         uploads: &Uploads,
     ) -> Result<Vec<(&'static str, String)>> {
         let names: HashSet<_> = manifests.iter().map(|manifest| manifest.location.name()).collect();
@@ -108,7 +109,7 @@ impl PathIndex {
         }
         if self.in_header.values().map(Bytes::len).sum::<usize>() > MAX_BYTES_IN_HEADER {
             self.in_file.extend(self.in_header.drain());
-            let name = self.file_name.insert(format!("{}-paths.index", uuid::Uuid::new_v4()));
+            let name = self.file_name.insert(format!("{}-paths.index", generation.new_file_id()));
             uploads.put(&directory.join(name), encode(&self.in_file).into())?;
         }
         let mut metadata = vec![(HASHES_KEY, BASE64_STANDARD.encode(encode(&self.in_header)))];

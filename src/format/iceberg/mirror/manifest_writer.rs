@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 
-use super::files::Files;
+use super::files::{Files, generation};
 use super::index::{PathHash, path_hash};
 use crate::error::Result;
 use crate::format::iceberg::manifest::{EncodedEntry, Entry, ManifestEncoder, Status};
@@ -133,8 +133,9 @@ impl ManifestWriter {
         entries: &[&BufferedEntry],
         destination: &Destination<'_>,
     ) -> Result<WrittenManifest> {
+        let id = generation(destination.sequence_number).new_file_id();
         let mut manifest = ManifestFile {
-            location: destination.directory.join(format!("{}-m.avro", uuid::Uuid::new_v4())),
+            location: destination.directory.join(format!("{id}-m.avro")),
             content,
             sequence_number: destination.sequence_number,
             added_snapshot_id: destination.snapshot_id,

@@ -5,6 +5,7 @@ mod commit;
 mod copies;
 mod draft;
 mod evolve;
+mod expire;
 mod files;
 mod gc;
 mod head;
@@ -14,17 +15,16 @@ mod manifests;
 mod summary;
 mod writer_rules;
 
-use std::collections::HashSet;
-
 use super::metadata::{self, TableMetadata};
 use super::properties::FIRST_METADATA_VERSION_KEY;
 use super::source::{self, IcebergSource, MetadataFile};
 use crate::clock::now_ms;
 use crate::error::{InFile, Result};
 use crate::format::{
-    Commit, Draft, DraftRequest, HeadFile, Inconsistency, Inheritance, Mirror, Source,
+    Commit, CommitFiles, CopiesInUse, Draft, DraftRequest, HeadFile, Inconsistency, Inheritance,
+    Mirror, Source,
 };
-use crate::model::{CopyName, FieldId, Finding, Location, MirrorSchema, State};
+use crate::model::{FieldId, Finding, Location, MirrorSchema, State};
 use crate::storage::Storage;
 use files::Files;
 use head::MirrorHead;
@@ -126,6 +126,29 @@ impl Mirror for IcebergMirror {
         Some(HeadFile { location: self.head_location(), revision })
     }
 
+    fn commit_files(&self) -> Option<CommitFiles> {
+        Some(CommitFiles {
+            head: self.committed().map(|_| self.head_location()),
+            next: metadata::numbered_file(&self.root, self.head.number + 1),
+        })
+    }
+
+    fn committed_ms(&self) -> Option<i64> {
+        self.state.as_ref().map(|_| self.head.updated_ms)
+    }
+
+    fn stale_pointer(&self) -> Option<Location> {
+        let is_stale = self.committed().is_some() && !self.head.hint_is_current;
+        is_stale.then(|| metadata::hint_file(&self.root))
+    }
+
+    fn check_base_of_draft(&self) -> Result<()> {
+        let Some(head) = self.committed().and_then(TableMetadata::current_snapshot) else {
+            return Ok(());
+        };
+        Manifests::load(head, &metadata::directory(&self.root), &self.files).map(drop)
+    }
+
     fn draft<'a>(&'a mut self, request: DraftRequest<'a>) -> Result<Box<dyn Draft + 'a>> {
         Ok(Box::new(draft::SnapshotDraft::begin(self, request)?))
     }
@@ -153,7 +176,7 @@ impl Mirror for IcebergMirror {
         )
     }
 
-    fn copies_in_use(&self) -> Result<Option<HashSet<CopyName>>> {
+    fn copies_in_use(&self) -> Result<Option<CopiesInUse>> {
         copies::in_use(self)
     }
 

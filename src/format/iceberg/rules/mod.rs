@@ -29,6 +29,11 @@ impl FormatRules for IcebergRules {
         if proposed.options.readers.names(Reader::Snowflake) {
             schema::check_for_snowflake(proposed, found);
         }
+        if !proposed.schema.has(needs_v3) {
+            for rule in [&table::NANOSECONDS_IN_V3, &table::SOURCE_ROW_IDS] {
+                found.add_remedy(rule, "Or pass --format-version 2 --rebuild.");
+            }
+        }
     }
 
     fn choose_encoding(&self, proposed: &ProposedMirror<'_>) -> Encoding {

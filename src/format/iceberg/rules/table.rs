@@ -31,10 +31,10 @@ rules! {
         EXCLUDE;
     MAP_GROUP_NAME "map-group-name" ReadError [Duckdb]
         "A file without ids names a map's repeated group otherwise than key_value, as delta-rs does"
-        "Pass --readers with duckdb and without spark, or rewrite the files with Spark.";
+        "Pass --readers duckdb, which Spark then cannot read, or rewrite the files with Spark.";
     MAP_GROUP_MAPPED "map-group-mapped" ReadError [Spark]
         "The name mapping has the extra level that DuckDB needs for such maps, which Java rejects"
-        "Add spark to --readers. DuckDB then fails on that column.";
+        "Pass --readers duckdb,spark. DuckDB then fails on that column.";
     FAR_INT96 "int96-out-of-range" WrongRows [Pyiceberg, Polars]
         "INT96 timestamps lie outside the years 1677 to 2262" WRITE_MICROSECONDS;
     FAR_INT96_IN_CLICKHOUSE "int96-out-of-range-in-clickhouse" ReadError [Clickhouse] .native
@@ -45,7 +45,7 @@ rules! {
         "A file stores a microsecond column as nanoseconds, which are read as microseconds" REWRITE;
     NANOSECONDS_IN_V3 "int96-in-version-3" ReadError [Pyiceberg]
         "A file of a version 3 mirror stores a microsecond column as INT96 or nanoseconds"
-        "Set PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE=true where PyIceberg runs, or use --format-version 2.";
+        "Set PYICEBERG_DOWNCAST_NS_TIMESTAMP_TO_US_ON_WRITE=true where PyIceberg runs.";
     NULL_STRUCTS "null-collection-of-structs" WrongRows [Pyiceberg] .native
         "A list of structs, or a map with struct values, is null in some row: it is read as empty"
         EXCLUDE;
@@ -154,7 +154,7 @@ rules! {
         NOTHING;
     SOURCE_ROW_IDS "source-row-ids" Note []
         "Row lineage is not mirrored: a file holds the source's _row_id values, which the mirror may give to other rows too"
-        "Do not rely on the mirror's _row_id, or use --format-version 2.";
+        "Do not rely on the mirror's _row_id.";
     STALE_VERSION_HINT "stale-version-hint" Note []
         "The source has a newer metadata file than its version hint leads to, and that file is taken for its head"
         "A catalog seems to track the table. Use --source-catalog: a file can exist without being committed.";

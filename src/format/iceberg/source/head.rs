@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::ops::RangeInclusive;
 
+use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use serde_json::Value;
 
@@ -62,11 +63,16 @@ impl MetadataFile {
     }
 
     pub fn read(storage: &Storage, file: &Location) -> Result<Self> {
-        let mut bytes = storage.get(file)?;
-        if bytes.starts_with(GZIP_MAGIC) {
-            bytes = decompress(&bytes, file)?.into();
-        }
-        Self::from_json(file, serde_json::from_slice(&bytes).in_file(file)?)
+        Self::from_json(
+            file,
+            serde_json::from_slice(&Self::read_text(storage, file)?).in_file(file)?,
+        )
+    }
+
+    /// The JSON in a metadata file, which may be compressed.
+    pub fn read_text(storage: &Storage, file: &Location) -> Result<Bytes> {
+        let bytes = storage.get(file)?;
+        if bytes.starts_with(GZIP_MAGIC) { Ok(decompress(&bytes, file)?.into()) } else { Ok(bytes) }
     }
 
     /// `json` is the content of `file`, of any format version.

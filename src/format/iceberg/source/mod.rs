@@ -27,7 +27,7 @@ use super::rules::table::{NO_VERSION_HINT, STALE_VERSION_HINT};
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::format::iceberg::properties::POSITION_KEY;
-use crate::format::{ChangeProbe, NextCommit, Source, Version};
+use crate::format::{ChangeProbe, HeadFile, NextCommit, Source, Version};
 use crate::model::{Finding, History, Location, MirrorOptions, Position, Resolver};
 use crate::storage::Storage;
 use head::Guess;
@@ -40,6 +40,8 @@ pub struct IcebergSource {
     guess: Option<Guess>,
     /// The ids of the snapshots to mirror, oldest first.
     pending: Vec<i64>,
+    /// The snapshot that the mirror is at. It is pending again if only the schema has changed.
+    base_snapshot_id: Option<i64>,
 }
 
 impl IcebergSource {
@@ -55,7 +57,7 @@ impl IcebergSource {
         }
         let paths = Resolver::new(root, &options.relocations);
         let reader = TableReader::new(storage, paths, file, metadata, Purpose::Source);
-        Ok(Self { reader, guess, pending: Vec::new() })
+        Ok(Self { reader, guess, pending: Vec::new(), base_snapshot_id: None })
     }
 
     /// One of our own mirrors, with its current snapshot as the only pending version.
@@ -63,7 +65,12 @@ impl IcebergSource {
         let paths = Resolver::without_relocations(root);
         let reader =
             TableReader::new(storage, paths, head.file, head.metadata, Purpose::VerifyMirror);
-        Self { pending: vec![reader.current_snapshot_id()], reader, guess: None }
+        Self {
+            pending: vec![reader.current_snapshot_id()],
+            reader,
+            guess: None,
+            base_snapshot_id: None,
+        }
     }
 
     /// Decodes the mirror's position, and refuses one that belongs to another table.
@@ -90,6 +97,7 @@ impl IcebergSource {
 impl Source for IcebergSource {
     fn find_pending(&mut self, base: Option<&Position>, history: History) -> Result<usize> {
         let metadata = &self.reader.metadata;
+        self.base_snapshot_id = base.and_then(|base| base.version.parse().ok());
         let newest_first = match base {
             Some(base) => {
                 let base = self.check_base(base)?;
@@ -125,6 +133,25 @@ impl Source for IcebergSource {
         };
         let base = base.and_then(SnapshotPosition::decode);
         Ok(Box::new(IcebergVersion::open(&self.reader, snapshot_id, schema_id, base)?))
+    }
+
+    fn commit_time_ms(&self, index: usize) -> Result<i64> {
+        let metadata = &self.reader.metadata;
+        let became_current_ms = version::became_current_ms(metadata, self.pending[index]);
+        let is_snapshot_new = self.base_snapshot_id != Some(self.pending[index]);
+        Ok(became_current_ms.filter(|_| is_snapshot_new).unwrap_or(metadata.last_updated_ms))
+    }
+
+    fn recorded_root(&self) -> Option<Location> {
+        Some(self.reader.paths.locate_directory(&self.reader.metadata.location))
+    }
+
+    fn head_file(&self) -> Option<HeadFile> {
+        let TableReader { metadata_file, metadata, .. } = &self.reader;
+        let identity =
+            format!("{metadata_file} {} {}", metadata.table_uuid, metadata.last_updated_ms);
+        let revision = format!("{:x}", twox_hash::XxHash3_64::oneshot(identity.as_bytes()));
+        Some(HeadFile { location: metadata_file.clone(), revision })
     }
 
     fn version_at(&self, position: &Position) -> Result<Box<dyn Version + '_>> {

@@ -138,7 +138,7 @@ impl Version for IcebergVersion<'_> {
 }
 
 /// When a snapshot last became the current one. After a rollback, that is later than its commit.
-fn became_current_ms(metadata: &TableMetadata, snapshot_id: i64) -> Option<i64> {
+pub fn became_current_ms(metadata: &TableMetadata, snapshot_id: i64) -> Option<i64> {
     match metadata.snapshot_log.iter().rfind(|entry| entry.snapshot_id == snapshot_id) {
         Some(entry) => Some(entry.timestamp_ms),
         None => Some(metadata.snapshot(snapshot_id)?.timestamp_ms),

@@ -99,7 +99,10 @@ fn a_backlog_is_one_metadata_file_with_a_snapshot_for_each_version() {
     assert_eq!(hint(&table), "2");
     assert_eq!(head["parent-snapshot-id"], file["snapshots"][1]["snapshot-id"]);
     assert_eq!(head["summary"]["lakemirror.position"], "3");
-    let refs = json!({"main": {"snapshot-id": head["snapshot-id"], "type": "branch"}});
+    let mut refs = json!({"main": {"snapshot-id": head["snapshot-id"], "type": "branch"}});
+    for (index, tag) in ["v1", "v2", "v3"].into_iter().enumerate() {
+        refs[tag] = json!({"snapshot-id": file["snapshots"][index]["snapshot-id"], "type": "tag"});
+    }
     assert_eq!(file["refs"].to_string(), refs.to_string());
     assert_eq!(file["sort-orders"].to_string(), r#"[{"order-id":0,"fields":[]}]"#);
     assert_eq!(file["metadata-log"][0]["metadata-file"], *numbered_file(&table.mirror_root, 1));

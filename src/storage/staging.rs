@@ -1,0 +1,43 @@
+//! The temporary files that a killed process leaves behind.
+
+use std::io::ErrorKind;
+
+use super::Storage;
+use super::spool::SPOOL_PREFIX;
+use crate::error::{Error, Result};
+use crate::model::Location;
+
+/// On local disk, `object_store` writes a file as `NAME#1` and then gives it its name.
+fn final_name(name: &str) -> Option<&str> {
+    let (final_name, attempt) = name.rsplit_once('#')?;
+    attempt.parse::<u32>().is_ok().then_some(final_name)
+}
+
+impl Storage {
+    /// Deletes those of `old_files` that are temporary. If a process still needs one, its write
+    /// fails. The one of `next_commit` stays: a rival could reuse its name, and a stalled process
+    /// would then commit the rival's half-written file.
+    pub fn delete_staging_files(
+        &self,
+        old_files: &[Location],
+        next_commit: Option<&Location>,
+    ) -> Result<()> {
+        let mut spools = Vec::new();
+        for file in old_files {
+            if let (Some(path), Some(name)) = (file.local_path(), final_name(file.name())) {
+                if next_commit.is_some_and(|commit| commit.name() == name) {
+                    continue;
+                }
+                // `object_store` takes no such name.
+                if let Err(cause) = std::fs::remove_file(path)
+                    && cause.kind() != ErrorKind::NotFound
+                {
+                    return Err(Error::storage(format!("cannot delete {file}"), cause));
+                }
+            } else if file.name().starts_with(SPOOL_PREFIX) && file.name().ends_with(".tmp") {
+                spools.push(file.clone());
+            }
+        }
+        self.delete_all(spools)
+    }
+}
