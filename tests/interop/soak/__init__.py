@@ -1,0 +1,1 @@
+"""A long run of `serve` over a busy lake. `scripts/soak` starts it."""
