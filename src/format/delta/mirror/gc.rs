@@ -51,10 +51,11 @@ pub fn collect_garbage(storage: &Storage, paths: &Resolver, state: &VersionState
 
     // Commits from before a takeover are not ours to delete.
     let first_own = state.delta.first_version();
-    let cut = state
-        .common
-        .retention()
-        .and_then(|retention| newest_expired_checkpoint(&log, &times, retention, grace_start_ms));
+    // A stalled process may have set `_last_checkpoint` back. What it names must stay.
+    let latest_cut = log::last_checkpoint(storage, root)?.unwrap_or(head);
+    let cut = state.common.retention().and_then(|retention| {
+        newest_expired_checkpoint(&log, latest_cut, &times, retention, grace_start_ms)
+    });
     let oldest_kept = match cut {
         Some(version) => version,
         None => log.oldest_readable(first_own, head)?,
@@ -126,12 +127,13 @@ fn vector_id(name: &str) -> Option<Uuid> {
 /// were superseded before the grace period began.
 fn newest_expired_checkpoint(
     log: &Listing,
+    latest: u64,
     times: &ModificationTimes,
     retention: Retention,
     grace_start_ms: i64,
 ) -> Option<u64> {
     let head = log.head()?;
-    for (&version, parts) in log.checkpoints.iter().rev() {
+    for (&version, parts) in log.checkpoints.range(..=latest).rev() {
         let commit = log::commit_file(&log.root, version);
         let is_beyond_retention = head - version + 1 >= retention.max_versions
             || times.is_before(&commit, now_ms() - retention.max_age_ms);
