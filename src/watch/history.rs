@@ -73,16 +73,33 @@ impl SyncHistory {
             if has_failed { self.failures_in_a_row.saturating_add(1) } else { 0 };
         self.only_catalog_failed = has_failed && outcome.pass_succeeded;
         self.last_report = Some(report.clone());
-        self.source_is_unchanged();
+        self.source_is_unchanged(took);
     }
 
-    /// Notes that the source is still as the last sync saw it.
-    pub(super) fn source_is_unchanged(&mut self) {
+    /// Notes that the source was still as the last sync saw it, when a look that `took` this long
+    /// began. An answer that was held up says nothing about the time since.
+    pub(super) fn source_is_unchanged(&mut self, took: Duration) {
         let is_up_to_date =
             |report: &Report| report.is_success() && report.status != Status::Planned;
         if self.last_report.as_ref().is_some_and(is_up_to_date) {
-            self.up_to_date_ms = Some(now_ms());
+            self.up_to_date_ms = Some(now_ms() - took.as_millis() as i64);
             self.behind_since_ms = None;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_that_was_held_up_does_not_end_a_stall() {
+        let mut history = SyncHistory {
+            last_report: Some(Report::new("t".into())),
+            overdue_ms: Some(now_ms() - 1000),
+            ..SyncHistory::default()
+        };
+        history.source_is_unchanged(Duration::from_secs(25));
+        assert!(history.current_report().unwrap().lag.unwrap().seconds >= 25);
     }
 }

@@ -9,7 +9,6 @@ use super::idle::IdleCheck;
 use super::open_files::OpenFiles;
 use super::served::ServedHead;
 use crate::check::rules;
-use crate::clock::now_ms;
 use crate::discover::{KnownTable, Route, Table};
 use crate::error::Result;
 use crate::format::{FORMATS, Mirror};
@@ -182,16 +181,17 @@ impl WatchedTable {
     }
 
     /// Notes when the next turn should have shown whether the mirror is up to date.
-    pub(super) fn expect_turn_within(&self, time: Duration) {
+    pub(super) fn expect_turn_within(&self, time: Duration, from_ms: i64) {
         let time_ms = i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
-        lock(&self.history).overdue_ms = Some(now_ms().saturating_add(time_ms));
+        lock(&self.history).overdue_ms = Some(from_ms.saturating_add(time_ms));
     }
 
     pub(super) fn may_have_changed(&self) -> bool {
+        let began = Instant::now();
         let check = lock(&self.idle_check).clone();
         let is_idle = check.is_some_and(|check| check.sync_can_be_skipped(&self.table));
         if is_idle {
-            lock(&self.history).source_is_unchanged();
+            lock(&self.history).source_is_unchanged(began.elapsed());
         }
         !is_idle
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::events::FileEvents;
 use super::history::SyncHistory;
@@ -54,9 +54,14 @@ impl<'a> Watcher<'a> {
             parallel::on_own_threads(self.search.jobs(), &|| {
                 let _alive = self.scheduler.note_if_thread_dies();
                 while let Some(turn) = self.scheduler.next_turn() {
-                    let pause = self.take_turn(&turn);
+                    // A turn vouches only for the time at which it began.
+                    let (began, began_ms) = (Instant::now(), now_ms());
+                    let mut pause = self.take_turn(&turn);
                     let delay = TOLERATED_DELAY.max(pause / 2);
-                    turn.table.expect_turn_within(pause.saturating_add(delay));
+                    turn.table.expect_turn_within(pause.saturating_add(delay), began_ms);
+                    if turn.table.history().failures_in_a_row == 0 {
+                        pause = pause.saturating_sub(began.elapsed());
+                    }
                     self.scheduler.end_turn(&turn.table, pause);
                 }
             });
