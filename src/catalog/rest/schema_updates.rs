@@ -190,7 +190,7 @@ fn placeholder_schema(schema_id: i32) -> IcebergSchema {
         field_type: Type::Primitive("int".into()),
         ..NestedField::default()
     };
-    IcebergSchema::new(schema_id, vec![column])
+    IcebergSchema::new(schema_id, vec![column.into()])
 }
 
 fn placeholder_spec(spec_id: i32, schema: &IcebergSchema) -> PartitionSpec {

@@ -1,8 +1,10 @@
 //! The table metadata file, as far as we read or write it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::lenient::Lenient;
@@ -31,6 +33,7 @@ pub struct TableMetadata {
     pub last_updated_ms: i64,
     pub last_column_id: i32,
     pub current_schema_id: i32,
+    #[serde(deserialize_with = "read_schemas")]
     pub schemas: Vec<IcebergSchema>,
     pub default_spec_id: i32,
     pub partition_specs: Vec<PartitionSpec>,
@@ -166,14 +169,44 @@ impl TableMetadata {
 }
 
 impl IcebergSchema {
-    pub fn new(schema_id: i32, columns: Vec<NestedField>) -> Self {
+    pub fn new(schema_id: i32, columns: Vec<Arc<NestedField>>) -> Self {
         Self { kind: "struct".into(), schema_id, fields: Lenient::Valid(columns) }
     }
 
     /// The top-level columns. A malformed schema has none.
-    pub fn columns(&self) -> &[NestedField] {
+    pub fn columns(&self) -> &[Arc<NestedField>] {
         self.fields.valid().map_or(&[], Vec::as_slice)
     }
+}
+
+/// Reads a list of schemas one by one. A table may keep a thousand that each differ in one column.
+pub fn read_schemas<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<IcebergSchema>, D::Error> {
+    struct SharingColumns;
+    impl<'de> Visitor<'de> for SharingColumns {
+        type Value = Vec<IcebergSchema>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of schemas")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let mut schemas = Vec::new();
+            let mut newest: HashMap<FieldId, Arc<NestedField>> = HashMap::new();
+            while let Some(mut schema) = list.next_element::<IcebergSchema>()? {
+                if let Lenient::Valid(columns) = &mut schema.fields {
+                    for column in columns {
+                        match newest.get(&column.id) {
+                            Some(known) if known == column => *column = known.clone(),
+                            _ => drop(newest.insert(column.id, column.clone())),
+                        }
+                    }
+                }
+                schemas.push(schema);
+            }
+            Ok(schemas)
+        }
+    }
+    list.deserialize_seq(SharingColumns)
 }
 
 impl PartitionSpec {

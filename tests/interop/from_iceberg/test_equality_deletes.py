@@ -76,6 +76,18 @@ def test_later_syncs_add_to_earlier_deletes(assert_mirrored, delta_readers, iceb
     assert_mirrored("name = 'new'", readers=delta_readers, ids=[0, 1, 4, 5, 6, 7])
 
 
+def test_more_upserts_than_one_batch_of_manifests_holds(assert_mirrored, iceberg):
+    """Each batch has older data files than the last, and so needs more of the keys."""
+    iceberg.create()
+    for commit in range(80):
+        start = commit * 7 % 50
+        iceberg.upsert(people(start, start + 2).set_column(1, "name", [[f"v{commit}"] * 2]), "id")
+    assert_mirrored("id < 3", ids=list(range(51)))
+
+    iceberg.upsert(people(0, 51), "id")
+    assert_mirrored("id < 3", ids=list(range(51)))
+
+
 def test_a_delete_spares_rows_that_are_not_older(assert_mirrored, iceberg):
     iceberg.create()
     iceberg.append(people(0, 3))

@@ -6,10 +6,12 @@ use crate::error::{Error, Result};
 use crate::format::delta::actions::Add;
 use crate::format::delta::partition;
 use crate::format::delta::stats::{FileStats, StatsReader};
-use crate::format::{Deletes, ScanRequest};
+use crate::format::{Deletes, ScanRequest, Sink};
 use crate::model::{DataFile, Field, Location, Resolver, Value};
 use crate::parallel;
 use crate::storage::Storage;
+
+const VECTOR_BYTES_AT_ONCE: u64 = 8 << 20;
 
 pub struct AddConverter<'a> {
     storage: &'a Storage,
@@ -38,11 +40,28 @@ impl<'a> AddConverter<'a> {
         }
     }
 
-    pub fn files(
+    /// Gives the files to `sink` in parts, so that only so many deletion vectors are in memory.
+    pub fn convert(
         &self,
         adds: Vec<(Location, Add<'_>)>,
         log_file: &Location,
-    ) -> Result<Vec<DataFile>> {
+        sink: &Sink<'_>,
+    ) -> Result<()> {
+        let mut part = Vec::with_capacity(adds.len());
+        let mut vector_bytes = 0;
+        for (location, add) in adds {
+            if vector_bytes >= VECTOR_BYTES_AT_ONCE {
+                sink(self.files(std::mem::take(&mut part), log_file)?)?;
+                vector_bytes = 0;
+            }
+            vector_bytes +=
+                add.deletion_vector.as_ref().map_or(0, |it| u64::from(it.size_in_bytes));
+            part.push((location, add));
+        }
+        sink(self.files(part, log_file)?)
+    }
+
+    fn files(&self, adds: Vec<(Location, Add<'_>)>, log_file: &Location) -> Result<Vec<DataFile>> {
         let mut files = Vec::with_capacity(adds.len());
         let mut vectors = Vec::new();
         for (location, add) in adds {

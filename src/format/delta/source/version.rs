@@ -114,7 +114,7 @@ impl Version for DeltaVersion<'_> {
         let stats = StatsReader::new(request.schema, trust);
         let converter = AddConverter::new(storage, paths, *zone, request, stats);
         replay.scan(storage, paths, AddFields::All, &|adds, log_file| {
-            sink(converter.files(adds, log_file)?)
+            converter.convert(adds, log_file, sink)
         })
     }
 

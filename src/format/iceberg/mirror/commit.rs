@@ -77,6 +77,7 @@ fn finish_metadata(mirror: &mut IcebergMirror, number: u64) -> Result<Vec<u8>> {
     let (Some(metadata), Some(state)) = (&mut mirror.metadata, &mirror.state) else {
         return Err(Error::Internal("a snapshot was staged without metadata".into()));
     };
+    metadata.index_snapshots();
     metadata.properties.insert(STATE_KEY.into(), stored_state::encode(state));
     metadata.properties.insert(METADATA_VERSION_KEY.into(), number.to_string());
     if mirror.inheritance.take().is_some() {

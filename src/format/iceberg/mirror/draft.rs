@@ -1,17 +1,20 @@
 //! Writes one snapshot.
 //!
-//! A manifest is rewritten if it lists a file that the version changes, or if it is due to be
-//! merged. Such a manifest is read once at the start, to learn what the mirror has for the changed
-//! files, and again at the end, to carry its other entries into new manifests. All other manifests
-//! are kept as they are. When the draft is given every live file, every file counts as changed.
+//! A manifest that may list a changed file is read at the start, to learn what the mirror has for
+//! that file. If one of its entries cannot stay, or if it is due to be merged, it is read again at
+//! the end, to carry its other entries into new manifests. All other manifests are kept as they are.
+//! When the draft is given every live file, every file counts as changed.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+
+use roaring::RoaringTreemap;
 
 use super::files::generation;
 use super::index::{PathHash, path_hash};
 use super::manifest_writer::{Destination, ManifestWriter, WrittenManifest};
 use super::manifests::Manifests;
+use super::mirrored_file::{DeletedRowsAre, MirroredFile, Reuse};
 use super::summary::{Tally, summary};
 use super::{IcebergMirror, copies};
 use crate::clock::now_ms;
@@ -33,54 +36,28 @@ use crate::storage::{Storage, Uploads};
 
 const DEFAULT_FORMAT_VERSION: u8 = 2;
 
-/// What the mirror has for a data file that the version changes.
-#[derive(Default)]
-struct MirroredFile {
-    lineage: Lineage,
-    size: u64,
-    /// Its name, if the mirror lists a copy and not the file itself.
-    copy: Option<Box<CopyName>>,
-    deleted_rows: u64,
-    delete_file: Option<Box<DeleteFile>>,
-    /// Whether the draft has been given the file again. If not, the version removes it.
-    is_still_live: AtomicBool,
-}
-
-impl MirroredFile {
-    /// Takes in the file's own entry, or the entry of its delete file.
-    fn record(&mut self, entry: Entry, root: &Location) {
-        if entry.referenced_data_file.is_some() {
-            self.deleted_rows = entry.rows.unwrap_or(0);
-            let location = Location::from_normal_form(&entry.path);
-            self.delete_file = Some(Box::new(DeleteFile { location, entry }));
-        } else {
-            self.lineage = entry.lineage;
-            self.size = entry.size;
-            self.copy = CopyName::of(&entry.path, root).map(Box::new);
-        }
-    }
-}
-
 /// What the first reading of a manifest has shown.
 #[derive(Default)]
 struct ManifestSearch {
     hashes: Vec<PathHash>,
-    lists_changed_file: bool,
+    changed_files: Vec<FileId>,
 }
 
 pub struct SnapshotDraft<'a> {
     mirror: &'a mut IcebergMirror,
     request: DraftRequest<'a>,
-    /// The mirror's metadata, with the new schema and partition spec.
+    /// The mirror's metadata without its snapshots, and with the new schema and partition spec.
     metadata: TableMetadata,
     directory: Location,
     snapshot_id: i64,
     writer: ManifestWriter,
     /// Writes the parent snapshot's entries, if the partition spec has changed since.
     old_spec_writer: Option<ManifestWriter>,
-    /// The manifests that are kept. [`Draft::finish`] adds the new ones.
+    /// The parent's manifests, until [`Draft::finish`] makes them the draft's.
     manifests: Manifests,
-    to_rewrite: Vec<ManifestFile>,
+    /// For each of the parent's manifests, the changed files that it lists.
+    changed_files: Vec<Vec<FileId>>,
+    reuse: Reuse,
     mirrored: FileMap<MirroredFile>,
     /// In a restart, which leaves `mirrored` empty: the copies that the parent snapshot has.
     copies_before_restart: FileMap<CopyName>,
@@ -91,7 +68,10 @@ pub struct SnapshotDraft<'a> {
 impl<'a> SnapshotDraft<'a> {
     pub fn begin(mirror: &'a mut IcebergMirror, request: DraftRequest<'a>) -> Result<Self> {
         let directory = metadata::directory(&mirror.root);
-        let mut metadata = mirror.metadata.clone().unwrap_or_else(TableMetadata::new_table);
+        let mut metadata = mirror
+            .metadata
+            .as_mut()
+            .map_or_else(TableMetadata::new_table, TableMetadata::without_history);
         metadata.format_version = request.options.format_version.unwrap_or(DEFAULT_FORMAT_VERSION);
         metadata.location = mirror.root.to_string();
         metadata.undo_clock_jump();
@@ -101,6 +81,7 @@ impl<'a> SnapshotDraft<'a> {
 
         let mut manifests = Manifests::default();
         let mut old_spec_writer = None;
+        let mut reuse = Reuse::Never;
         if !request.restart
             && let Some(old) = &mirror.metadata
             && let Some(state) = &mirror.state
@@ -117,6 +98,8 @@ impl<'a> SnapshotDraft<'a> {
                 let old_encoder =
                     ManifestEncoder::new(old.format_version, &state.schema, old_schema, old_spec);
                 old_spec_writer = Some(ManifestWriter::new(old_encoder));
+            } else {
+                reuse = Reuse::choose(state, &request);
             }
         }
         let mut copies_before_restart = FileMap::default();
@@ -134,11 +117,12 @@ impl<'a> SnapshotDraft<'a> {
             writer: ManifestWriter::new(encoder),
             old_spec_writer,
             manifests,
-            to_rewrite: Vec::new(),
+            changed_files: Vec::new(),
+            reuse,
             mirrored: FileMap::default(),
             tally: Mutex::default(),
         };
-        draft.choose_manifests_to_rewrite()?;
+        draft.find_changed_files()?;
         Ok(draft)
     }
 
@@ -170,8 +154,8 @@ impl<'a> SnapshotDraft<'a> {
         ManifestReader::new(bytes, manifest, &self.parent_writer().encoder.spec, columns)
     }
 
-    /// Moves manifests from `manifests` to `to_rewrite`, and fills `mirrored`.
-    fn choose_manifests_to_rewrite(&mut self) -> Result<()> {
+    /// Fills `mirrored` and `changed_files`.
+    fn find_changed_files(&mut self) -> Result<()> {
         let mirrored = Mutex::default();
         let width = Storage::bulk_threads(&self.directory);
         let searches = parallel::map(self.manifests_to_search(), width, |index| {
@@ -179,20 +163,27 @@ impl<'a> SnapshotDraft<'a> {
         })?;
         self.mirrored = parallel::into_inner(mirrored);
 
-        let mut needs_rewrite = self.manifests.due_for_merge();
+        self.changed_files = vec![Vec::new(); self.manifests.list.len()];
         for (index, search) in searches {
             self.manifests.index.add(&self.manifests.list[index], search.hashes);
-            needs_rewrite[index] |= search.lists_changed_file;
-        }
-        let manifests = std::mem::take(&mut self.manifests.list);
-        for (manifest, needs_rewrite) in manifests.into_iter().zip(needs_rewrite) {
-            if needs_rewrite {
-                self.to_rewrite.push(manifest);
-            } else {
-                self.manifests.list.push(manifest);
-            }
+            self.changed_files[index] = search.changed_files;
         }
         Ok(())
+    }
+
+    /// Takes those manifests out of `manifests` that cannot stay as they are.
+    fn take_manifests_to_rewrite(&mut self) -> Vec<ManifestFile> {
+        let due_for_merge = self.manifests.due_for_merge();
+        let mut to_rewrite = Vec::new();
+        for (index, manifest) in std::mem::take(&mut self.manifests.list).into_iter().enumerate() {
+            let stays = |file: &FileId| self.mirrored[file].keeps_entry(manifest.content);
+            if !due_for_merge[index] && self.changed_files[index].iter().all(stays) {
+                self.manifests.list.push(manifest);
+            } else {
+                to_rewrite.push(manifest);
+            }
+        }
+        to_rewrite
     }
 
     /// The indexes of the manifests that may list a changed file.
@@ -212,13 +203,24 @@ impl<'a> SnapshotDraft<'a> {
         mirrored: &Mutex<FileMap<MirroredFile>>,
     ) -> Result<ManifestSearch> {
         let mut search = ManifestSearch::default();
-        for entries in self.read_manifest(manifest, &StatsColumns::default())? {
+        let no_columns = StatsColumns::default();
+        let compares_stats = self.reuse != Reuse::Never && manifest.is_data();
+        let columns = if compares_stats {
+            self.writer.encoder.columns(manifest.content)
+        } else {
+            &no_columns
+        };
+        for entries in self.read_manifest(manifest, columns)? {
             for entry in entries? {
                 let id = data_file_id(&entry, &self.mirror.root);
                 search.hashes.push(path_hash(id));
                 if self.request.changes.is_none_or(|changes| changes.files.contains_key(&id)) {
-                    search.lists_changed_file = true;
-                    lock(mirrored).entry(id).or_default().record(entry, &self.mirror.root);
+                    search.changed_files.push(id);
+                    lock(mirrored).entry(id).or_default().record(
+                        entry,
+                        &self.mirror.root,
+                        self.reuse,
+                    );
                 }
             }
         }
@@ -238,6 +240,7 @@ impl<'a> SnapshotDraft<'a> {
                 let id = data_file_id(&entry, &self.mirror.root);
                 entry.status = match self.mirrored.get(&id) {
                     None => Status::Existing,
+                    Some(file) if file.keeps_entry(manifest.content) => Status::Existing,
                     // `add` has written its new entry.
                     Some(file) if manifest.is_data() && file.is_still_live.load(Relaxed) => {
                         continue;
@@ -272,17 +275,67 @@ impl<'a> SnapshotDraft<'a> {
         fields.map(|field| file.partition_value(field.source_id).cloned()).collect()
     }
 
+    /// Compares a file's deleted rows with the mirror's. If they are incremental, this also adds the
+    /// mirror's to them.
+    fn merge_deletes(&self, file: &mut DataFile) -> Result<DeletedRowsAre> {
+        let Some(mirrored) = self.mirrored.get(&file.id) else { return Ok(DeletedRowsAre::Other) };
+        let deleted = &mut file.deleted;
+        let may_stay = self.reuse != Reuse::Never && deleted.rows.len() >= mirrored.deleted_rows;
+        if !deleted.is_incremental && !may_stay {
+            return Ok(DeletedRowsAre::Other);
+        }
+        let earlier = match mirrored.delete_file.as_deref().map(|file| self.read_delete_file(file))
+        {
+            None => RoaringTreemap::new(),
+            // Writing it again cures that.
+            Some(Err(error)) if error.is_damage() && !deleted.is_incremental => {
+                return Ok(DeletedRowsAre::Other);
+            }
+            Some(rows) => rows?,
+        };
+        if deleted.is_incremental {
+            deleted.rows |= &earlier;
+        }
+        Ok(if deleted.rows == earlier {
+            DeletedRowsAre::Same
+        } else if deleted.rows.is_superset(&earlier) {
+            DeletedRowsAre::Grown
+        } else {
+            DeletedRowsAre::Other
+        })
+    }
+
+    fn read_delete_file(&self, file: &DeleteFile) -> Result<RoaringTreemap> {
+        // It may still be on its way to the store.
+        self.mirror.files.staged.finish()?;
+        let data_file = file.entry.referenced_data_file.as_deref().unwrap_or_default();
+        deletes::read_for_data_file(&self.mirror.storage, file, data_file)
+    }
+
+    /// The mirror's entries for a file that stays live. If a file gets another copy, or none, its old
+    /// entry is removed as any other would be.
+    fn continued_by(&self, file: &DataFile) -> Option<&MirroredFile> {
+        let copy = || CopyName::of(&file.location, &self.mirror.root);
+        self.mirrored.get(&file.id).filter(|mirrored| mirrored.copy.as_deref().copied() == copy())
+    }
+
+    /// Whether the source says that the file's path now stands for another file.
+    fn is_rewritten(&self, file: FileId) -> bool {
+        let change = self.request.changes.and_then(|changes| changes.files.get(&file));
+        change.is_some_and(|change| change.is_rewritten)
+    }
+
     /// Uploads a delete file with all of a data file's deleted rows, and returns its entry.
-    fn write_delete_file(&self, file: &DataFile) -> Result<Entry> {
+    fn write_delete_file(&self, data: &Entry, rows: &RoaringTreemap) -> Result<Entry> {
         let (DeleteFile { location, entry }, bytes) = deletes::encode(
             &deletes::directory(&self.mirror.root),
             self.generation(),
-            &file.location,
-            &file.deleted.rows,
+            &data.path,
+            rows,
             self.metadata.format_version,
         )?;
         self.uploads.put(&location, bytes.into())?;
-        Ok(Entry { lineage: self.new_lineage(), partition: self.partition_of(file), ..entry })
+        Ok(Entry { lineage: self.new_lineage(), partition: data.partition.clone(), ..entry })
     }
 
     /// Gives each new data manifest its `first_row_id`, and returns how many ids that takes.
@@ -361,45 +414,22 @@ impl Draft for SnapshotDraft<'_> {
         generation(self.sequence_number())
     }
 
-    fn add(&self, files: Vec<DataFile>) -> Result<()> {
+    fn add(&self, mut files: Vec<DataFile>) -> Result<()> {
+        let comparisons = if self.mirrored.is_empty() {
+            vec![DeletedRowsAre::Other; files.len()]
+        } else {
+            let width = Storage::small_read_threads(&self.directory);
+            parallel::map(&mut files, width, |file| self.merge_deletes(file))?
+        };
         let mut data_entries = Vec::with_capacity(files.len());
         let mut delete_entries = Vec::new();
         let mut tally = Tally::default();
-        for mut file in files {
-            let mut status = Status::Added;
-            let mut lineage = self.new_lineage();
-            if let Some(mirrored) = self.mirrored.get(&file.id)
-                && file.deleted.is_incremental
-                && let Some(earlier) = &mirrored.delete_file
-            {
-                // The earlier delete file may still be on its way to the store.
-                self.mirror.files.staged.finish()?;
-                let listed = earlier.entry.referenced_data_file.as_deref().unwrap_or_default();
-                file.deleted.rows |=
-                    deletes::read_for_data_file(&self.mirror.storage, earlier, listed)?;
-            }
-            // If a file gets another copy, or none, its old entry is removed as any other would be.
-            if let Some(mirrored) = self.mirrored.get(&file.id)
-                && mirrored.copy.as_deref().copied()
-                    == CopyName::of(&file.location, &self.mirror.root)
-            {
-                mirrored.is_still_live.store(true, Relaxed);
-                tally.remove_bytes(mirrored.size);
-                tally.deletes_rows |= file.deleted.rows.len() > mirrored.deleted_rows;
-                tally.restores_rows |= file.deleted.rows.len() < mirrored.deleted_rows;
-                status = Status::Existing;
-                lineage = mirrored.lineage;
-            }
+        for (mut file, deleted) in files.into_iter().zip(comparisons) {
             count_null_partition_values(&mut file);
-            if !file.deleted.rows.is_empty() {
-                let entry = self.write_delete_file(&file)?;
-                tally.add_bytes(entry.size);
-                delete_entries.push((file.id, entry));
-            }
-            tally.add_bytes(file.size);
+            let mirrored = self.continued_by(&file);
             let entry = Entry {
-                status,
-                lineage,
+                status: if mirrored.is_some() { Status::Existing } else { Status::Added },
+                lineage: mirrored.map_or_else(|| self.new_lineage(), |mirrored| mirrored.lineage),
                 partition: self.partition_of(&file),
                 path: file.location.into(),
                 rows: file.rows,
@@ -407,7 +437,26 @@ impl Draft for SnapshotDraft<'_> {
                 stats: file.stats,
                 ..Entry::default()
             };
-            data_entries.push((file.id, entry));
+            let rows = file.deleted.rows;
+            if let Some(mirrored) = mirrored {
+                mirrored.is_still_live.store(true, Relaxed);
+                tally.remove_bytes(mirrored.size);
+                tally.deletes_rows |= rows.len() > mirrored.deleted_rows;
+                tally.restores_rows |= rows.len() < mirrored.deleted_rows;
+                if !self.is_rewritten(file.id) {
+                    mirrored.keep_entries_for(&entry, deleted, self.reuse);
+                }
+            }
+            let is_kept = |content| mirrored.is_some_and(|mirrored| mirrored.keeps_entry(content));
+            if !rows.is_empty() && !is_kept(ManifestContent::Deletes) {
+                let delete_entry = self.write_delete_file(&entry, &rows)?;
+                tally.add_bytes(delete_entry.size);
+                delete_entries.push((file.id, delete_entry));
+            }
+            tally.add_bytes(entry.size);
+            if !is_kept(ManifestContent::Data) {
+                data_entries.push((file.id, entry));
+            }
         }
         lock(&self.tally).merge(&tally);
         self.writer.add(ManifestContent::Data, data_entries, &self.destination())?;
@@ -416,7 +465,8 @@ impl Draft for SnapshotDraft<'_> {
 
     fn finish(&mut self) -> Result<u64> {
         let width = Storage::bulk_threads(&self.directory);
-        parallel::for_each(&self.to_rewrite, width, |manifest| self.rewrite_manifest(manifest))?;
+        let to_rewrite = self.take_manifests_to_rewrite();
+        parallel::for_each(&to_rewrite, width, |manifest| self.rewrite_manifest(manifest))?;
         let mut written = self.writer.finish(&self.destination())?;
         if let Some(writer) = &self.old_spec_writer {
             written.extend(writer.finish(&self.destination())?);
@@ -438,18 +488,22 @@ impl Draft for SnapshotDraft<'_> {
         metadata.set_schema_and_spec(&state.schema, &state.encoding);
         metadata.set_properties(&state);
         if self.request.restart {
-            metadata.forget_history();
-        }
-        if self.mirror.state.as_ref().is_some_and(State::has_outdated_rules) {
-            metadata.correct_operations();
+            metadata.forget_schemas_of_v3();
         }
         let snapshot = self.build_snapshot()?;
         self.write_manifest_list(&snapshot)?;
 
-        let Self { mirror, mut metadata, mut manifests, uploads, .. } = *self;
+        let Self { mirror, request, mut metadata, mut manifests, uploads, .. } = *self;
+        mirror.files.staged.adopt(&uploads)?;
+        // Nothing can fail from here on, so the history can be moved instead of being copied.
+        if let Some(old) = mirror.metadata.take().filter(|_| !request.restart) {
+            metadata.continue_history_of(old);
+        }
+        if mirror.state.as_ref().is_some_and(State::has_outdated_rules) {
+            metadata.correct_operations();
+        }
         metadata.append(snapshot, state.retention());
         manifests.list.retain(ManifestFile::may_have_live_files);
-        mirror.files.staged.adopt(&uploads)?;
         mirror.metadata = Some(metadata);
         mirror.state = Some(state);
         mirror.manifests = Some(manifests);

@@ -3,6 +3,8 @@
 //! A catalog gives its own id to each schema and spec that it is sent. So we number them as Java
 //! does: one that equals an existing one has that one's id, and any other has the next id.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::expire::SPARE_SCHEMAS;
@@ -45,6 +47,23 @@ impl TableMetadata {
         }
     }
 
+    /// A copy without the lists that grow with each snapshot.
+    pub(super) fn without_history(&mut self) -> Self {
+        use std::mem::take;
+        let history =
+            (take(&mut self.snapshots), take(&mut self.snapshot_log), take(&mut self.refs));
+        let copy = self.clone();
+        (self.snapshots, self.snapshot_log, self.refs) = history;
+        copy
+    }
+
+    /// Takes over the snapshots of `old`, unless one of its specs has been dropped.
+    pub(super) fn continue_history_of(&mut self, old: Self) {
+        if old.partition_specs.iter().all(|spec| self.spec(spec.spec_id).is_some()) {
+            self.snapshots = old.snapshots;
+        }
+    }
+
     /// Makes `schema` the current schema and the encoding's partitioning the default spec, and
     /// returns both.
     pub(super) fn set_schema_and_spec(
@@ -64,7 +83,7 @@ impl TableMetadata {
         (iceberg_schema, spec)
     }
 
-    fn find_or_add_schema(&mut self, columns: Vec<NestedField>) -> IcebergSchema {
+    fn find_or_add_schema(&mut self, columns: Vec<Arc<NestedField>>) -> IcebergSchema {
         let is_equal = |existing: &&IcebergSchema| existing.fields.valid() == Some(&columns);
         if let Some(existing) = self.schemas.iter().find(is_equal) {
             return existing.clone();
@@ -83,7 +102,6 @@ impl TableMetadata {
         spec
     }
 
-    /// If any spec is dropped, every snapshot expires with it.
     fn drop_specs_incompatible_with(&mut self, schema: &IcebergSchema) {
         if self.partition_specs.iter().all(|spec| spec.is_compatible_with(schema)) {
             return;
@@ -92,7 +110,6 @@ impl TableMetadata {
         self.find_or_add_spec(Vec::new());
         self.properties.insert(NEXT_SPEC_ID_KEY.into(), self.next_spec_id().to_string());
         self.partition_specs.retain(|spec| spec.is_compatible_with(schema));
-        self.snapshots.clear();
     }
 
     /// An id above all of `ids`, and no lower than the table property `minimum_key`.
@@ -162,11 +179,16 @@ impl TableMetadata {
         self.current_snapshot_id = Some(snapshot.snapshot_id);
         self.next_row_id =
             snapshot.first_row_id.zip(snapshot.added_rows).map(|(first, added)| first + added);
+        self.date_snapshots_before(snapshot.timestamp_ms);
         if let Some(retention) = retention {
             self.expire_before_append(retention);
         }
         self.snapshots.push(snapshot);
         self.expire_schemas(SPARE_SCHEMAS);
+    }
+
+    /// Derives the refs and the snapshot log from the snapshots, which a commit does once.
+    pub(super) fn index_snapshots(&mut self) {
         self.set_refs();
         let log_entry = |snapshot: &Snapshot| SnapshotLogEntry {
             timestamp_ms: snapshot.timestamp_ms,
@@ -193,16 +215,21 @@ impl TableMetadata {
     }
 
     /// Times must keep rising, so one commit under a clock that had jumped ahead would date all
-    /// later ones in the future. This takes those times back to just before now.
+    /// later ones in the future. This takes the table's time back to just before now.
     pub(super) fn undo_clock_jump(&mut self) {
-        if !is_far_ahead(self.last_updated_ms) {
-            return;
+        if is_far_ahead(self.last_updated_ms) {
+            self.last_updated_ms = now_ms() - 1;
         }
-        self.last_updated_ms = now_ms() - 1;
-        let mut latest_ms = self.last_updated_ms;
+    }
+
+    /// This changes something only after a clock's jump.
+    fn date_snapshots_before(&mut self, mut next_ms: i64) {
         for snapshot in self.snapshots.iter_mut().rev() {
-            snapshot.timestamp_ms = snapshot.timestamp_ms.min(latest_ms);
-            latest_ms = snapshot.timestamp_ms - 1;
+            if snapshot.timestamp_ms < next_ms {
+                break;
+            }
+            next_ms -= 1;
+            snapshot.timestamp_ms = next_ms;
         }
     }
 }

@@ -22,10 +22,9 @@ impl TableMetadata {
         self.snapshots.drain(..too_old.max(too_many));
     }
 
-    /// Expires every snapshot, and each old schema that needs version 3. A reader rejects the whole
-    /// file if any schema in it has a type that the reader lacks.
-    pub(super) fn forget_history(&mut self) {
-        self.snapshots.clear();
+    /// Expires each old schema that needs version 3. A reader rejects the whole file if any schema in
+    /// it has a type that the reader lacks.
+    pub(super) fn forget_schemas_of_v3(&mut self) {
         let current = self.current_schema_id;
         self.retain_schemas(|old| old.schema_id == current || !schema::needs_v3(&old.fields));
     }
@@ -33,6 +32,9 @@ impl TableMetadata {
     /// Keeps the schemas of the snapshots, the `spare` newest ones, and for each partition spec one
     /// that has its columns, since a catalog takes a spec only together with such a schema.
     pub(super) fn expire_schemas(&mut self, spare: usize) {
+        if self.schemas.len() <= spare {
+            return;
+        }
         let mut kept = HashSet::from([self.current_schema_id]);
         kept.extend(self.snapshots.iter().filter_map(|snapshot| snapshot.schema_id));
         kept.extend(self.schemas.iter().rev().take(spare).map(|schema| schema.schema_id));

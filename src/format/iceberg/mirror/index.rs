@@ -24,7 +24,12 @@ use crate::storage::Uploads;
 const FILE_KEY: &str = "lakemirror.index-file";
 /// The key, in a manifest list's header, of the hashes that are not in the index file.
 const HASHES_KEY: &str = "lakemirror.index";
-const MAX_BYTES_IN_HEADER: usize = 32 << 10;
+
+/// Every commit writes the header, and a full header has the whole index file written again. The sum
+/// of both is least if the header holds about the square root of the file.
+fn max_bytes_in_header(bytes_in_file: usize) -> usize {
+    (16 * bytes_in_file.isqrt()).clamp(2 << 10, 32 << 10)
+}
 
 /// The hash of a path. It is big-endian, so that its bytes sort as the number does.
 pub type PathHash = [u8; 4];
@@ -107,7 +112,8 @@ impl PathIndex {
         if self.in_file.is_empty() {
             self.file_name = None;
         }
-        if self.in_header.values().map(Bytes::len).sum::<usize>() > MAX_BYTES_IN_HEADER {
+        let bytes = |hashes: &HashesByManifest| hashes.values().map(Bytes::len).sum();
+        if bytes(&self.in_header) > max_bytes_in_header(bytes(&self.in_file)) {
             self.in_file.extend(self.in_header.drain());
             let name = self.file_name.insert(format!("{}-paths.index", generation.new_file_id()));
             uploads.put(&directory.join(name), encode(&self.in_file).into())?;

@@ -12,6 +12,7 @@ mod head;
 mod index;
 mod manifest_writer;
 mod manifests;
+mod mirrored_file;
 mod summary;
 mod writer_rules;
 
@@ -31,8 +32,8 @@ use head::MirrorHead;
 use manifests::Manifests;
 
 /// A commit rewrites the whole metadata file, so a backlog is committed in batches. A batch has
-/// fewer snapshots than a mirror keeps by default, so that a catalog that follows each commit sees
-/// them all.
+/// fewer snapshots than the mirror keeps, so that a catalog that follows each commit sees them all.
+/// Where it keeps many, a batch grows to half of them, so that the bytes written stay linear.
 const SNAPSHOTS_PER_COMMIT: usize = 50;
 
 pub struct IcebergMirror {
@@ -154,7 +155,8 @@ impl Mirror for IcebergMirror {
     }
 
     fn is_commit_due(&self) -> bool {
-        self.staged_snapshots >= SNAPSHOTS_PER_COMMIT
+        let kept = self.metadata.as_ref().map_or(0, |metadata| metadata.snapshots.len());
+        self.staged_snapshots >= SNAPSHOTS_PER_COMMIT.max(kept / 2)
     }
 
     fn commit(&mut self) -> Result<Commit> {

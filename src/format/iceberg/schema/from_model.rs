@@ -1,5 +1,7 @@
 //! Writes a mirror's schema as Iceberg's fields.
 
+use std::sync::Arc;
+
 use super::primitive;
 use super::types::{NestedField, NestedType, Type};
 use crate::format::iceberg::lenient::Lenient;
@@ -13,7 +15,7 @@ enum Nullability {
 }
 
 /// The columns that readers see.
-pub fn from_model(schema: &Schema) -> Vec<NestedField> {
+pub fn from_model(schema: &Schema) -> Vec<Arc<NestedField>> {
     let column = |column: &Field| {
         // PyIceberg fails on a required column that a file lacks, even if the manifest has a value.
         if schema.partition_by.contains(&column.name) {
@@ -25,14 +27,14 @@ pub fn from_model(schema: &Schema) -> Vec<NestedField> {
     schema.columns().map(column).collect()
 }
 
-fn nested_field(field: &Field, nullability: Nullability) -> NestedField {
+fn nested_field(field: &Field, nullability: Nullability) -> Arc<NestedField> {
     let required = nullability == Nullability::AsDeclared
         && field.is_required()
         && field.data_type != DataType::Void;
     // Readers take `a.b IS NULL` to be false if `b` is required, even in rows where `a` is null. So
     // every field of an optional struct is optional.
     let of_children = if required { Nullability::AsDeclared } else { Nullability::AlwaysOptional };
-    NestedField {
+    Arc::new(NestedField {
         id: field.id,
         name: field.name.clone(),
         required,
@@ -40,7 +42,7 @@ fn nested_field(field: &Field, nullability: Nullability) -> NestedField {
         doc: field.doc.clone(),
         initial_default: field.default.clone(),
         other: Default::default(),
-    }
+    })
 }
 
 /// `of_children` applies only if the field is a struct.

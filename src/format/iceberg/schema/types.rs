@@ -3,6 +3,8 @@
 //! Any JSON deserializes as [`Fields`]. A malformed part is kept as it is, and is reported only if
 //! its schema is translated.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -10,8 +12,8 @@ use super::primitive;
 use crate::format::iceberg::lenient::{Lenient, or_default};
 use crate::model::FieldId;
 
-/// The fields of a schema or of a struct.
-pub type Fields = Lenient<Vec<NestedField>>;
+/// The fields of a schema or of a struct. A table's schemas share those that they have in common.
+pub type Fields = Lenient<Vec<Arc<NestedField>>>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,6 +1,5 @@
 //! Which delete files apply to which data file, and the rows that they delete from it.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
@@ -8,16 +7,17 @@ use roaring::RoaringTreemap;
 
 use super::equality::{EqualityGroup, KeyCache};
 use super::reader::TableReader;
+use super::shared_positions::{SharedPositions, path_bounds};
 use super::snapshot::{LiveFile, SnapshotReader};
 use crate::error::{Error, Result};
-use crate::format::iceberg::deletes::{self, DeleteFile, PositionsByPath};
+use crate::format::iceberg::deletes::{self, DeleteFile};
 use crate::format::iceberg::manifest::{
     Content, DELETE_PATH_ID, Entry, FileFormat, Partition, StatsColumns,
 };
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::single_value;
 use crate::model::{DataType, Value};
-use crate::parallel::{self, lock};
+use crate::parallel;
 use crate::storage::Storage;
 
 pub struct DeleteIndex<'a> {
@@ -35,14 +35,8 @@ pub struct DeleteIndex<'a> {
 /// The deletes that may apply to any data file of one partition.
 #[derive(Default)]
 struct PartitionDeletes {
-    position: Vec<SharedPositionFile>,
+    position: SharedPositions,
     equality: Vec<EqualityGroup>,
-}
-
-/// A position delete file for several data files. It is read only once.
-struct SharedPositionFile {
-    file: DeleteFile,
-    content: Mutex<Option<PositionsByPath>>,
 }
 
 impl<'a> DeleteIndex<'a> {
@@ -109,8 +103,7 @@ impl<'a> DeleteIndex<'a> {
         } else if file.entry.format == FileFormat::Puffin {
             return Err(Error::corrupt(&manifest.location, "a deletion vector names no data file"));
         } else {
-            let shared = SharedPositionFile { file, content: Mutex::default() };
-            self.by_partition.entry(partition).or_default().position.push(shared);
+            self.by_partition.entry(partition).or_default().position.add(file);
         }
         Ok(())
     }
@@ -147,7 +140,12 @@ impl<'a> DeleteIndex<'a> {
     }
 
     pub fn has_position_deletes_for(&self, data: &LiveFile) -> bool {
-        self.dedicated_files(data).next().is_some() || self.shared_files(data).next().is_some()
+        self.dedicated_files(data).next().is_some()
+            || self.partition_deletes(data).is_some_and(|it| it.position.may_apply_to(&data.entry))
+    }
+
+    pub fn has_deletion_vectors(&self) -> bool {
+        self.by_path.values().flatten().any(|file| file.entry.format == FileFormat::Puffin)
     }
 
     /// The newest deletion vector of a data file.
@@ -161,8 +159,7 @@ impl<'a> DeleteIndex<'a> {
         if self.by_partition.is_empty() {
             return None;
         }
-        let partition = Partition { spec_id: data.spec_id, values: data.entry.partition.clone() };
-        self.by_partition.get(&partition)
+        self.by_partition.get(&data.partition())
     }
 
     /// The vectors and position delete files that apply to this data file and no other.
@@ -170,19 +167,6 @@ impl<'a> DeleteIndex<'a> {
         let sequence_number = data.entry.lineage.sequence_number;
         let files = self.by_path.get(&data.entry.path).into_iter().flatten();
         files.filter(move |file| file.entry.lineage.sequence_number >= sequence_number)
-    }
-
-    /// The position delete files of its partition that may name this data file.
-    fn shared_files(&self, data: &LiveFile) -> impl Iterator<Item = &SharedPositionFile> {
-        let files = self.partition_deletes(data).map_or(&[][..], |deletes| &deletes.position);
-        files.iter().filter(|shared| {
-            let delete = &shared.file.entry;
-            let path = data.entry.path.as_str();
-            let (lower, upper) = path_bounds(delete);
-            delete.lineage.sequence_number >= data.entry.lineage.sequence_number
-                && lower.is_none_or(|lower| lower <= path)
-                && upper.is_none_or(|upper| path <= upper)
-        })
     }
 
     fn equality_groups(&self, data: &LiveFile) -> impl Iterator<Item = &EqualityGroup> {
@@ -196,20 +180,25 @@ impl<'a> DeleteIndex<'a> {
     /// The rows that the indexed deletes remove from each of the data files.
     pub fn deleted_rows(&self, files: &[LiveFile]) -> Result<Vec<RoaringTreemap>> {
         let mut deleted = vec![RoaringTreemap::new(); files.len()];
-        let affected: Vec<_> =
-            (0..files.len()).filter(|index| self.may_apply_to(&files[*index])).collect();
-        let width = Storage::small_read_threads(self.table.root());
-        let by_position =
-            parallel::map(&affected, width, |index| self.deleted_by_position(&files[*index]))?;
-        for (index, rows) in affected.iter().zip(by_position) {
-            deleted[*index] = rows;
+        if self.is_empty() {
+            return Ok(deleted);
         }
+        let with_own_files = files
+            .iter()
+            .zip(&mut deleted)
+            .filter(|(file, _)| self.dedicated_files(file).next().is_some());
+        let width = Storage::small_read_threads(self.table.root());
+        parallel::for_each(with_own_files, width, |(file, rows)| {
+            *rows = self.deleted_by_dedicated_files(file)?;
+            Ok(())
+        })?;
+        self.add_shared_positions(files, &mut deleted)?;
 
         // One group is applied to all of its files before the next, so that its keys are loaded
         // once.
         let mut groups: Vec<(&EqualityGroup, Vec<usize>)> = Vec::new();
-        for index in affected {
-            for group in self.equality_groups(&files[index]) {
+        for (index, file) in files.iter().enumerate() {
+            for group in self.equality_groups(file) {
                 match groups.iter_mut().find(|(known, _)| std::ptr::eq(*known, group)) {
                     Some((_, indexes)) => indexes.push(index),
                     None => groups.push((group, vec![index])),
@@ -226,7 +215,34 @@ impl<'a> DeleteIndex<'a> {
         Ok(deleted)
     }
 
-    fn deleted_by_position(&self, data: &LiveFile) -> Result<RoaringTreemap> {
+    fn add_shared_positions(
+        &self,
+        files: &[LiveFile],
+        deleted: &mut [RoaringTreemap],
+    ) -> Result<()> {
+        let mut by_partition: HashMap<Partition, Vec<_>> = HashMap::default();
+        for (file, rows) in files.iter().zip(deleted) {
+            // A deletion vector takes the place of all position deletes.
+            if self.partition_deletes(file).is_some_and(|deletes| !deletes.position.is_empty())
+                && self.deletion_vector(file).is_none()
+            {
+                by_partition.entry(file.partition()).or_default().push((&file.entry, rows));
+            }
+        }
+        let width = Storage::small_read_threads(self.table.root());
+        parallel::for_each(by_partition, width, |(partition, files)| {
+            let entries = Vec::from_iter(files.iter().map(|(entry, _)| *entry));
+            let shared = &self.by_partition[&partition].position;
+            for ((_, rows), more) in
+                files.into_iter().zip(shared.deleted_rows(&self.table.storage, &entries)?)
+            {
+                *rows |= more;
+            }
+            Ok(())
+        })
+    }
+
+    fn deleted_by_dedicated_files(&self, data: &LiveFile) -> Result<RoaringTreemap> {
         let storage = &self.table.storage;
         let path = &data.entry.path;
         if let Some(vector) = self.deletion_vector(data) {
@@ -235,15 +251,6 @@ impl<'a> DeleteIndex<'a> {
         let mut rows = RoaringTreemap::new();
         for file in self.dedicated_files(data) {
             rows |= deletes::read_for_data_file(storage, file, path)?;
-        }
-        for SharedPositionFile { file, content } in self.shared_files(data) {
-            let mut content = lock(content);
-            if content.is_none() {
-                *content = Some(deletes::read_positions(storage, file)?);
-            }
-            if let Some(positions) = content.as_ref().and_then(|by_path| by_path.get(path)) {
-                rows |= positions;
-            }
         }
         Ok(rows)
     }
@@ -266,17 +273,6 @@ fn read_entries(
         }
     }
     Ok(kept)
-}
-
-/// The lower and the upper bound of the paths in a position delete file.
-fn path_bounds(entry: &Entry) -> (Option<&str>, Option<&str>) {
-    fn as_text(bound: &Option<Value>) -> Option<&str> {
-        if let Some(Value::Text(text)) = bound { Some(text) } else { None }
-    }
-    match entry.stats.iter().find(|stats| stats.id == DELETE_PATH_ID) {
-        Some(stats) => (as_text(&stats.lower), as_text(&stats.upper)),
-        None => (None, None),
-    }
 }
 
 /// The recorded path of a position delete file's data file, if it has only one.

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::delete_index::DeleteIndex;
 use super::reader::TableReader;
-use super::snapshot::SnapshotReader;
+use super::snapshot::{Batch, SnapshotReader};
 use crate::error::Result;
 use crate::format::iceberg::manifest::{Entry, Partition, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
@@ -96,57 +96,57 @@ impl Diff {
         let manifests = snapshot.data_manifests().filter(|manifest| {
             deletes.added.may_apply_within(manifest) || deletes.removed.may_apply_within(manifest)
         });
-        let results = parallel::map(manifests, parallel::cores(), |manifest| {
-            Ok((manifest, self.changed_deleted_rows(snapshot, deletes, manifest)?))
+        let changed = Mutex::new(Vec::new());
+        let width = Storage::stream_threads(snapshot.table.root());
+        parallel::drain(snapshot.batches(manifests.collect()), width, |batch| {
+            let found = self.changed_deleted_rows(snapshot, deletes, batch)?;
+            lock(&changed).extend(found);
+            Ok(())
         })?;
-        for (manifest, changed) in results {
-            if !changed.is_empty() {
-                self.manifests_to_scan.insert(manifest.location.clone());
-            }
-            for (id, deleted) in changed {
-                self.changes.files.insert(id, FileChange::default());
-                self.deleted_rows.insert(id, deleted);
-            }
+        for (manifest, id, deleted) in parallel::into_inner(changed) {
+            self.manifests_to_scan.insert(manifest.location.clone());
+            self.changes.files.insert(id, FileChange::default());
+            self.deleted_rows.insert(id, deleted);
         }
         Ok(())
     }
 
-    /// Finds the files of the base in one data manifest whose deleted rows change.
-    fn changed_deleted_rows(
+    /// Finds the files of the base in one batch whose deleted rows change.
+    fn changed_deleted_rows<'m>(
         &self,
         snapshot: &SnapshotReader<'_>,
         DeleteChanges { added, removed, live }: &DeleteChanges<'_>,
-        manifest: &ManifestFile,
-    ) -> Result<Vec<(FileId, DeletedRows)>> {
-        let mut changed = Vec::new();
-        for entries in snapshot.table.entries(manifest, &snapshot.columns)? {
-            let mut only_gain_deletes = Vec::new();
-            let mut may_lose_deletes = Vec::new();
-            for entry in entries? {
+        batch: Batch<'m>,
+    ) -> Result<Vec<(&'m ManifestFile, FileId, DeletedRows)>> {
+        let mut only_gain_deletes = Vec::new();
+        let mut may_lose_deletes = Vec::new();
+        for (manifest, entries) in batch {
+            for entry in entries {
                 let file = snapshot.live_file(manifest, entry)?;
                 if self.adds(manifest, FileId::of(&file.location)) {
                     continue;
                 }
                 // A deletion vector takes the place of all position deletes, old or new.
                 let has_new_vector =
-                    added.has_position_deletes_for(&file) && live.deletion_vector(&file).is_some();
+                    live.deletion_vector(&file).is_some() && added.has_position_deletes_for(&file);
                 if has_new_vector || removed.may_apply_to(&file) {
-                    may_lose_deletes.push(file);
+                    may_lose_deletes.push((manifest, file));
                 } else if added.may_apply_to(&file) {
-                    only_gain_deletes.push(file);
+                    only_gain_deletes.push((manifest, file));
                 }
             }
-            for (file, rows) in
-                only_gain_deletes.iter().zip(added.deleted_rows(&only_gain_deletes)?)
-            {
-                if !rows.is_empty() {
-                    let deleted = DeletedRows { rows, is_incremental: true };
-                    changed.push((FileId::of(&file.location), deleted));
+        }
+        let mut changed = Vec::new();
+        for (found, index, is_incremental) in
+            [(only_gain_deletes, added, true), (may_lose_deletes, live, false)]
+        {
+            let (manifests, files): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+            let deleted = index.deleted_rows(&files)?;
+            for ((manifest, file), rows) in manifests.into_iter().zip(files).zip(deleted) {
+                if !is_incremental || !rows.is_empty() {
+                    let deleted = DeletedRows { rows, is_incremental };
+                    changed.push((manifest, FileId::of(&file.location), deleted));
                 }
-            }
-            for (file, rows) in may_lose_deletes.iter().zip(live.deleted_rows(&may_lose_deletes)?) {
-                let deleted = DeletedRows { rows, is_incremental: false };
-                changed.push((FileId::of(&file.location), deleted));
             }
         }
         Ok(changed)
@@ -218,8 +218,8 @@ impl DeleteId {
 struct DeleteChanges<'a> {
     added: DeleteIndex<'a>,
     removed: DeleteIndex<'a>,
-    /// All of the snapshot's deletes. It is left empty if the only change is new equality deletes,
-    /// because those add to a file's deleted rows whatever other deletes it has.
+    /// All of the snapshot's deletes. It is left empty if the new deletes can only add to a file's
+    /// deleted rows, whatever other deletes it has.
     live: DeleteIndex<'a>,
 }
 
@@ -244,7 +244,9 @@ impl<'a> DeleteChanges<'a> {
             return Ok(None);
         }
         let mut live_manifests = Vec::new();
-        if !removed.is_empty() || added.has_position_deletes() {
+        let may_have_vectors =
+            snapshot.table.metadata.format_version >= 3 || added.has_deletion_vectors();
+        if !removed.is_empty() || (may_have_vectors && added.has_position_deletes()) {
             live_manifests.extend(snapshot.delete_manifests());
         }
         let live = DeleteIndex::load(snapshot, &live_manifests, |_| true)?;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
+use super::key_set::{KeySet, KeySetBuilder, quick_hash};
 use super::keys::{Key, KeyColumns};
 use super::reader::TableReader;
 use super::snapshot::LiveFile;
@@ -18,11 +19,11 @@ use crate::parallel::{self, lock};
 use crate::parquet_file::{Extent, ParquetFile};
 use crate::storage::Storage;
 
-/// The most keys in one [`KeySet`], at about 60 bytes each. More keys than this take several passes
-/// over the data files.
-const MAX_KEYS_PER_SET: u64 = 1 << 20;
-/// The most keys that stay loaded for later data files.
-const MAX_CACHED_KEYS: usize = 2 * MAX_KEYS_PER_SET as usize;
+/// The most keys that are loaded at once, which take 1 GiB. With more, the keys are read again for
+/// each batch of data files.
+const MAX_KEYS: u64 = 52_000_000;
+/// A data file below this size is read as widely as any small file.
+const SMALL_FILE_BYTES: u64 = 1 << 20;
 /// A manifest's row count may be wrong, so it is believed only as far as the file's size allows.
 const MAX_KEYS_PER_BYTE: u64 = 64;
 const MAX_PASSES: u64 = 1024;
@@ -37,12 +38,21 @@ pub struct EqualityGroup {
     /// Into how many sets its keys are split by their hash. Each takes one pass over the data
     /// files.
     passes: u64,
+    /// How many keys its files say that they have.
+    keys: u64,
     statistics_hold: OnceLock<bool>,
 }
 
 /// The key sets that were loaded last.
 #[derive(Default)]
-pub struct KeyCache(Mutex<HashMap<KeySetId, Arc<KeySet>>>);
+pub struct KeyCache(Mutex<HashMap<KeySetId, LoadedSet>>);
+
+struct LoadedSet {
+    set: Arc<KeySet>,
+    /// It lacks the keys of the group's files before this one.
+    first_file: usize,
+    keys: u64,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct KeySetId {
@@ -74,28 +84,30 @@ impl EqualityGroup {
     fn pack(columns: &Arc<KeyColumns>, mut files: Vec<DeleteFile>) -> Vec<Self> {
         files.sort_by_key(|file| file.entry.lineage.sequence_number);
         let mut groups: Vec<Self> = Vec::new();
-        let mut keys_in_last_group = 0u64;
         for file in files {
-            let keys = file.entry.rows.unwrap_or(0);
-            keys_in_last_group = keys_in_last_group.saturating_add(keys);
+            let keys = stated_keys(&file);
             match groups.last_mut() {
-                Some(last) if keys_in_last_group <= MAX_KEYS_PER_SET => last.files.push(file),
-                _ => {
-                    keys_in_last_group = keys;
-                    groups.push(Self::new(columns.clone(), file));
+                Some(last) if last.keys.saturating_add(keys) <= MAX_KEYS => {
+                    last.keys += keys;
+                    last.files.push(file);
                 }
+                _ => groups.push(Self::new(columns.clone(), file, keys)),
             }
         }
         groups
     }
 
-    fn new(columns: Arc<KeyColumns>, first: DeleteFile) -> Self {
+    fn new(columns: Arc<KeyColumns>, first: DeleteFile, keys: u64) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let stated_keys = first.entry.rows.unwrap_or(0);
-        let keys = stated_keys.min(first.entry.size.saturating_mul(MAX_KEYS_PER_BYTE));
-        let passes = keys.div_ceil(MAX_KEYS_PER_SET).clamp(1, MAX_PASSES);
+        let passes = keys.div_ceil(MAX_KEYS).clamp(1, MAX_PASSES);
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        Self { id, columns, files: vec![first], passes, statistics_hold: OnceLock::new() }
+        Self { id, columns, files: vec![first], passes, keys, statistics_hold: OnceLock::new() }
+    }
+
+    /// The index of the first of its files that is newer than a data file.
+    fn first_newer_than(&self, data: &LiveFile) -> usize {
+        let sequence_number = data.entry.lineage.sequence_number;
+        self.files.partition_point(|file| file.entry.lineage.sequence_number <= sequence_number)
     }
 
     /// Whether one of its files is newer than a data file, and may share a key with it.
@@ -135,11 +147,16 @@ impl EqualityGroup {
         files: &[&LiveFile],
     ) -> Result<Vec<RoaringTreemap>> {
         let Some(first) = files.first() else { return Ok(Vec::new()) };
-        let files_at_once = Storage::bulk_threads(&first.location);
+        let files_at_once = if files.iter().all(|file| file.entry.size < SMALL_FILE_BYTES) {
+            Storage::small_read_threads(&first.location)
+        } else {
+            Storage::bulk_threads(&first.location)
+        };
         let threads_per_file = parallel::cores().div_ceil(files.len());
         let mut deleted = vec![RoaringTreemap::new(); files.len()];
+        let first_file = files.iter().map(|file| self.first_newer_than(file)).min().unwrap_or(0);
         for pass in 0..self.passes {
-            let keys = self.key_set(storage, cache, pass)?;
+            let keys = self.key_set(storage, cache, pass, first_file)?;
             parallel::for_each(files.iter().zip(&mut deleted), files_at_once, |(file, rows)| {
                 *rows |= self.find_rows(storage, &keys, file, threads_per_file)?;
                 Ok(())
@@ -163,14 +180,16 @@ impl EqualityGroup {
             Extent::Rows,
         )?;
         let reader = self.columns.data_file_reader(&file, &data.identity_values)?;
-        let sequence_number = data.entry.lineage.sequence_number;
+        let first_newer = self.first_newer_than(data);
+        let is_deleted = |key: Key| {
+            deleted_keys.last_file_with(key).is_some_and(|file| file as usize >= first_newer)
+        };
         let row_groups = first_positions(&file).into_iter().enumerate();
         let found = parallel::map(row_groups, threads, |(row_group, mut position)| {
             let mut rows = RoaringTreemap::new();
             reader.read(row_group, |keys| {
                 let numbered = (position..).zip(keys);
-                let deleted =
-                    numbered.filter(|(_, key)| deleted_keys.deletes(**key, sequence_number));
+                let deleted = numbered.filter(|(_, key)| is_deleted(**key));
                 rows.extend(deleted.map(|(position, _)| position));
                 position += keys.len() as u64;
             })?;
@@ -179,44 +198,65 @@ impl EqualityGroup {
         Ok(found.into_iter().fold(RoaringTreemap::new(), |all, rows| all | rows))
     }
 
-    fn key_set(&self, storage: &Storage, cache: &KeyCache, pass: u64) -> Result<Arc<KeySet>> {
+    /// The keys of one pass, from at least the files from `first_file` on.
+    fn key_set(
+        &self,
+        storage: &Storage,
+        cache: &KeyCache,
+        pass: u64,
+        mut first_file: usize,
+    ) -> Result<Arc<KeySet>> {
         // Loading under the lock keeps threads from loading one set twice, or many sets at once.
         let mut cache = lock(&cache.0);
         let id = KeySetId { group: self.id, pass };
-        if let Some(set) = cache.get(&id) {
-            return Ok(set.clone());
+        if let Some(loaded) = cache.get(&id).filter(|loaded| loaded.first_file <= first_file) {
+            return Ok(loaded.set.clone());
         }
-        let cached_keys: usize = cache.values().map(|set| set.deleted_at.len()).sum();
-        if cached_keys + MAX_KEYS_PER_SET as usize > MAX_CACHED_KEYS {
+        if cache.remove(&id).is_some() {
+            // Still older data files may follow, so the second load takes all keys.
+            first_file = 0;
+        }
+        let keys: u64 = self.files[first_file..].iter().map(stated_keys).sum();
+        let keys = (keys / self.passes).min(MAX_KEYS);
+        if cache.values().map(|loaded| loaded.keys).sum::<u64>() + keys > MAX_KEYS {
             cache.clear();
         }
-        let set = Arc::new(self.load_key_set(storage, pass)?);
-        cache.insert(id, set.clone());
+        let set = KeySetBuilder::new(keys as usize);
+        self.read_keys(storage, pass, first_file, &set)?;
+        let set = Arc::new(set.finish()?);
+        cache.insert(id, LoadedSet { set: set.clone(), first_file, keys });
         Ok(set)
     }
 
-    fn load_key_set(&self, storage: &Storage, pass: u64) -> Result<KeySet> {
+    fn read_keys(
+        &self,
+        storage: &Storage,
+        pass: u64,
+        first_file: usize,
+        set: &KeySetBuilder,
+    ) -> Result<()> {
         // The lowest bits of the hash are its weakest.
-        let is_in_pass = |key: &&Key| (hash(**key) >> u8::BITS) % self.passes == pass;
-        let deleted_at = Mutex::new(HashMap::default());
+        let is_in_pass = |key: &&Key| (quick_hash(**key) >> u8::BITS) % self.passes == pass;
         let width = Storage::small_read_threads(&self.files[0].location);
-        parallel::for_each(&self.files, width, |delete_file| {
-            let entry = &delete_file.entry;
-            let file = delete_file.open(storage)?;
-            let reader = self.columns.delete_file_reader(&file)?;
-            for row_group in 0..file.metadata.num_row_groups() {
-                reader.read(row_group, |keys| {
-                    let mut deleted_at = lock(&deleted_at);
-                    for key in keys.iter().filter(is_in_pass) {
-                        let highest = deleted_at.entry(*key).or_insert(i64::MIN);
-                        *highest = entry.lineage.sequence_number.max(*highest);
-                    }
-                })?;
-            }
-            Ok(())
-        })?;
-        Ok(KeySet::new(parallel::into_inner(deleted_at)))
+        parallel::for_each(
+            (0..).zip(&self.files).skip(first_file),
+            width,
+            |(number, delete_file)| {
+                let file = delete_file.open(storage)?;
+                let reader = self.columns.delete_file_reader(&file)?;
+                for row_group in 0..file.metadata.num_row_groups() {
+                    reader.read(row_group, |keys| {
+                        keys.iter().filter(is_in_pass).for_each(|key| set.add(*key, number));
+                    })?;
+                }
+                Ok(())
+            },
+        )
     }
+}
+
+fn stated_keys(file: &DeleteFile) -> u64 {
+    file.entry.rows.unwrap_or(0).min(file.entry.size.saturating_mul(MAX_KEYS_PER_BYTE))
 }
 
 /// The position of the first row of each row group.
@@ -240,51 +280,4 @@ fn may_overlap(a: &ColumnStats, b: &ColumnStats) -> bool {
     };
     let both_may_have_null = a.nulls != Some(0) && b.nulls != Some(0);
     both_may_have_null || !(is_below(a, b) || is_below(b, a))
-}
-
-/// Deleted keys.
-struct KeySet {
-    /// For each key, the highest sequence number of a file that deletes it.
-    deleted_at: HashMap<Key, i64>,
-    /// A Bloom filter with one bit set for each key. Most rows are not deleted, and the filter
-    /// shows that without a lookup in the map, which is too large for the processor's cache.
-    filter: Vec<u64>,
-}
-
-impl KeySet {
-    const KEYS_PER_WORD: usize = 2;
-
-    fn new(deleted_at: HashMap<Key, i64>) -> Self {
-        let words = (deleted_at.len() / Self::KEYS_PER_WORD + 1).next_power_of_two();
-        let mut set = Self { deleted_at, filter: vec![0; words] };
-        for key in set.deleted_at.keys() {
-            let (word, mask) = set.filter_bit(*key);
-            set.filter[word] |= mask;
-        }
-        set
-    }
-
-    /// The index of a key's word in the filter, and the mask of its bit in that word.
-    #[inline]
-    fn filter_bit(&self, key: Key) -> (usize, u64) {
-        let hash = hash(key);
-        let word = (hash >> u32::BITS) as usize & (self.filter.len() - 1);
-        let bit = hash >> (u64::BITS - u64::BITS.ilog2());
-        (word, 1 << bit)
-    }
-
-    /// Whether it deletes a row with this key from a data file with this sequence number.
-    #[inline]
-    fn deletes(&self, key: Key, sequence_number: i64) -> bool {
-        let (word, mask) = self.filter_bit(key);
-        self.filter[word] & mask != 0
-            && self.deleted_at.get(&key).is_some_and(|deleted_at| *deleted_at > sequence_number)
-    }
-}
-
-/// Fibonacci hashing of a key's two halves.
-#[inline]
-fn hash(key: Key) -> u64 {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    (key as u64 ^ (key >> u64::BITS) as u64).wrapping_mul(GOLDEN_RATIO)
 }

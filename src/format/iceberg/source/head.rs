@@ -6,12 +6,13 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::check::rules;
 use crate::error::{Error, InFile, Optional, Result};
 use crate::format::iceberg::metadata::{
-    self, TableMetadata, hint_file, is_metadata_file, leading_number,
+    self, IcebergSchema, TableMetadata, hint_file, is_metadata_file, leading_number,
 };
 use crate::format::iceberg::normalize::normalize;
 use crate::model::Location;
@@ -63,10 +64,23 @@ impl MetadataFile {
     }
 
     pub fn read(storage: &Storage, file: &Location) -> Result<Self> {
-        Self::from_json(
-            file,
-            serde_json::from_slice(&Self::read_text(storage, file)?).in_file(file)?,
-        )
+        /// A tree of JSON values takes many times the bytes of its text, so schemas bypass it.
+        #[derive(Deserialize)]
+        struct Parts {
+            #[serde(default)]
+            schemas: Option<Schemas>,
+            #[serde(flatten)]
+            others: Map<String, Value>,
+        }
+        #[derive(Deserialize)]
+        struct Schemas(#[serde(deserialize_with = "metadata::read_schemas")] Vec<IcebergSchema>);
+
+        let text = Self::read_text(storage, file)?;
+        let Ok(Parts { schemas, others }) = serde_json::from_slice(&text) else {
+            // It may be of a later format version, which is refused and not called corrupt.
+            return Self::from_json(file, serde_json::from_slice(&text).in_file(file)?);
+        };
+        Self::from_parts(file, others.into(), schemas.map(|Schemas(list)| list))
     }
 
     /// The JSON in a metadata file, which may be compressed.
@@ -76,10 +90,23 @@ impl MetadataFile {
     }
 
     /// `json` is the content of `file`, of any format version.
-    pub fn from_json(file: &Location, mut json: Value) -> Result<Self> {
+    pub fn from_json(file: &Location, json: Value) -> Result<Self> {
+        Self::from_parts(file, json, None)
+    }
+
+    /// `schemas` are given if they have been taken out of `json`.
+    fn from_parts(
+        file: &Location,
+        mut json: Value,
+        schemas: Option<Vec<IcebergSchema>>,
+    ) -> Result<Self> {
         refuse_unsupported(&json, file)?;
+        if schemas.is_some() {
+            json["schemas"] = Value::Array(Vec::new());
+        }
         normalize(&mut json);
-        let metadata: TableMetadata = serde_json::from_value(json).in_file(file)?;
+        let mut metadata: TableMetadata = serde_json::from_value(json).in_file(file)?;
+        metadata.schemas.extend(schemas.into_iter().flatten());
         if metadata.current_schema().is_none() {
             return Err(Error::corrupt(file, "its current schema is not among its schemas"));
         }

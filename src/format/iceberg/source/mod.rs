@@ -9,10 +9,12 @@ mod delete_index;
 mod diff;
 mod equality;
 mod head;
+mod key_set;
 mod keys;
 mod position;
 mod reader;
 mod scan;
+mod shared_positions;
 mod snapshot;
 mod table;
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Reads the manifest lists and the manifests that one metadata file leads to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::position::NO_SNAPSHOT;
+use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::avro::Header;
 use crate::format::iceberg::manifest::{ManifestReader, SPEC_ID_KEY, StatsColumns};
@@ -35,6 +36,7 @@ pub struct TableReader {
     pub purpose: Purpose,
     /// Newest first.
     recent_lists: Mutex<Vec<CachedList>>,
+    had_other_columns: OnceLock<bool>,
 }
 
 struct CachedList {
@@ -51,7 +53,13 @@ impl TableReader {
         purpose: Purpose,
     ) -> Self {
         let storage = storage.clone();
-        Self { storage, paths, metadata_file, metadata, purpose, recent_lists: Mutex::default() }
+        let (recent_lists, had_other_columns) = Default::default();
+        Self { storage, paths, metadata_file, metadata, purpose, recent_lists, had_other_columns }
+    }
+
+    /// This goes through every schema, so it is worked out once for all versions of a backlog.
+    pub fn had_other_columns(&self) -> bool {
+        *self.had_other_columns.get_or_init(|| table::had_other_columns(&self.metadata))
     }
 
     pub fn root(&self) -> &Location {

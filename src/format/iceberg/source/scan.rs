@@ -2,10 +2,9 @@
 
 use super::delete_index::DeleteIndex;
 use super::diff::Diff;
-use super::snapshot::{LiveFile, SnapshotReader};
+use super::snapshot::{Batch, LiveFile, SnapshotReader};
 use crate::error::Result;
 use crate::format::iceberg::manifest::{Entry, StatsColumns};
-use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::{Deletes, ScanRequest, Sink};
 use crate::model::{DataFile, DeletedRows, FileId};
 use crate::parallel;
@@ -35,15 +34,7 @@ pub fn scan(
         deletes: load_deletes(snapshot, diff, request.deletes)?,
         visible: StatsColumns::of(request.schema),
     };
-    let streams = manifests.into_iter().map(|manifest| {
-        parallel::lazy(move || {
-            let blocks = snapshot.table.entries(manifest, &snapshot.columns)?;
-            Ok(blocks.map(move |entries| Ok((manifest, entries?))))
-        })
-    });
-    parallel::drain(streams.collect(), width, |(manifest, entries)| {
-        sink(scan.data_files(manifest, entries)?)
-    })
+    parallel::drain(snapshot.batches(manifests), width, |batch| sink(scan.data_files(batch)?))
 }
 
 /// Loads the deletes that may apply to the added files. A delete never applies to a file that is
@@ -71,21 +62,23 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// The files that the scan yields for one block of a manifest.
-    fn data_files(&self, manifest: &ManifestFile, entries: Vec<Entry>) -> Result<Vec<DataFile>> {
-        let mut added = Vec::with_capacity(entries.len());
+    /// The files that the scan yields for one batch.
+    fn data_files(&self, batch: Batch<'_>) -> Result<Vec<DataFile>> {
+        let mut added = Vec::with_capacity(batch.iter().map(|(_, entries)| entries.len()).sum());
         let mut changed = Vec::new();
-        for entry in entries {
-            let file = self.snapshot.live_file(manifest, entry)?;
-            let Some(diff) = self.diff else {
-                added.push(file);
-                continue;
-            };
-            let id = FileId::of(&file.location);
-            if diff.adds(manifest, id) {
-                added.push(file);
-            } else if let Some(deleted) = diff.deleted_rows.get(&id) {
-                changed.push(self.to_data_file(file, deleted.clone()));
+        for (manifest, entries) in batch {
+            for entry in entries {
+                let file = self.snapshot.live_file(manifest, entry)?;
+                let Some(diff) = self.diff else {
+                    added.push(file);
+                    continue;
+                };
+                let id = FileId::of(&file.location);
+                if diff.adds(manifest, id) {
+                    added.push(file);
+                } else if let Some(deleted) = diff.deleted_rows.get(&id) {
+                    changed.push(self.to_data_file(file, deleted.clone()));
+                }
             }
         }
         let deleted_rows = self.deletes.deleted_rows(&added)?;

@@ -5,11 +5,20 @@ use std::sync::atomic::AtomicBool;
 use super::reader::{Manifests, Purpose, TableReader};
 use super::table;
 use crate::error::{InFile, Result};
-use crate::format::iceberg::manifest::{Entry, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, Partition, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::iceberg::metadata::Snapshot;
 use crate::format::iceberg::name_mapping;
 use crate::model::{DataType, FieldId, Location, Schema, Value};
+use crate::parallel::{self, Stream};
+use crate::storage::Storage;
+
+/// A manifest below this size has only a few entries beside its header.
+const SMALL_MANIFEST_BYTES: u64 = 16 << 10;
+const SMALL_MANIFESTS_PER_BATCH: usize = 32;
+
+/// Live entries, with the manifests that they are from.
+pub type Batch<'m> = Vec<(&'m ManifestFile, Vec<Entry>)>;
 
 pub struct SnapshotReader<'a> {
     pub table: &'a TableReader,
@@ -31,6 +40,12 @@ pub struct LiveFile {
     pub entry: Entry,
 }
 
+impl LiveFile {
+    pub fn partition(&self) -> Partition {
+        Partition { spec_id: self.spec_id, values: self.entry.partition.clone() }
+    }
+}
+
 impl<'a> SnapshotReader<'a> {
     /// `snapshot` is `None` for a table that has none yet.
     pub fn open(
@@ -46,6 +61,7 @@ impl<'a> SnapshotReader<'a> {
         let data = manifests.iter().filter(|manifest| manifest.is_data());
         let specs = data.map(|manifest| reader.spec(manifest)).collect::<Result<Vec<_>>>()?;
         let mut schema = table::schema(metadata, schema_id, specs).in_file(metadata_file)?;
+        schema.files_may_differ = schema.files_may_differ || reader.had_other_columns();
         if reader.purpose == Purpose::VerifyMirror {
             let mapping = table::name_mapping(metadata).in_file(metadata_file)?.unwrap_or_default();
             name_mapping::add_unmapped(&mapping, &mut schema.fields);
@@ -60,6 +76,34 @@ impl<'a> SnapshotReader<'a> {
 
     pub fn delete_manifests(&self) -> impl Iterator<Item = &ManifestFile> {
         self.manifests.iter().filter(|manifest| manifest.is_deletes())
+    }
+
+    /// The entries of some data manifests. A large one is streamed block by block. Small ones are
+    /// fetched together and make one batch, so that their data files are read together too.
+    pub fn batches<'m>(&'m self, manifests: Vec<&'m ManifestFile>) -> Vec<Stream<'m, Batch<'m>>> {
+        let (small, large): (Vec<_>, Vec<_>) =
+            manifests.into_iter().partition(|it| (1..SMALL_MANIFEST_BYTES).contains(&it.length));
+        let mut streams = Vec::new();
+        for manifest in large {
+            streams.push(parallel::lazy(move || {
+                let blocks = self.table.entries(manifest, &self.columns)?;
+                Ok(blocks.map(move |entries| Ok(vec![(manifest, entries?)])))
+            }));
+        }
+        for manifests in small.chunks(SMALL_MANIFESTS_PER_BATCH).map(<[_]>::to_vec) {
+            streams.push(Box::new(std::iter::once_with(move || self.read_together(manifests))));
+        }
+        streams
+    }
+
+    fn read_together<'m>(&self, manifests: Vec<&'m ManifestFile>) -> Result<Batch<'m>> {
+        parallel::map(manifests, Storage::small_read_threads(self.table.root()), |manifest| {
+            let mut entries = Vec::new();
+            for block in self.table.entries(manifest, &self.columns)? {
+                entries.extend(block?);
+            }
+            Ok((manifest, entries))
+        })
     }
 
     /// Resolves the path and the partition values of an entry in a data manifest.

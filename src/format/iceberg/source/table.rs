@@ -66,12 +66,14 @@ pub fn schema<'a>(
     let retention = metadata.properties.get(MAX_SNAPSHOT_AGE_KEY);
     schema.retention_ms = retention.and_then(|ms| ms.parse().ok()).filter(|ms| *ms >= 0);
     schema.last_id = FieldId(metadata.last_column_id);
-    schema.files_may_differ = schema.resolution == ColumnResolution::IdThenName
-        || schema.has(may_be_stored_differently)
-        || has_evolved(metadata)
-        || has_forgotten_schemas(metadata)
-        || has_forgotten_columns(metadata);
+    schema.files_may_differ =
+        schema.resolution == ColumnResolution::IdThenName || schema.has(may_be_stored_differently);
     Ok(schema)
+}
+
+/// Whether the table's past shows that a file may store a column otherwise than today's files do.
+pub fn had_other_columns(metadata: &TableMetadata) -> bool {
+    has_forgotten_schemas(metadata) || has_evolved(metadata) || has_forgotten_columns(metadata)
 }
 
 /// The names of the top-level columns by whose identity every one of `specs` partitions.

@@ -1,5 +1,6 @@
 //! The Iceberg mirror and source from end to end.
 
+mod costs;
 mod mirror;
 mod source;
 pub mod support;
