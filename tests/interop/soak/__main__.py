@@ -6,8 +6,9 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from harness.cli import repeated
@@ -30,12 +31,12 @@ def play(soak: Soak, seconds: float) -> dict[str, list[int]]:
     """Returns the samples of what should level off."""
     began = time.time()
     end, samples = began + seconds, dict[str, list[int]](memory=[], stored=[])
-    troubles = itertools.cycle(
+    troubles: Iterator[Callable[[], None]] = itertools.cycle(
         [
             soak.refuse_and_cure,
-            lambda: soak.cut_link("dropping"),
+            partial(soak.cut_link, "dropping"),
             soak.refuse_and_cure,
-            lambda: soak.cut_link("hanging"),
+            partial(soak.cut_link, "hanging"),
         ]
     )
 
