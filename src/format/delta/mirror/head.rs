@@ -22,7 +22,7 @@ const TAIL_BYTES: u64 = 64 << 10;
 pub struct LogHead {
     /// `None` if the mirror does not exist yet.
     pub version: Option<u64>,
-    /// The version of the checkpoint that `_last_checkpoint` names, if that checkpoint exists.
+    /// The version of the checkpoint that `_last_checkpoint` names, if the log still has it.
     pub checkpoint: Option<u64>,
 }
 
@@ -30,7 +30,10 @@ impl LogHead {
     pub fn find(storage: &Storage, root: &Location) -> Result<Self> {
         let mut checkpoint = log::last_checkpoint(storage, root)?;
         let mut log = Listing::read(storage, root, checkpoint.unwrap_or(0))?;
-        if checkpoint.is_some_and(|version| !log.checkpoints.contains_key(&version)) {
+        // A stalled process may have published a checkpoint whose commit had expired already.
+        let is_live =
+            |version| log.checkpoints.contains_key(&version) && log.commits.contains(&version);
+        if checkpoint.is_some_and(|version| !is_live(version)) {
             checkpoint = None;
             log = Listing::read(storage, root, 0)?;
         }
