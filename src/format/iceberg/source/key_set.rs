@@ -98,7 +98,7 @@ fn compact(records: &mut Vec<Record>) {
     });
 }
 
-/// A Bloom filter with one bit set for each key. Most rows are not deleted, and it shows that
+/// A Bloom filter with two bits of one word set for each key. Most rows are not deleted, and it shows that
 /// without a strong hash or a search.
 struct Filter(Vec<AtomicU64>);
 
@@ -108,23 +108,24 @@ impl Filter {
         Self((0..words).map(|_| AtomicU64::new(0)).collect())
     }
 
-    /// A key's word, and the mask of its bit in that word.
+    /// A key's word, and the mask of its bits in that word.
     #[inline]
-    fn bit(&self, key: Key) -> (&AtomicU64, u64) {
+    fn bits(&self, key: Key) -> (&AtomicU64, u64) {
         let hash = quick_hash(key);
         let word = (hash >> u32::BITS) as usize & (self.0.len() - 1);
-        (&self.0[word], 1 << (hash >> (u64::BITS - u64::BITS.ilog2())))
+        // The highest bits of the hash are its strongest, and six of them choose a bit.
+        (&self.0[word], 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
     }
 
     fn add(&self, key: Key) {
-        let (word, mask) = self.bit(key);
+        let (word, mask) = self.bits(key);
         word.fetch_or(mask, Relaxed);
     }
 
     #[inline]
     fn may_have(&self, key: Key) -> bool {
-        let (word, mask) = self.bit(key);
-        word.load(Relaxed) & mask != 0
+        let (word, mask) = self.bits(key);
+        word.load(Relaxed) & mask == mask
     }
 }
 
