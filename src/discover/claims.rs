@@ -63,14 +63,13 @@ impl Claims {
         }
         let mut holders = lock(&self.0);
         for (destination, rivals) in claimants {
-            let is_held = holders.get(&destination).is_some_and(Option::is_some);
-            let is_contested = holders.contains_key(&destination) || rivals.len() > 1;
-            if !is_contested {
-                holders.insert(destination, Some(rivals[0].source.to_string()));
-            } else if rivals.len() > 1 && !is_held {
-                let holder = holder(&rivals, named, naming);
-                holders.insert(destination, holder.map(|table| table.source.to_string()));
-            }
+            let holder = match (holders.get(&destination), &rivals[..]) {
+                (None, [only]) => Some(*only),
+                (None | Some(None), [_, _, ..]) => holder(&rivals, named, naming),
+                // It has a holder, or nobody may have it and only one of its rivals is left.
+                _ => continue,
+            };
+            holders.insert(destination, holder.map(|table| table.source.to_string()));
         }
         let lost_destination = |table: &Arc<Table>| {
             let source = Some(table.source.to_string());

@@ -105,8 +105,8 @@ impl EqualityGroup {
     }
 
     /// The index of the first of its files that is newer than a data file.
-    fn first_newer_than(&self, data: &LiveFile) -> usize {
-        let sequence_number = data.entry.lineage.sequence_number;
+    fn first_newer_than(&self, data: &Entry) -> usize {
+        let sequence_number = data.lineage.sequence_number;
         self.files.partition_point(|file| file.entry.lineage.sequence_number <= sequence_number)
     }
 
@@ -116,14 +116,11 @@ impl EqualityGroup {
             let data_stats = data.stats.iter().find(|stats| stats.id == delete_stats.id);
             data_stats.is_none_or(|data_stats| may_overlap(data_stats, delete_stats))
         };
-        let is_newer =
-            |delete: &&Entry| delete.lineage.sequence_number > data.lineage.sequence_number;
-        let mut newer =
-            self.files.iter().rev().map(|file| &file.entry).take_while(is_newer).peekable();
-        if newer.peek().is_none() {
+        let newer = &self.files[self.first_newer_than(data)..];
+        if newer.is_empty() {
             return false;
         }
-        newer.any(|delete| delete.stats.iter().all(may_share_value))
+        newer.iter().rev().any(|delete| delete.entry.stats.iter().all(may_share_value))
             || !self.statistics_hold(storage)
     }
 
@@ -154,7 +151,8 @@ impl EqualityGroup {
         };
         let threads_per_file = parallel::cores().div_ceil(files.len());
         let mut deleted = vec![RoaringTreemap::new(); files.len()];
-        let first_file = files.iter().map(|file| self.first_newer_than(file)).min().unwrap_or(0);
+        let first_file =
+            files.iter().map(|file| self.first_newer_than(&file.entry)).min().unwrap_or(0);
         for pass in 0..self.passes {
             let keys = self.key_set(storage, cache, pass, first_file)?;
             parallel::for_each(files.iter().zip(&mut deleted), files_at_once, |(file, rows)| {
@@ -180,7 +178,7 @@ impl EqualityGroup {
             Extent::Rows,
         )?;
         let reader = self.columns.data_file_reader(&file, &data.identity_values)?;
-        let first_newer = self.first_newer_than(data);
+        let first_newer = self.first_newer_than(&data.entry);
         let is_deleted = |key: Key| {
             deleted_keys.last_file_with(key).is_some_and(|file| file as usize >= first_newer)
         };
