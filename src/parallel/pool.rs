@@ -4,9 +4,13 @@
 //! cannot hold up another, work is never queued behind other work: the calling thread always does
 //! the work itself, and pool threads only help it, as far as any are free. For the same reason a
 //! caller may hold a lock, and calls may nest.
+//!
+//! A thread holds on to memory for as long as it lives, and `rayon` ends threads only with their pool.
+//! So a pool is dropped between calls once it has lived a while, and the next call makes a new one.
 
 use std::cell::Cell;
-use std::sync::{Mutex, OnceLock, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
@@ -14,10 +18,17 @@ use super::lock;
 
 /// The most threads that the pool ever has. Each is started when it is first needed.
 pub const MAX_THREADS: usize = 128;
+/// Long enough that starting the threads again costs nothing to speak of.
+const LIFETIME: Duration = Duration::from_secs(2);
+
+static SHARED: SharedPool = SharedPool(Mutex::new(None));
+
+struct SharedPool(Mutex<Option<Arc<Pool>>>);
 
 struct Pool {
     rayon: ThreadPool,
     threads: Mutex<Threads>,
+    built: Instant,
 }
 
 struct Threads {
@@ -27,7 +38,7 @@ struct Threads {
 }
 
 /// The right to use one started thread. Dropping it frees the thread.
-struct Reservation(&'static Pool);
+struct Reservation<'a>(&'a Pool);
 
 thread_local! {
     /// Whether this thread is in the middle of helping a call.
@@ -37,21 +48,11 @@ thread_local! {
 /// Runs `worker` on this thread, and at the same time on up to `width - 1` threads of the pool.
 /// Each run must take tasks from a shared queue until none is left.
 pub fn run(width: usize, worker: &(dyn Fn() + Sync)) {
-    let pool = if width > 1 { Pool::get() } else { None };
+    let pool = if width > 1 { SHARED.get() } else { None };
     let Some(pool) = pool else { return worker() };
-    let running = RwLock::new(());
-    pool.rayon.in_place_scope(|scope| {
-        for reservation in std::iter::from_fn(|| pool.reserve()).take(width - 1) {
-            scope.spawn(|_| {
-                help(&running, worker);
-                drop(reservation);
-            });
-        }
-        worker();
-        // Wait for the helpers here. At the end of the scope, a pool thread would run the tasks of
-        // other calls while it waits.
-        drop(running.write());
-    });
+    pool.run(width, worker);
+    drop(pool);
+    SHARED.drop_if_idle_and_older_than(LIFETIME);
 }
 
 /// A thread that is waiting inside one call declines to help another, since it may hold a lock
@@ -72,12 +73,21 @@ fn help(running: &RwLock<()>, worker: &dyn Fn()) {
     }
 }
 
-impl Pool {
-    fn get() -> Option<&'static Self> {
-        static POOL: OnceLock<Option<Pool>> = OnceLock::new();
-        POOL.get_or_init(Self::build).as_ref()
+impl SharedPool {
+    fn get(&self) -> Option<Arc<Pool>> {
+        let mut current = lock(&self.0);
+        if current.is_none() {
+            *current = Pool::build().map(Arc::new);
+        }
+        current.clone()
     }
 
+    fn drop_if_idle_and_older_than(&self, age: Duration) {
+        lock(&self.0).take_if(|pool| Arc::strong_count(pool) == 1 && pool.built.elapsed() >= age);
+    }
+}
+
+impl Pool {
     fn build() -> Option<Self> {
         let mut unstarted = Vec::new();
         let builder = ThreadPoolBuilder::new().num_threads(MAX_THREADS).spawn_handler(|thread| {
@@ -85,11 +95,28 @@ impl Pool {
             Ok(())
         });
         let rayon = builder.build().ok()?;
-        Some(Self { rayon, threads: Mutex::new(Threads { unstarted, free: 0 }) })
+        let threads = Mutex::new(Threads { unstarted, free: 0 });
+        Some(Self { rayon, threads, built: Instant::now() })
+    }
+
+    fn run(&self, width: usize, worker: &(dyn Fn() + Sync)) {
+        let running = RwLock::new(());
+        self.rayon.in_place_scope(|scope| {
+            for reservation in std::iter::from_fn(|| self.reserve()).take(width - 1) {
+                scope.spawn(|_| {
+                    help(&running, worker);
+                    drop(reservation);
+                });
+            }
+            worker();
+            // Wait for the helpers here. At the end of the scope, a pool thread would run the tasks
+            // of other calls while it waits.
+            drop(running.write());
+        });
     }
 
     /// `None` if every thread is busy and no further one can be started.
-    fn reserve(&'static self) -> Option<Reservation> {
+    fn reserve(&self) -> Option<Reservation<'_>> {
         let mut threads = lock(&self.threads);
         if threads.free > 0 {
             threads.free -= 1;
@@ -106,7 +133,7 @@ impl Pool {
     }
 }
 
-impl Drop for Reservation {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         lock(&self.0.threads).free += 1;
     }
@@ -114,7 +141,36 @@ impl Drop for Reservation {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::RefCell;
+    use std::sync::{Barrier, mpsc};
+
     use super::*;
+
+    #[test]
+    fn an_old_pool_ends_its_threads_once_no_call_uses_it() {
+        thread_local! {
+            static DROPPED_AT_EXIT: RefCell<Option<mpsc::Sender<()>>> = const { RefCell::new(None) };
+        }
+        let shared = SharedPool(Mutex::new(None));
+        let pool = shared.get().unwrap();
+        let (sender, receiver) = mpsc::channel();
+        let all_have_begun = Barrier::new(4);
+        pool.run(4, &|| {
+            if IS_HELPING.get() {
+                DROPPED_AT_EXIT.set(Some(sender.clone()));
+            }
+            all_have_begun.wait();
+        });
+        drop(sender);
+
+        shared.drop_if_idle_and_older_than(Duration::ZERO);
+        assert!(Arc::ptr_eq(&pool, &shared.get().unwrap()), "it was dropped while in use");
+        drop(pool);
+        assert_eq!(receiver.try_recv(), Err(mpsc::TryRecvError::Empty));
+        shared.drop_if_idle_and_older_than(Duration::ZERO);
+        let ended = receiver.recv_timeout(Duration::from_secs(60));
+        assert_eq!(ended, Err(mpsc::RecvTimeoutError::Disconnected));
+    }
 
     #[test]
     fn a_helper_that_meets_its_own_call_again_does_not_wait_for_the_caller() {
