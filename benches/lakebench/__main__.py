@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         "which writes DIR/metadata or DIR/_delta_log",
     )
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw first syncs as SVG")
+    parser.add_argument("--cost-chart", type=Path, metavar="FILE", help="draw costs by size as SVG")
     args = parser.parse_args()
 
     if None in (args.binary, args.baseline, args.work):
@@ -77,6 +78,8 @@ def main() -> int:
         passed &= not any(figure.missed for figure in figures)
     if args.chart:
         args.chart.write_text(chart.first_syncs(results))
+    if args.cost_chart:
+        args.cost_chart.write_text(chart.costs_by_size(results))
     return 0 if passed else 1
 
 

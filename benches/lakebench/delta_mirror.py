@@ -12,9 +12,15 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError
 
+from harness.files import actions
 from lakebench.errors import BenchError
 from lakebench.generator.columns import COLUMNS
 from lakebench.generator.iceberg import keyed, partitioned
+from lakebench.linked.files import LinkedFiles
+from lakebench.same_files import check_same
+
+# It holds every file's statistics in memory.
+_MOST_FILES_FOR_DELTA_RS = 2_000_000
 
 
 def remove_mirror(root: Path) -> None:
@@ -35,6 +41,30 @@ def check_complete(root: Path) -> None:
         raise BenchError(f"the mirror lists {len(expected)} files in {len(listed)} actions")
     if absent := [s for s in _statistics() if s not in adds.column_names or adds[s].null_count]:
         raise BenchError(f"the mirror lists files without {', '.join(absent)}")
+
+
+def check_linked(files: LinkedFiles) -> None:
+    """Fails unless the mirror has just the live files, and deletes just their deleted rows."""
+    if len(files) > _MOST_FILES_FOR_DELTA_RS:
+        check_same(files, _appended_paths(files.root), {})
+        return
+    deleted = {}
+    with _opened(files.root) as mirror:
+        paths = pa.table(mirror.get_add_actions(flatten=True))["path"]
+        for row in pa.table(mirror.deletion_vectors().read_all()).to_pylist():
+            keeps = enumerate(row["selection_vector"])
+            deleted[row["filepath"]] = {position for position, is_kept in keeps if not is_kept}
+    check_same(files, paths, deleted)
+
+
+def _appended_paths(root: Path) -> pa.ChunkedArray:
+    """The files of the last checkpoint, and those that later commits add."""
+    checkpoint = max(root.glob("_delta_log/*.checkpoint.parquet"))
+    adds = pq.ParquetFile(checkpoint).read(["add.path"])["add"].drop_null()
+    versions = sorted(int(commit.stem) for commit in root.glob("_delta_log/*.json"))
+    later = versions[versions.index(int(checkpoint.name.partition(".")[0])) + 1 :]
+    appended = [add["path"] for version in later for add in actions(root, version, "add")]
+    return pa.chunked_array([*pc.struct_field(adds, "path").chunks, appended], pa.string())
 
 
 def check_deleted(root: Path) -> None:

@@ -13,6 +13,8 @@ class Figure:
     unit: str
     at_most: float | None = None
     at_least: float | None = None
+    point: tuple[str, int] | None = None
+    """Its line in the chart of costs, and the table's number of files."""
 
     @property
     def missed(self) -> bool:

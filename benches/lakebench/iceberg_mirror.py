@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any, cast
 
 import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from harness.duckdb_session import connect
 from lakebench.errors import BenchError
 from lakebench.generator.table import DeltaTable
+from lakebench.linked.files import LinkedFiles
+from lakebench.same_files import check_same
 from lakebench.small_table import SmallTable
 
-_DATA_CONTENT = 0
+_DATA_CONTENT, _DELETE_CONTENT = 0, 1
 _DELETED = 2
 _STATISTICS = ("record_count", "null_value_counts", "lower_bounds", "upper_bounds")
 
@@ -39,6 +43,23 @@ def check_complete(table: DeltaTable | SmallTable, mirror: Path | None = None) -
             missing.remove(path)
     if missing:
         raise BenchError(f"the mirror lacks {len(missing)} files, such as {min(missing)}")
+
+
+def check_linked(files: LinkedFiles) -> None:
+    """Fails unless the mirror has just the live files, and deletes just their deleted rows."""
+
+    def live_paths(content: int) -> pa.ChunkedArray:
+        manifests = [str(manifest) for manifest in _manifests(_mirror_of(files.root), content)]
+        if not manifests:
+            return pa.chunked_array([], pa.string())
+        query = f"SELECT data_file.file_path FROM read_avro(?) WHERE status != {_DELETED}"
+        return connect("avro").execute(query, [manifests]).to_arrow_table()["file_path"]
+
+    deleted: dict[str, set[int]] = {}
+    for delete_file in live_paths(_DELETE_CONTENT).to_pylist():
+        for row in pq.ParquetFile(_local(delete_file)).read(use_threads=False).to_pylist():
+            deleted.setdefault(row["file_path"], set()).add(row["pos"])
+    check_same(files, live_paths(_DATA_CONTENT), deleted)
 
 
 def manifest_of(root: Path, path: str) -> Path:
@@ -71,13 +92,17 @@ def _metadata_file(mirror: Path, version: int) -> Path:
 
 
 def data_manifests(mirror: Path) -> list[Path]:
+    return _manifests(mirror, _DATA_CONTENT)
+
+
+def _manifests(mirror: Path, content: int) -> list[Path]:
     """Those of the current snapshot."""
     metadata = json.loads(_metadata_file(mirror, _head(mirror)).read_text())
     [head] = (
         s for s in metadata["snapshots"] if s["snapshot-id"] == metadata["current-snapshot-id"]
     )
     listed = _records(head["manifest-list"])
-    return [_local(each["manifest_path"]) for each in listed if each["content"] == _DATA_CONTENT]
+    return [_local(each["manifest_path"]) for each in listed if each["content"] == content]
 
 
 def _records(location: str) -> Iterator[dict[str, Any]]:

@@ -60,6 +60,15 @@ class Programs:
         command: list[str | Path] = [self.lakemirror, "sync", table, "--json", *flags]
         return Job(command, check, prepare, earlier=self.earlier)
 
+    def idle_sync(self, table: Path) -> Job:
+        """`lakemirror sync`, which must find nothing to commit."""
+
+        def check(stdout: str) -> None:
+            if json.loads(stdout)["status"] != "up-to-date":
+                raise BenchError(f"expected the mirror to be up to date, but got {stdout}")
+
+        return Job([self.lakemirror, "sync", table, "--json"], check)
+
     def sync_all(self, lake: Path, tables: int) -> Job:
         """`lakemirror sync --recursive`, which must report that it synced `tables` tables."""
 

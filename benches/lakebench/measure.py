@@ -1,4 +1,4 @@
-"""Wall time and peak memory of whole processes."""
+"""Time, peak memory, and bytes read and written, of whole processes."""
 
 import os
 import shlex
@@ -43,6 +43,10 @@ class Cost:
     seconds: float
     peak_mib: float
     slowest_seconds: float
+    cpu_seconds: float
+    read_mib: float
+    """This and `written_mib` are counted on Linux only."""
+    written_mib: float
 
 
 def measure(jobs: Sequence[Job], runs: int) -> list[Cost]:
@@ -75,6 +79,9 @@ def _summary(costs: Sequence[Cost]) -> Cost:
         statistics.median(cost.seconds for cost in costs),
         max(cost.peak_mib for cost in costs),
         max(cost.seconds for cost in costs),
+        statistics.median(cost.cpu_seconds for cost in costs),
+        statistics.mean(cost.read_mib for cost in costs),
+        statistics.mean(cost.written_mib for cost in costs),
     )
 
 
@@ -93,10 +100,11 @@ def run_once(job: Job) -> Cost:
         )
         if launcher.returncode != 0:
             raise BenchError(f"could not start {command[0]}:\n{launcher.stderr}")
-        status, seconds, peak_bytes = report.read().split()
+        status, seconds, cpu_seconds, *sizes = report.read().split()
     if status != "0":
         output = launcher.stdout + launcher.stderr
         raise BenchError(f"{shlex.join(command)} exited with {status}:\n{output}")
     job.check(launcher.stdout)
     elapsed = job.own_seconds(launcher.stdout) if job.own_seconds else float(seconds)
-    return Cost(elapsed, int(peak_bytes) / 2**20, elapsed)
+    peak_mib, read_mib, written_mib = (int(size) / 2**20 for size in sizes)
+    return Cost(elapsed, peak_mib, elapsed, float(cpu_seconds), read_mib, written_mib)

@@ -24,6 +24,17 @@ class SlowLink(socketserver.ThreadingTCPServer):
         """As `METHOD TARGET`."""
         self.pieces: list[int] = []
         """The length of each piece that has passed, in either direction."""
+        self.delays: list[tuple[float, float]] = []
+        """When each delay began and ended."""
+
+    def take_round_trips(self) -> int:
+        """How many of the delays so far came one after another."""
+        count, free_at = 0, 0.0
+        for began, ended in sorted(self.delays, key=lambda delay: delay[1]):
+            if began >= free_at:
+                count, free_at = count + 1, ended
+        self.delays.clear()
+        return count
 
 
 @contextmanager
@@ -53,7 +64,9 @@ class _Relay(socketserver.BaseRequestHandler):
                     self._is_answered = False
                     line = bytes(piece[: min(length, 2048)]).partition(b" HTTP/")[0]
                     self.server.requests.append(line.decode(errors="replace"))
+                    began = time.monotonic()
                     time.sleep(self.server.delay_seconds)
+                    self.server.delays.append((began, time.monotonic()))
                 self.server.pieces.append(length)
                 upstream.sendall(piece[:length])
             upstream.shutdown(socket.SHUT_RDWR)

@@ -66,7 +66,7 @@ class Watcher:
 
 
 @contextmanager
-def watching(lakemirror: Path, source: Path, *flags: str) -> Iterator[Watcher]:
+def watching(lakemirror: Path, source: Path | str, *flags: str) -> Iterator[Watcher]:
     """Runs `watch` for the length of a block, after which it must stop cleanly on SIGTERM."""
     command = [str(lakemirror), "watch", str(source), "--json", *flags]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)

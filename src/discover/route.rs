@@ -1,13 +1,15 @@
 //! The two ends of one table's sync: the source's format and directory, and the mirror's.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::source_ref::{SourceRef, root_of_head_file};
 use super::table::Table;
 use crate::catalog::Catalog;
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::format::{
-    self, FORMATS, HeadPointer, Mirror, MirrorFormat, Occupancy, Source, SourceRequest,
-    TableFormat, Takeover,
+    self, FORMATS, HeadPointer, Mirror, MirrorFormat, Occupancy, Source, SourceCaches,
+    SourceRequest, TableFormat, Takeover,
 };
 use crate::model::{Finding, Format, Location, MirrorOptions, Resolver, State};
 use crate::parallel::lock;
@@ -117,6 +119,11 @@ impl<'a> Route<'a> {
             root: &self.source_root,
             head,
             options,
+            caches: SourceCaches {
+                storage: self.mirror_storage(),
+                directory: self.mirror_format.commit_directory(&self.mirror_root),
+                is_watched: self.table.is_watched.load(Relaxed),
+            },
         })
     }
 

@@ -22,6 +22,7 @@ pub struct Table {
     pub name: TableName,
     /// `--rebuild` asks for one restart, and not for one at every sync of a watcher.
     rebuild_is_pending: AtomicBool,
+    pub(super) is_watched: AtomicBool,
     /// The format that the source had when it was last looked at.
     pub(super) last_format: Mutex<Option<&'static dyn TableFormat>>,
 }
@@ -57,8 +58,15 @@ impl Table {
         target: Option<Location>,
         name: TableName,
     ) -> Self {
-        let rebuild_is_pending = AtomicBool::new(context.options.rebuild);
-        Self { context, source, target, name, rebuild_is_pending, last_format: Mutex::default() }
+        Self {
+            rebuild_is_pending: context.options.rebuild.into(),
+            is_watched: false.into(),
+            last_format: Mutex::default(),
+            context,
+            source,
+            target,
+            name,
+        }
     }
 
     /// The same table under other options, which must name the same stores and catalogs.
@@ -110,6 +118,11 @@ impl Table {
 
     pub fn rebuild_is_pending(&self) -> bool {
         self.rebuild_is_pending.load(Relaxed)
+    }
+
+    /// Says that this process will sync it again and again.
+    pub fn mark_watched(&self) {
+        self.is_watched.store(true, Relaxed);
     }
 
     pub fn mark_rebuilt(&self) {

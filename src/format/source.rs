@@ -40,6 +40,11 @@ pub trait Source: Send {
         None
     }
 
+    /// Writes what it has learned to its [`SourceCaches`](super::SourceCaches). The mirror exists.
+    fn save_caches(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// What the user should know about how the source's newest version was found.
     fn note(&self) -> Option<Finding> {
         None

@@ -71,6 +71,17 @@ pub struct SourceRequest<'a> {
     pub root: &'a Location,
     pub head: HeadPointer,
     pub options: &'a MirrorOptions,
+    pub caches: SourceCaches<'a>,
+}
+
+/// Where a source may keep what saves later syncs work. Any of it may be lost at any time.
+pub struct SourceCaches<'a> {
+    /// The mirror's.
+    pub storage: &'a Storage,
+    /// The directory of the mirror's commits.
+    pub directory: Location,
+    /// Whether this process syncs the table again and again, so that memory is such a place too.
+    pub is_watched: bool,
 }
 
 /// A format that can also be a mirror.

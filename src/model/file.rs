@@ -94,11 +94,16 @@ impl FileId {
         u128::from(self.0[0]) << 64 | u128::from(self.0[1])
     }
 
-    /// Its first 32 bits. Path indexes store these, so the hash must never change.
-    pub fn short(self) -> u32 {
-        (self.0[0] >> 32) as u32
+    pub fn path_hash(self) -> PathHash {
+        PathHash((self.0[0] >> 32) as u32)
     }
 }
+
+/// The first 32 bits of a [`FileId`]. Indexes store these, so the hash must never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PathHash(pub u32);
+
+pub type PathHashes = foldhash::HashSet<PathHash>;
 
 pub type FileMap<T> = foldhash::HashMap<FileId, T>;
 
@@ -110,6 +115,12 @@ pub struct Changes {
     pub files: FileMap<FileChange>,
     /// Whether it only moves rows between files, as a compaction does.
     pub only_moves_rows: bool,
+}
+
+impl Changes {
+    pub fn path_hashes(&self) -> PathHashes {
+        self.files.keys().map(|file| file.path_hash()).collect()
+    }
 }
 
 impl Changes {

@@ -23,7 +23,8 @@ pub use default_value::parse_default;
 pub use evidence::{ArrowHint, Codec, Evidence, Fact, FooterGroup};
 pub use evolution::{Evolution, MirrorSchema, SourceSchema};
 pub use file::{
-    Changes, ColumnStats, DataFile, DataFormat, DeletedRows, FileChange, FileId, FileMap,
+    Changes, ColumnStats, DataFile, DataFormat, DeletedRows, FileChange, FileId, FileMap, PathHash,
+    PathHashes,
 };
 pub use file_schema::{ColumnMatch, DecimalStorage, FileColumn, FileSchema, ParquetType, TimeUnit};
 pub use finding::{Condition, Effect, Finding, Reader, Readers, RefusalPolicy};

@@ -19,6 +19,13 @@ const LOCAL_REQUEST: u64 = 64 << 10;
 /// Column chunks that are no further apart than this are fetched together.
 const MAX_GAP: u64 = 64 << 10;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fetch {
+    AsNeeded,
+    /// Reads of different rows then ask for the same bytes, which a storage can remember.
+    WholeChunks,
+}
+
 /// The column chunks that one read needs from one row group.
 #[derive(Clone)]
 pub struct Chunks(Arc<Shared>);
@@ -26,6 +33,7 @@ pub struct Chunks(Arc<Shared>);
 struct Shared {
     file: ParquetFile,
     regions: Vec<Region>,
+    request_bytes: u64,
     /// The decoder would report a storage error as one of its own, so it is kept here.
     storage_error: Mutex<Option<Error>>,
 }
@@ -44,7 +52,7 @@ struct Buffer {
 }
 
 impl Chunks {
-    pub fn new(file: &ParquetFile, row_group: usize, leaves: &[usize]) -> Self {
+    pub fn new(file: &ParquetFile, row_group: usize, leaves: &[usize], fetch: Fetch) -> Self {
         let columns = leaves.iter().map(|leaf| file.metadata.row_group(row_group).column(*leaf));
         let mut chunks: Vec<_> = columns.map(|column| column.byte_range()).collect();
         chunks.sort_unstable();
@@ -58,7 +66,10 @@ impl Chunks {
                 _ => regions.push(Region { range: start..end, buffer: Mutex::default() }),
             }
         }
-        Self(Arc::new(Shared { file: file.clone(), regions, storage_error: Mutex::default() }))
+        let is_piecemeal = file.location.is_local() && fetch == Fetch::AsNeeded;
+        let request_bytes = if is_piecemeal { LOCAL_REQUEST } else { MAX_REQUEST };
+        let (file, storage_error) = (file.clone(), Mutex::default());
+        Self(Arc::new(Shared { file, regions, request_bytes, storage_error }))
     }
 
     /// The storage error that made the decoder fail, or else the decoder's own error.
@@ -68,7 +79,7 @@ impl Chunks {
 
     /// At least `length` bytes from `start` on, and as many more as have been fetched.
     fn bytes_from(&self, start: u64, length: u64) -> Result<Bytes, ParquetError> {
-        let Shared { file, regions, storage_error } = &*self.0;
+        let Shared { file, regions, storage_error, .. } = &*self.0;
         let end = start.saturating_add(length);
         let region =
             regions.iter().find(|region| region.range.start <= start && end <= region.range.end);
@@ -81,7 +92,7 @@ impl Chunks {
         }
         let mut buffer = lock(buffer);
         if start < buffer.start || end > buffer.start + buffer.bytes.len() as u64 {
-            let request = if file.location.is_local() { LOCAL_REQUEST } else { MAX_REQUEST };
+            let request = self.0.request_bytes;
             let first = if range.end - range.start <= request { range.start } else { start };
             let last = range.end.min(end.max(first + request));
             // Free the old bytes before the new ones arrive.

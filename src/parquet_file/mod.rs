@@ -19,7 +19,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
@@ -31,7 +31,7 @@ use crate::error::{Error, InFile, Result};
 use crate::model::Location;
 use crate::parallel::{Stream, catch_panic, lazy, lock};
 use crate::storage::{Part, Storage};
-use chunks::Chunks;
+use chunks::{Chunks, Fetch};
 pub use footer::COPY_KEY;
 pub use foreign::Extent;
 pub use sequential::Sequential;
@@ -114,6 +114,18 @@ impl ParquetFile {
         Sequential::new(self.content.clone(), self.location.clone(), range)
     }
 
+    /// Reads some of its bytes at once.
+    pub fn get_range(&self, range: Range<u64>) -> Result<Bytes> {
+        let tail_start = self.size - self.tail.len() as u64;
+        if range.start > range.end || range.end > self.size {
+            return Err(Error::corrupt(&self.location, "its footer names bytes that it lacks"));
+        }
+        if range.start < tail_start {
+            return self.content.get_range(&self.location, range);
+        }
+        Ok(self.tail.slice((range.start - tail_start) as usize..(range.end - tail_start) as usize))
+    }
+
     pub fn rows(&self) -> u64 {
         self.metadata.file_metadata().num_rows().max(0) as u64
     }
@@ -136,22 +148,42 @@ impl ParquetFile {
         leaves: &[usize],
         rows: usize,
     ) -> Stream<'static, RecordBatch> {
+        self.read_selection(group, None, leaves, rows)
+    }
+
+    /// The same for only the rows at `positions` in the group, if those are given. They must ascend.
+    pub fn read_selection(
+        &self,
+        group: usize,
+        positions: Option<Vec<usize>>,
+        leaves: &[usize],
+        rows: usize,
+    ) -> Stream<'static, RecordBatch> {
         let file = self.clone();
         let leaves = leaves.to_vec();
         lazy(move || {
-            let chunks = run_decoder(&file.location, || Ok(Chunks::new(&file, group, &leaves)))?;
+            let fetch = if positions.is_some() { Fetch::WholeChunks } else { Fetch::AsNeeded };
+            let chunks =
+                run_decoder(&file.location, || Ok(Chunks::new(&file, group, &leaves, fetch)))?;
+            let mut rows_left = file.metadata.row_group(group).num_rows();
             let mut reader = run_decoder(&file.location, || {
                 let schema = file.metadata.file_metadata().schema_descr();
-                ParquetRecordBatchReaderBuilder::new_with_metadata(
+                let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
                     chunks.clone(),
                     file.arrow_metadata()?,
                 )
                 .with_row_groups(vec![group])
                 .with_projection(ProjectionMask::leaves(schema, leaves))
-                .with_batch_size(rows)
-                .build()
+                .with_batch_size(rows);
+                if let Some(positions) = positions {
+                    let ranges = positions.iter().map(|position| *position..position + 1);
+                    let selection =
+                        RowSelection::from_consecutive_ranges(ranges, rows_left as usize);
+                    builder = builder.with_row_selection(selection);
+                    rows_left = positions.len() as i64;
+                }
+                builder.build()
             })?;
-            let mut rows_left = file.metadata.row_group(group).num_rows();
             Ok(std::iter::from_fn(move || {
                 let next = run_decoder(&file.location, || {
                     let batch = reader.next().transpose()?;

@@ -9,7 +9,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::ParquetFile;
-use super::chunks::Chunks;
+use super::chunks::{Chunks, Fetch};
 use super::run_decoder;
 use crate::error::Result;
 use crate::model::text::MICROS_PER_DAY;
@@ -166,7 +166,8 @@ impl ParquetFile {
         test: impl FnMut(i16, Option<Cell<'_>>) -> bool,
     ) -> Result<bool> {
         use ColumnReader::*;
-        let chunks = run_decoder(&self.location, || Ok(Chunks::new(self, group, &[leaf])))?;
+        let chunks =
+            run_decoder(&self.location, || Ok(Chunks::new(self, group, &[leaf], Fetch::AsNeeded)))?;
         let found = run_decoder(&self.location, || {
             let row_group = self.metadata.row_group(group);
             let column = self.leaves()[leaf].clone();

@@ -1,10 +1,7 @@
 //! Creates a file that consists of another file and a few more bytes, without reading the other.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use bytes::Bytes;
-use object_store::aws::{AmazonS3, AmazonS3ConfigKey};
+use object_store::aws::AmazonS3ConfigKey;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::signer::{SignedUrlOptions, Signer};
@@ -12,16 +9,15 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
 use serde::Deserialize;
 
-use super::{Spool, Storage, stores};
-use crate::error::{Error, Result};
+use super::s3_clients::{PART_TIMEOUT, S3Clients};
+use super::{Spool, Storage};
+use crate::error::Result;
 use crate::model::{Location, location};
-use crate::parallel::lock;
 use crate::runtime;
 
 /// S3's limits for every part of an upload but the last.
 const SMALLEST_PART: u64 = 5 << 20;
 const LARGEST_PART: u64 = 4 << 30;
-const PART_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much is read at once where the bytes must pass through this process.
 const STREAMED_PIECE: u64 = 8 << 20;
 
@@ -69,7 +65,7 @@ impl Storage {
         copy: &Location,
         original_storage: &Storage,
         original: &Location,
-    ) -> Result<Option<S3Copier>> {
+    ) -> Result<Option<S3Clients>> {
         let is_same = |key| self.s3_setting(key) == original_storage.s3_setting(key);
         if [copy, original].iter().any(|file| file.store_kind() != "s3")
             || !is_same(AmazonS3ConfigKey::Endpoint)
@@ -79,33 +75,12 @@ impl Storage {
         {
             return Ok(None);
         }
-        // This checks that the user has named the store.
-        self.open(copy)?;
-        let (_, bucket, _) = copy.parts();
-        let grant = self.grants.iter().find(|grant| grant.covers(copy));
-        let key = format!("{bucket} {}", grant.map_or("", |grant| &grant.prefix));
-        let mut copiers = lock(&self.s3_copiers);
-        if let Some(copier) = copiers.get(&key) {
-            return Ok(Some(copier.clone()));
-        }
-        let failed = |cause: Failure| Error::storage(format!("cannot open s3://{bucket}"), cause);
-        let store = stores::build_s3(bucket, &self.options, grant).map_err(|e| failed(e.into()))?;
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let http = http.timeout(PART_TIMEOUT).build().map_err(|e| failed(e.into()))?;
-        let copier = S3Copier { store: Arc::new(store), http };
-        copiers.insert(key, copier.clone());
-        Ok(Some(copier))
+        self.s3_clients(copy).map(Some)
     }
 }
 
 /// `object_store` has no call for S3's UploadPartCopy, so it only signs that request.
-#[derive(Clone)]
-pub(super) struct S3Copier {
-    store: Arc<AmazonS3>,
-    http: reqwest::Client,
-}
-
-impl S3Copier {
+impl S3Clients {
     async fn extend_into(
         self,
         copy: Path,

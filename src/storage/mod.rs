@@ -7,6 +7,8 @@ mod locations;
 #[cfg(test)]
 pub mod memory;
 mod reads;
+mod remembered;
+mod s3_clients;
 mod spool;
 mod staging;
 mod stores;
@@ -49,8 +51,10 @@ pub struct Storage {
     grants: Arc<[Arc<Grant>]>,
     /// The clients that have been built, by bucket and grant.
     stores: Arc<Mutex<HashMap<String, Store>>>,
-    /// The same for S3's own copying, which needs more than [`ObjectStore`] has.
-    s3_copiers: Arc<Mutex<HashMap<String, copies::S3Copier>>>,
+    /// The same for S3's multipart uploads, which need more than [`ObjectStore`] has.
+    s3_clients: Arc<Mutex<HashMap<String, s3_clients::S3Clients>>>,
+    /// See [`Storage::remembering`].
+    remembered: Option<Arc<remembered::Remembered>>,
     /// See [`Storage::trust`].
     trusted: Arc<Mutex<HashSet<String>>>,
 }
@@ -62,7 +66,8 @@ impl Storage {
             options: Arc::new(options),
             grants: Arc::default(),
             stores: Arc::default(),
-            s3_copiers: Arc::default(),
+            s3_clients: Arc::default(),
+            remembered: None,
             trusted: Arc::default(),
         })
     }
@@ -77,7 +82,7 @@ impl Storage {
         }
         grants.sort_by_key(|grant| std::cmp::Reverse(grant.prefix.len()));
         let grants = grants.into_iter().map(Arc::new).collect();
-        Self { grants, stores: Arc::default(), s3_copiers: Arc::default(), ..self.clone() }
+        Self { grants, stores: Arc::default(), s3_clients: Arc::default(), ..self.clone() }
     }
 
     /// Allows access to the kind of store that `location` is in, and in Azure to its account. Only

@@ -6,13 +6,21 @@ use bytes::Bytes;
 use object_store::{GetOptions, GetRange, ObjectStoreExt};
 
 use super::Storage;
+use super::remembered::Extent;
 use crate::error::{Error, Optional, Result};
 use crate::model::Location;
+use crate::parallel;
 
 /// The most that is read in one piece: a metadata file, a manifest, a footer or a deletion vector.
 pub const MAX_READ: u64 = 512 << 20;
 
+/// In an object store, ranges that are no further apart than this are fetched together.
+const MAX_GAP: u64 = 256 << 10;
+/// Nor does a request grow beyond this by joining ranges.
+const MAX_JOINED: u64 = 8 << 20;
+
 /// Some bytes of a file.
+#[derive(Clone)]
 pub struct Part {
     pub bytes: Bytes,
     /// The size of the whole file.
@@ -45,14 +53,70 @@ impl Storage {
     /// Exactly these bytes. A file that is too short for them is corrupt.
     pub fn get_range(&self, location: &Location, range: Range<u64>) -> Result<Bytes> {
         let part = self.read(location, Some(range.clone().into()));
+        Ok(self.require_range(location, range, part)?.bytes)
+    }
+
+    /// As [`Storage::get_range`], for ranges that ascend and do not overlap.
+    pub fn get_ranges(&self, location: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let extent = |range: &Range<u64>| Extent::Between(range.start, range.end);
+        let max_gap = if location.is_local() { 0 } else { MAX_GAP };
+        let mut pieces = vec![Bytes::new(); ranges.len()];
+        let mut requests: Vec<(Range<u64>, Vec<_>)> = Vec::new();
+        for (range, piece) in ranges.iter().zip(&mut pieces) {
+            if let Some(part) = self.recall_part(location, extent(range))
+                && range.end <= part.size
+            {
+                *piece = part.bytes;
+            } else if let Some((joined, members)) = requests.last_mut()
+                && range.start <= joined.end + max_gap
+                && range.end <= joined.start + MAX_JOINED
+            {
+                joined.end = range.end;
+                members.push((range, piece));
+            } else {
+                requests.push((range.clone(), vec![(range, piece)]));
+            }
+        }
+        let width = if location.is_local() { 1 } else { Self::small_read_threads(location) };
+        parallel::for_each(requests, width, |(joined, members)| {
+            let part = self.request(location, Some(joined.clone().into()));
+            let part = self.require_range(location, joined.clone(), part)?;
+            for (range, piece) in members {
+                let within =
+                    (range.start - joined.start) as usize..(range.end - joined.start) as usize;
+                // A copy does not keep the gaps in memory.
+                *piece = Bytes::copy_from_slice(&part.bytes[within]);
+                self.remember_part(location, extent(range), &Part { bytes: piece.clone(), ..part });
+            }
+            Ok(())
+        })?;
+        Ok(pieces)
+    }
+
+    fn require_range(
+        &self,
+        location: &Location,
+        range: Range<u64>,
+        part: Result<Part>,
+    ) -> Result<Part> {
         let part = part.map_err(|error| self.explain_range_error(location, range.start, error))?;
         if part.bytes.len() as u64 != range.end - range.start {
             return Err(cut_short(location, part.size));
         }
-        Ok(part.bytes)
+        Ok(part)
     }
 
     fn read(&self, location: &Location, range: Option<GetRange>) -> Result<Part> {
+        let extent = Extent::of(range.as_ref());
+        if let Some(part) = self.recall_part(location, extent) {
+            return Ok(part);
+        }
+        let part = self.request(location, range)?;
+        self.remember_part(location, extent, &part);
+        Ok(part)
+    }
+
+    fn request(&self, location: &Location, range: Option<GetRange>) -> Result<Part> {
         self.call(location, |store, path| async move {
             let got = store.get_opts(&path, GetOptions { range, ..Default::default() }).await?;
             if got.range.end - got.range.start > MAX_READ {

@@ -4,11 +4,12 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::RetryConfig;
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, S3CopyIfNotExists};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::local::LocalFileSystem;
+use object_store::{ClientOptions, RetryConfig};
+use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH};
 
 use super::{Grant, Store, StoreOptions};
 use crate::error::{Error, Result};
@@ -83,14 +84,34 @@ pub fn build_s3(
     options: &StoreOptions,
     grant: Option<&Arc<Grant>>,
 ) -> object_store::Result<AmazonS3> {
-    let mut builder = s3_builder(grant, options)
-        .with_bucket_name(bucket)
-        .with_copy_if_not_exists(S3CopyIfNotExists::Multipart)
-        .with_retry(retry_config());
+    let mut builder =
+        s3_builder(grant, options).with_bucket_name(bucket).with_retry(retry_config());
     if let Some(grant) = grant {
         builder = builder.with_credentials(grant.for_aws());
     }
     builder.build()
+}
+
+/// A client like `plain` that makes every request conditional on the object's absence.
+pub fn build_s3_if_absent(
+    plain: &AmazonS3,
+    bucket: &str,
+    options: &StoreOptions,
+    grant: Option<&Arc<Grant>>,
+) -> object_store::Result<AmazonS3> {
+    let header = HeaderMap::from_iter([(IF_NONE_MATCH, HeaderValue::from_static("*"))]);
+    // Client options replace those that a builder has, so the environment is applied after them.
+    let builder = AmazonS3Builder::new()
+        .with_client_options(ClientOptions::new().with_default_headers(header));
+    let environment = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(key, _)| key.starts_with("AWS_"));
+    let builder = configure(builder, None, &environment.collect(), AmazonS3Builder::with_config);
+    configure(builder, grant, options, AmazonS3Builder::with_config)
+        .with_bucket_name(bucket)
+        .with_retry(retry_config())
+        .with_credentials(plain.credentials().clone())
+        .build()
 }
 
 pub fn build(

@@ -24,6 +24,8 @@ pub struct Pass<'a> {
     ledger: Option<Ledger>,
     /// After a commit has failed, the mirror in memory may differ from the one in storage.
     commit_has_failed: bool,
+    /// The source, once its versions have been staged.
+    source: Option<Box<dyn Source>>,
     result: PassResult,
 }
 
@@ -59,6 +61,7 @@ impl<'a> Pass<'a> {
             notes: Vec::from_iter(route.placement_note()),
             ledger: None,
             commit_has_failed: false,
+            source: None,
             result: PassResult::default(),
         }
     }
@@ -110,9 +113,16 @@ impl<'a> Pass<'a> {
         }
         // If a version stopped the pass, those before it are good, and are committed all the same.
         match self.commit(mirror, Backlog::Cleared) {
-            Ok(Commit::Done) => staging,
+            Ok(Commit::Done) => staging.inspect(|_| self.save_caches()),
             Ok(Commit::Conflict) => Ok(Commit::Conflict),
             Err(error) => staging.and(Err(error)),
+        }
+    }
+
+    /// A failure is only logged, because the mirror is right without them.
+    fn save_caches(&self) {
+        if let Some(Err(error)) = self.source.as_ref().map(|source| source.save_caches()) {
+            tracing::warn!("the index of {} was not saved: {error}", self.route.source_root);
         }
     }
 
@@ -173,16 +183,20 @@ impl<'a> Pass<'a> {
         }
 
         let circumstances = Circumstances { mirrored: None, options: options.clone() };
-        let mut newest = None;
-        if continued.is_none() {
-            let version = source.pending_version(progress.pending - 1, None);
-            let schema = version.as_ref().ok().and_then(|version| version.info().schema.as_deref());
-            pending::fit_options_to(self.route, schema, &mut options)?;
-            newest = Some(version);
-        }
-        let translator = Translator::new(self.route, &options, self.purpose, last_gc_ms);
-        let versions = PendingVersions { source: &*source, newest };
-        self.translate_all(versions, progress, &translator, circumstances, mirror, after_commit)
+        let commit = {
+            let mut newest = None;
+            if continued.is_none() {
+                let version = source.pending_version(progress.pending - 1, None);
+                let schema = version.as_ref().ok().and_then(|it| it.info().schema.as_deref());
+                pending::fit_options_to(self.route, schema, &mut options)?;
+                newest = Some(version);
+            }
+            let translator = Translator::new(self.route, &options, self.purpose, last_gc_ms);
+            let versions = PendingVersions { source: &*source, newest };
+            self.translate_all(versions, progress, &translator, circumstances, mirror, after_commit)
+        };
+        self.source = Some(source);
+        commit
     }
 
     /// The refusal of the watcher's previous sync, if nothing has happened to the mirror since, and

@@ -66,6 +66,7 @@ fn is_mirror_itself(report: &Report) -> bool {
 
 impl WatchedTable {
     pub fn new(table: Arc<Table>) -> Self {
+        table.mark_watched();
         Self {
             table,
             history: Mutex::default(),

@@ -5,6 +5,9 @@ from functools import partial
 
 from lakebench.context import Context
 from lakebench.figures import Figure
+from lakebench.linked.delta import LinkedDelta
+from lakebench.linked.iceberg import LinkedIceberg
+from lakebench.scenarios import backlogs, large_tables, merges, upserts
 from lakebench.scenarios.equality_deletes import equality_deletes
 from lakebench.scenarios.first_sync import beside_the_kernel, first_sync, ten_times_the_files
 from lakebench.scenarios.idle_tables import idle_tables
@@ -33,9 +36,31 @@ def _one_way(source: Open, speedup: float, requests: int) -> dict[str, Scenario]
     }
 
 
+_SIZES = [1_000, 100_000, 1_000_000, 10_000_000]
+
 SCENARIOS: dict[str, Scenario] = {
     **_one_way(FromDelta, speedup=20, requests=20),
     **_one_way(FromIceberg, speedup=15, requests=20),
+    "first-sync-delta-random": partial(
+        large_tables.random_bounds, kind=LinkedDelta, files=100_000, speedup=34
+    ),
+    "first-sync-iceberg-random": partial(
+        large_tables.random_bounds, kind=LinkedIceberg, files=100_000, speedup=15
+    ),
+    "sizes-delta": partial(large_tables.every_size, kind=LinkedDelta, sizes=_SIZES),
+    "sizes-iceberg": partial(large_tables.every_size, kind=LinkedIceberg, sizes=_SIZES),
+    "checkpoint": partial(large_tables.checkpointing_append, files=1_000_000),
+    "merge-vectors": partial(
+        merges.deleted_rows, kind=LinkedDelta, changed=50, files=100_000, most_mib=1
+    ),
+    "merge-positions": partial(merges.deleted_rows, kind=LinkedIceberg, changed=20, files=100_000),
+    "merge-rewrites": partial(merges.rewritten_files, changed=10, files=100_000),
+    "thousand-merges": partial(merges.after_many, merges=1_000, changed=50, files=100_000),
+    "upsert-s3": partial(upserts.round_trips, earlier_upserts=[20, 200]),
+    "upsert-watch": partial(upserts.files_read, files=1_000, rows_per_file=1_000),
+    "equality-keys": partial(upserts.many_keys, millions=[2, 4, 50]),
+    "backlogs": partial(backlogs.bytes_read, commits=100, files=100_000),
+    "history-all": partial(backlogs.whole_history, short=500, long=5_000),
     "delete-delta": partial(one_delete, files=1_000_000),
     "beside-the-kernel": partial(beside_the_kernel, files=100_000),
     "equality-deletes": partial(equality_deletes, rows=10_000_000, files=10, deletes=100_000),

@@ -88,8 +88,26 @@ pub enum AddFields {
     All,
 }
 
+/// Some rows of one row group.
+#[derive(Clone)]
+pub struct GroupRows {
+    pub group: usize,
+    /// In ascending order. `None` stands for all.
+    pub positions: Option<Vec<usize>>,
+}
+
 /// The `add` columns of each row group.
 pub fn batches(file: &ParquetFile, fields: AddFields) -> Vec<Stream<'static, RecordBatch>> {
+    let groups = 0..file.metadata.num_row_groups();
+    batches_of(file, fields, groups.map(|group| GroupRows { group, positions: None }))
+}
+
+/// The `add` columns of some rows.
+pub fn batches_of(
+    file: &ParquetFile,
+    fields: AddFields,
+    rows: impl Iterator<Item = GroupRows>,
+) -> Vec<Stream<'static, RecordBatch>> {
     let add_columns = |names: &[&str]| {
         leaf_columns(file, |action, field| action == "add" && names.contains(&field))
     };
@@ -103,7 +121,7 @@ pub fn batches(file: &ParquetFile, fields: AddFields) -> Vec<Stream<'static, Rec
     let stats_parsed = add_columns(&["stats_parsed"]);
 
     let mut streams = Vec::new();
-    for group in 0..file.metadata.num_row_groups() {
+    for GroupRows { group, positions } in rows {
         if !wanted.iter().any(|leaf| may_hold(file, group, *leaf)) {
             continue;
         }
@@ -117,7 +135,7 @@ pub fn batches(file: &ParquetFile, fields: AddFields) -> Vec<Stream<'static, Rec
         if fields == AddFields::All && !all_have_stats {
             columns.extend(&stats_parsed);
         }
-        streams.push(file.read_group(group, &columns, ADD_BATCH_ROWS));
+        streams.push(file.read_selection(group, positions, &columns, ADD_BATCH_ROWS));
     }
     streams
 }

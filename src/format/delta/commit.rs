@@ -10,7 +10,7 @@ use super::actions::{Action, Add, Metadata, Protocol};
 use super::log;
 use super::paths::{FileKey, PathMatching, locate};
 use crate::error::{Error, InFile, Result};
-use crate::model::{Location, Resolver};
+use crate::model::{FileId, Location, PathHash, PathHashes, Resolver};
 use crate::parallel::{self, Stream, lock};
 use crate::storage::Storage;
 
@@ -24,6 +24,8 @@ const FINGERPRINT_BYTES: u64 = 16 << 10;
 /// An `add` or `remove`, in brief.
 pub struct FileActionSummary {
     pub key: FileKey,
+    /// In a mirror's log, this is of the source's file, even if the action is about a copy.
+    pub path_hash: PathHash,
     pub deleted_rows: u64,
     /// The file's location, for a `remove`.
     pub removed: Option<Location>,
@@ -146,8 +148,10 @@ impl JsonFile {
         if self.size <= CHUNK_BYTES { 1 } else { parallel::cores() }
     }
 
-    pub fn has_adds(&self) -> bool {
-        self.summary.file_actions.iter().any(|file_action| file_action.removed.is_none())
+    /// Whether it adds one of the `wanted` files, or any file if those are not given.
+    pub fn has_adds(&self, wanted: Option<&PathHashes>) -> bool {
+        let mut adds = self.summary.file_actions.iter().filter(|action| action.removed.is_none());
+        adds.any(|add| wanted.is_none_or(|wanted| wanted.contains(&add.path_hash)))
     }
 
     /// The file's text, in pieces that each hold whole actions.
@@ -211,6 +215,7 @@ fn summarize(
         let vector = action.deletion_vector;
         let file_action = FileActionSummary {
             key: matching.key(&action.path, &location, vector.as_ref()),
+            path_hash: FileId::in_mirror(&location, &paths.root).path_hash(),
             deleted_rows: vector.map_or(0, |vector| vector.cardinality),
             removed: is_remove.then_some(location),
         };

@@ -11,13 +11,13 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 
 use super::actions::{Add, Metadata, Protocol};
-use super::checkpoint::AddFields;
+use super::checkpoint::{AddFields, GroupRows};
 use super::commit::JsonFile;
 use super::log::{self, Listing};
 use super::paths::{FileKey, PathMatching, locate};
 use super::{checkpoint, commit};
 use crate::error::{Error, Optional, Result};
-use crate::model::{Location, Resolver};
+use crate::model::{Location, PathHashes, Resolver};
 use crate::parallel::{self, Stream, lock};
 use crate::parquet_file::ParquetFile;
 use crate::storage::Storage;
@@ -34,6 +34,15 @@ pub struct Replay {
     /// Oldest first. A JSON checkpoint counts as the first commit.
     json: Vec<JsonFile>,
     matching: PathMatching,
+}
+
+/// What a scan may leave out.
+#[derive(Default)]
+pub struct Narrowing<'a> {
+    /// The only rows of [`Replay::only_checkpoint_file`] that are wanted.
+    pub checkpoint_rows: Option<Vec<GroupRows>>,
+    /// The only files that are wanted from the commits. The scan may give others too.
+    pub files: Option<&'a PathHashes>,
 }
 
 pub struct Snapshot {
@@ -187,6 +196,11 @@ impl Replay {
         &self.json
     }
 
+    /// The checkpoint that it starts from, if that is one Parquet file.
+    pub fn only_checkpoint_file(&self) -> Option<&ParquetFile> {
+        if let [only] = &self.parquet[..] { Some(only) } else { None }
+    }
+
     /// Gives the live `add`s to `sink` in batches, from several threads and in no order.
     pub fn scan(
         &self,
@@ -195,13 +209,24 @@ impl Replay {
         fields: AddFields,
         sink: &AddSink<'_>,
     ) -> Result<()> {
+        self.scan_narrowed(storage, paths, fields, Narrowing::default(), sink)
+    }
+
+    pub fn scan_narrowed(
+        &self,
+        storage: &Storage,
+        paths: &Resolver,
+        fields: AddFields,
+        narrowing: Narrowing<'_>,
+        sink: &AddSink<'_>,
+    ) -> Result<()> {
         let newest = self.newest_actions();
         let repeated_adds = Mutex::new(foldhash::HashSet::default());
         let width = match (&self.parquet[..], &self.json[..]) {
             ([], [only]) => only.width(),
             _ => Storage::stream_threads(&paths.root),
         };
-        parallel::drain(self.batches(storage, fields), width, |(batch, file)| {
+        parallel::drain(self.batches(storage, fields, narrowing), width, |(batch, file)| {
             let (adds, commit) = match &batch {
                 Batch::Checkpoint(rows) => (checkpoint::adds(rows, file)?, None),
                 Batch::Json { text, commit } => (commit::adds(text, file)?, Some(*commit)),
@@ -254,15 +279,21 @@ impl Replay {
         &'a self,
         storage: &'a Storage,
         fields: AddFields,
+        Narrowing { checkpoint_rows, files }: Narrowing<'_>,
     ) -> Vec<Stream<'a, (Batch, &'a Location)>> {
         let mut streams: Vec<Stream<'a, _>> = Vec::new();
         for file in &self.parquet {
-            for row_group in checkpoint::batches(file, fields) {
+            let row_groups = match &checkpoint_rows {
+                Some(rows) => checkpoint::batches_of(file, fields, rows.iter().cloned()),
+                None => checkpoint::batches(file, fields),
+            };
+            for row_group in row_groups {
                 let batches = row_group.map(|rows| Ok((Batch::Checkpoint(rows?), &file.location)));
                 streams.push(Box::new(batches));
             }
         }
-        for (commit, file) in self.json.iter().enumerate().filter(|(_, file)| file.has_adds()) {
+        for (commit, file) in self.json.iter().enumerate().filter(|(_, file)| file.has_adds(files))
+        {
             let chunks = file.chunks(storage);
             let batches =
                 chunks.map(move |text| Ok((Batch::Json { text: text?, commit }, &file.location)));

@@ -14,6 +14,7 @@ pub mod metadata;
 mod mirror;
 mod name_mapping;
 mod normalize;
+mod path_index;
 mod properties;
 mod rules;
 pub mod schema;

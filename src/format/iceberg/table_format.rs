@@ -53,8 +53,9 @@ impl TableFormat for Iceberg {
     }
 
     fn open_source(&self, request: SourceRequest<'_>) -> Result<Box<dyn Source>> {
-        let SourceRequest { storage, root, head, options } = request;
-        Ok(Box::new(IcebergSource::new(storage, root, options, read_head(storage, head)?)?))
+        let SourceRequest { storage, root, head, options, caches } = request;
+        let head = read_head(storage, head)?;
+        Ok(Box::new(IcebergSource::new(storage, root, options, head, &caches)?))
     }
 }
 

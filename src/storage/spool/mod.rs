@@ -2,6 +2,7 @@
 
 mod local;
 mod parts;
+mod s3;
 
 use bytes::Bytes;
 use object_store::ObjectStoreExt;
@@ -15,20 +16,23 @@ pub const SPOOL_PREFIX: &str = ".lakemirror-";
 /// How many bytes at the end of a file are compared to tell ours from another writer's.
 const SIGNATURE: usize = 4096;
 
-/// A put-if-absent for files of any size. No store makes a multipart upload conditional, so a large
-/// file is written under a temporary name, and then copied to its own name if that is free. On local
-/// disk the copy is a hard link. Dropping a spool leaves nothing behind.
+/// A put-if-absent for files of any size. Dropping a spool leaves nothing behind.
+///
+/// In S3, which copies at most 5 GiB, a large file is a multipart upload that completes only if its
+/// name is free. Elsewhere it is written under a temporary name, and then copied to its own name if
+/// that is free. On local disk the copy is a hard link.
 pub struct Spool {
     storage: Storage,
     location: Location,
-    /// A file of up to this size is created in one request, without a temporary file.
+    /// A file of up to this size is created in one request.
     part_size: usize,
     buffer: Vec<u8>,
-    temporary: Option<(Location, Box<dyn Upload>)>,
+    /// With the location that it writes to.
+    upload: Option<(Location, Box<dyn Upload>)>,
 }
 
-/// A temporary file that is being written. All parts but the last have the same size. Dropping it
-/// deletes it.
+/// A file that is being written. All parts but the last have the same size. Dropping it deletes the
+/// file, if that is unfinished or temporary.
 trait Upload: Send + Sync {
     fn send(&mut self, part: &[u8]) -> Result<()>;
 
@@ -39,7 +43,7 @@ trait Upload: Send + Sync {
 impl Spool {
     pub fn new(storage: &Storage, location: Location) -> Self {
         let part_size = if location.is_local() { local::PART } else { parts::PART };
-        Self { storage: storage.clone(), location, part_size, buffer: Vec::new(), temporary: None }
+        Self { storage: storage.clone(), location, part_size, buffer: Vec::new(), upload: None }
     }
 
     /// A spool that begins with the first `length` bytes of `original`. `None` unless both files are
@@ -56,8 +60,8 @@ impl Spool {
         };
         let mut upload = local::Local::begin(storage, &temporary, path)?;
         upload.copy_from(original, length)?;
-        let temporary = Some((temporary, Box::new(upload) as Box<dyn Upload>));
-        Ok(Some(Self { temporary, ..Self::new(storage, location.clone()) }))
+        let upload = Some((temporary, Box::new(upload) as Box<dyn Upload>));
+        Ok(Some(Self { upload, ..Self::new(storage, location.clone()) }))
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -65,9 +69,9 @@ impl Spool {
         let full_parts =
             self.buffer.len().saturating_sub(SIGNATURE) / self.part_size * self.part_size;
         for part in self.buffer[..full_parts].chunks(self.part_size) {
-            let (_, upload) = match &mut self.temporary {
-                Some(temporary) => temporary,
-                None => self.temporary.insert(begin(&self.storage, &self.location)?),
+            let (_, upload) = match &mut self.upload {
+                Some(begun) => begun,
+                None => self.upload.insert(begin(&self.storage, &self.location)?),
             };
             upload.send(part)?;
         }
@@ -78,17 +82,24 @@ impl Spool {
     /// As [`Storage::put_if_absent`]. The file's end must differ from what any other writer would put.
     pub fn put_if_absent(mut self) -> Result<bool> {
         let last = Bytes::from(std::mem::take(&mut self.buffer));
-        let Some((temporary, upload)) = &mut self.temporary else {
+        let Some((destination, upload)) = &mut self.upload else {
             return self.storage.put_if_absent(&self.location, last);
         };
-        upload.send(&last)?;
-        upload.complete()?;
-        let from = self.storage.open(temporary)?.1;
-        let copy = |store: Store, to| async move { store.copy_if_not_exists(&from, &to).await };
-        self.storage.create_exclusively(&self.location, copy, || {
+        let is_ours = || {
             let signature = &last[last.len().saturating_sub(SIGNATURE)..];
             Ok(self.storage.get_end(&self.location, signature.len() as u64)?.bytes == signature)
-        })
+        };
+        upload.send(&last)?;
+        if *destination == self.location {
+            // A request can succeed and lose its reply, so the file tells who has created it.
+            return upload
+                .complete()
+                .map_or_else(|error| is_ours().map_err(|_| error), |()| Ok(true));
+        }
+        upload.complete()?;
+        let from = self.storage.open(destination)?.1;
+        let copy = |store: Store, to| async move { store.copy_if_not_exists(&from, &to).await };
+        self.storage.create_exclusively(&self.location, copy, is_ours)
     }
 }
 
@@ -96,11 +107,14 @@ fn temporary_name(beside: &Location) -> Location {
     beside.parent().join(format!("{SPOOL_PREFIX}{}.tmp", uuid::Uuid::new_v4()))
 }
 
-fn begin(storage: &Storage, beside: &Location) -> Result<(Location, Box<dyn Upload>)> {
-    let temporary = temporary_name(beside);
+fn begin(storage: &Storage, location: &Location) -> Result<(Location, Box<dyn Upload>)> {
+    if location.store_kind() == "s3" {
+        return Ok((location.clone(), Box::new(parts::Parts::begin_if_absent(storage, location)?)));
+    }
+    let temporary = temporary_name(location);
     let upload: Box<dyn Upload> = match temporary.local_path() {
         Some(path) => Box::new(local::Local::begin(storage, &temporary, path)?),
-        None => Box::new(parts::Parts::begin(storage, &temporary)?),
+        None => Box::new(parts::Parts::begin_temporary(storage, &temporary)?),
     };
     Ok((temporary, upload))
 }

@@ -7,11 +7,13 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use super::Upload;
+use super::s3::UploadIfAbsent;
 use crate::error::Result;
 use crate::model::Location;
 use crate::runtime;
 use crate::storage::{Storage, Store, store_error};
 
+/// S3 takes 10,000 parts, so a file can have 156 GiB.
 pub const PART: usize = 16 << 20;
 /// How many parts are sent at once.
 const IN_FLIGHT: usize = 3;
@@ -22,19 +24,36 @@ pub struct Parts {
     upload: Arc<Mutex<Box<dyn MultipartUpload>>>,
     running: Vec<JoinHandle<object_store::Result<()>>>,
     is_complete: bool,
+    is_temporary: bool,
 }
 
 impl Parts {
-    pub fn begin(storage: &Storage, location: &Location) -> Result<Self> {
+    pub fn begin_temporary(storage: &Storage, location: &Location) -> Result<Self> {
         let begin = |store: Store, path| async move { store.put_multipart(&path).await };
-        let upload = Arc::new(Mutex::new(storage.call(location, begin)?));
-        Ok(Self {
+        Ok(Self::new(storage, location, storage.call(location, begin)?, true))
+    }
+
+    /// Completing it fails if the file exists by then. `location` must be in S3.
+    pub fn begin_if_absent(storage: &Storage, location: &Location) -> Result<Self> {
+        let clients = storage.s3_clients(location)?;
+        let upload = storage.call(location, |_, path| UploadIfAbsent::begin(clients, path))?;
+        Ok(Self::new(storage, location, upload, false))
+    }
+
+    fn new(
+        storage: &Storage,
+        location: &Location,
+        upload: Box<dyn MultipartUpload>,
+        is_temporary: bool,
+    ) -> Self {
+        Self {
             storage: storage.clone(),
             location: location.clone(),
-            upload,
+            upload: Arc::new(Mutex::new(upload)),
             running: Vec::new(),
             is_complete: false,
-        })
+            is_temporary,
+        }
     }
 
     fn wait_until_at_most(&mut self, in_flight: usize) -> Result<()> {
@@ -73,6 +92,8 @@ impl Drop for Parts {
                 .storage
                 .call(&self.location, |_, _| async move { upload.lock().await.abort().await });
         }
-        let _ = self.storage.delete(&self.location);
+        if self.is_temporary {
+            let _ = self.storage.delete(&self.location);
+        }
     }
 }

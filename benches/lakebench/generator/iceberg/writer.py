@@ -10,27 +10,33 @@ import pyarrow as pa
 from lakebench.generator.columns import START_MS, compact_json
 from lakebench.generator.data_files import random_uuid
 from lakebench.generator.iceberg.avro_schemas import MANIFEST_FILE, Json, manifest_entry
-from lakebench.generator.iceberg.data_file import DataFile
+from lakebench.generator.iceberg.data_file import DataFile, file_name
 from lakebench.generator.iceberg.schema import field_id, schema_json
+
+JAVA_BLOCK_BYTES = 64_000
 
 _ADDED_STATUS = 1
 _FIRST_PARTITION_ID = 1000
-_AVRO_BLOCK_BYTES = 64_000
 
 
 class TableWriter:
-    """Makes a table in the new directory `root`, partitioned by the identity of date columns."""
+    """Makes a table in the directory `root`, partitioned by the identity of date columns."""
 
     def __init__(
-        self, root: Path, rng: random.Random, schema: pa.Schema, partition_by: Sequence[str] = ()
+        self,
+        root: Path,
+        rng: random.Random,
+        schema: pa.Schema,
+        partition_by: Sequence[str] = (),
+        block_bytes: int = JAVA_BLOCK_BYTES,
     ) -> None:
-        root.mkdir(parents=True)
         self._root = root.resolve()
         self.data = self._root / "data"
         self._metadata = self._root / "metadata"
-        self.data.mkdir()
+        self.data.mkdir(parents=True, exist_ok=True)
         self._metadata.mkdir()
         self._rng = rng
+        self._block_bytes = block_bytes
         self._uuid = random_uuid(rng)
         self._schema = schema_json(schema)
         self._spec: list[Json] = [
@@ -45,14 +51,28 @@ class TableWriter:
         self._snapshots: list[Json] = []
         self._manifests: list[Json] = []
 
-    def commit(self, operation: str, groups: Iterable[Sequence[DataFile]]) -> int:
-        """Adds a snapshot with a new manifest for each group. Returns the metadata's version."""
+    def new_data_path(self) -> Path:
+        return self.data / file_name(self._rng)
+
+    def commit(
+        self,
+        operation: str,
+        groups: Iterable[Sequence[DataFile]],
+        copies: Sequence[tuple[str, str]] = (),
+    ) -> int:
+        """Adds a snapshot with a new manifest for each group. Returns the metadata's version.
+
+        Each of `copies` adds all these manifests again, with one text in them replaced by another
+        of the same length. For that, they are not compressed.
+        """
         sequence = len(self._snapshots) + 1
         snapshot_id, commit_id = self._rng.getrandbits(63), random_uuid(self._rng)
+        codec = "null" if copies else "deflate"
         added = [
-            self._write_manifest(f"{commit_id}-m{number}.avro", files, snapshot_id, sequence)
+            self._write_manifest(f"{commit_id}-m{number}.avro", files, snapshot_id, sequence, codec)
             for number, files in enumerate(groups)
         ]
+        added += [_copy(each, n, old, new) for each in added for n, (old, new) in enumerate(copies)]
         self._manifests = sorted(added + self._manifests, key=lambda m: m["content"])
 
         lineage: Json = {"sequence-number": sequence, "snapshot-id": snapshot_id}
@@ -74,7 +94,7 @@ class TableWriter:
         return sequence
 
     def _write_manifest(
-        self, name: str, files: Sequence[DataFile], snapshot_id: int, sequence: int
+        self, name: str, files: Sequence[DataFile], snapshot_id: int, sequence: int, codec: str
     ) -> Json:
         """Returns the manifest's row in the manifest list."""
         path = self._metadata / name
@@ -89,7 +109,7 @@ class TableWriter:
         entries = (
             {"status": _ADDED_STATUS, "snapshot_id": snapshot_id, "data_file": f} for f in files
         )
-        self._write_avro(path, manifest_entry(self._spec), entries, header)
+        self._write_avro(path, manifest_entry(self._spec), entries, header, codec)
         return {
             "manifest_path": str(path),
             "manifest_length": path.stat().st_size,
@@ -110,14 +130,21 @@ class TableWriter:
             ],
         }
 
-    def _write_avro(self, path: Path, schema: Json, records: Iterable[Json], header: Json) -> None:
+    def _write_avro(
+        self,
+        path: Path,
+        schema: Json,
+        records: Iterable[Json],
+        header: Json,
+        codec: str = "deflate",
+    ) -> None:
         with path.open("wb") as file:
             fastavro.writer(
                 file,
                 schema,
                 records,
-                codec="deflate",
-                sync_interval=_AVRO_BLOCK_BYTES,
+                codec=codec,
+                sync_interval=self._block_bytes,
                 sync_marker=self._rng.randbytes(16),
                 metadata={"format-version": "2"} | {k: str(v) for k, v in header.items()},
             )
@@ -147,6 +174,14 @@ class TableWriter:
                 for snapshot in self._snapshots
             ],
         }
+
+
+def _copy(listed: Json, number: int, old: str, new: str) -> Json:
+    """Copies a manifest, and returns the copy's row in the manifest list."""
+    original = Path(listed["manifest_path"])
+    copy = original.with_stem(f"{original.stem}-{number}")
+    copy.write_bytes(original.read_bytes().replace(old.encode(), new.encode()))
+    return listed | {"manifest_path": str(copy)}
 
 
 def _summary(days: Sequence[int]) -> Json:

@@ -4,15 +4,15 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::DeltaMirror;
+use super::checkpoint::RowHashes;
 use super::file_actions::signature;
 use crate::error::Result;
 use crate::format::DraftRequest;
 use crate::format::delta::actions::DeletionVectorDescriptor;
 use crate::format::delta::checkpoint::AddFields;
-use crate::format::delta::log::Listing;
 use crate::format::delta::paths::{PathMatching, logged_path};
-use crate::format::delta::snapshot::Snapshot;
-use crate::model::{CopyName, FileId, FileMap, ListedCopy};
+use crate::format::delta::snapshot::{Narrowing, Snapshot};
+use crate::model::{Changes, CopyName, FileId, FileMap, ListedCopy};
 use crate::parallel::{into_inner, lock};
 
 /// A live file as the mirror's log has it. A `remove` must repeat its path and vector exactly.
@@ -48,24 +48,31 @@ pub struct BaseFiles {
 impl BaseFiles {
     /// An append affects no file, so the log is not read for it.
     pub fn read(mirror: &DeltaMirror, request: &DraftRequest<'_>) -> Result<Self> {
-        let DeltaMirror { storage, paths, head, state, .. } = mirror;
+        let DeltaMirror { paths, head, state, .. } = mirror;
+        let stated_count = state.as_ref().map_or(0, |state| state.common.files);
         let needs_log = request.changes.is_none_or(|changes| !changes.files.is_empty());
         let Some(version) = head.version.filter(|_| needs_log) else {
-            let live_count = state.as_ref().map_or(0, |state| state.common.files);
-            return Ok(Self { live_count, ..Self::default() });
+            return Ok(Self { live_count: stated_count, ..Self::default() });
         };
-        let log = Listing::read(storage, &paths.root, head.checkpoint.unwrap_or(0))?;
+        let storage = if request.changes.is_some() { &mirror.log_reader } else { &mirror.storage };
         // A restart may follow another writer, who may have spelled one path in two ways.
         let matching =
             if request.restart { PathMatching::ByText } else { PathMatching::ByLocation };
-        let replay = Snapshot::load_matching(storage, paths, &log, version, matching)?.replay;
+        let replay = Snapshot::load_matching(storage, paths, &head.log, version, matching)?.replay;
+        let wanted = request.changes.map(Changes::path_hashes);
+        let checkpoint_rows = wanted.as_ref().and_then(|wanted| {
+            Some(RowHashes::read(replay.only_checkpoint_file()?, &paths.root)?.rows_with(wanted))
+        });
+        let sees_all_files = checkpoint_rows.is_none();
+        let files = wanted.as_ref().filter(|_| !sees_all_files);
+        let narrowing = Narrowing { checkpoint_rows, files };
 
         let affected = Mutex::new(FileMap::default());
         let foreign = Mutex::new(Vec::new());
         let live_count = AtomicU64::new(0);
         let checks_stats = state.as_ref().is_some_and(|state| state.common.has_outdated_rules());
         let fields = if checks_stats { AddFields::All } else { AddFields::WithoutStats };
-        replay.scan(storage, paths, fields, &|adds, _| {
+        replay.scan_narrowed(storage, paths, fields, narrowing, &|adds, _| {
             live_count.fetch_add(adds.len() as u64, Relaxed);
             let mut found = Vec::new();
             for (location, add) in adds {
@@ -96,7 +103,7 @@ impl BaseFiles {
         Ok(Self {
             affected: into_inner(affected),
             foreign: into_inner(foreign),
-            live_count: live_count.into_inner(),
+            live_count: if sees_all_files { live_count.into_inner() } else { stated_count },
         })
     }
 

@@ -76,8 +76,8 @@ impl<'a> CommitDraft<'a> {
             || mirror.state().is_some_and(|state| add_keys_have_changed(state, &request));
         let adds_every_file =
             request.changes.is_none() && (rewrites_all_adds || base.affected.is_empty());
-        let checkpoint =
-            adds_every_file.then(|| CheckpointWriter::begin(&mirror.storage, root, version));
+        let checkpoint = adds_every_file
+            .then(|| CheckpointWriter::begin(&mirror.storage, &mirror.paths, version));
         let encoding = DeltaEncoding::of(request.encoding);
         Ok(Self {
             version,

@@ -24,6 +24,8 @@ pub struct LogHead {
     pub version: Option<u64>,
     /// The version of the checkpoint that `_last_checkpoint` names, if the log still has it.
     pub checkpoint: Option<u64>,
+    /// The log from that checkpoint on.
+    pub log: Listing,
 }
 
 impl LogHead {
@@ -42,7 +44,17 @@ impl LogHead {
             // Readers fail on a log that lacks a commit, so a sync must not call it up to date.
             log.segment(version)?;
         }
-        Ok(Self { version, checkpoint })
+        Ok(Self { version, checkpoint, log })
+    }
+
+    pub fn record_commit(&mut self, version: u64) {
+        self.version = Some(version);
+        self.log.commits.insert(version);
+    }
+
+    pub fn record_checkpoint(&mut self, version: u64) {
+        self.checkpoint = Some(version);
+        self.log.checkpoints.insert(version, vec![log::checkpoint_file(&self.log.root, version)]);
     }
 }
 

@@ -43,6 +43,8 @@ use state::VersionState;
 
 pub struct DeltaMirror {
     storage: Storage,
+    /// Remembers what it reads, since each version of a backlog searches the same log.
+    log_reader: Storage,
     paths: Resolver,
     head: LogHead,
     /// The state of the staged commit, or else of our newest commit.
@@ -62,6 +64,7 @@ impl DeltaMirror {
     fn new(storage: &Storage, root: &Location) -> Self {
         Self {
             storage: storage.clone(),
+            log_reader: storage.remembering(),
             paths: Resolver::without_relocations(root),
             head: LogHead::default(),
             state: None,
@@ -86,7 +89,8 @@ impl DeltaMirror {
     /// A mirror whose first commit continues the log at `root`, which XTable must have written.
     pub fn take_over(storage: &Storage, root: &Location) -> Result<Self> {
         let mut mirror = Self::new(storage, root);
-        mirror.head.version = Listing::read(storage, root, 0)?.head();
+        let log = Listing::read(storage, root, 0)?;
+        mirror.head = LogHead { version: log.head(), checkpoint: None, log };
         let metadata = head_metadata(storage, root)?;
         if metadata.property(XTABLE_PROPERTY).is_none() {
             let message = format!("{} was not written by XTable", log::directory(root));
@@ -131,7 +135,7 @@ impl DeltaMirror {
             None => return Ok(()),
         };
         writer.publish(&self.storage, &self.paths.root, state)?;
-        self.head.checkpoint = Some(state.delta.version);
+        self.head.record_checkpoint(state.delta.version);
         self.has_replayed = false;
         Ok(())
     }

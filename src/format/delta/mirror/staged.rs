@@ -47,7 +47,7 @@ impl StagedCommit {
             return Ok(Commit::Conflict);
         }
         mirror.head_seen_ms = began_ms;
-        mirror.head.version = Some(version);
+        mirror.head.record_commit(version);
         mirror.state = Some(state);
         mirror.unpublished_checkpoint = self.checkpoint;
         Ok(Commit::Done)

@@ -4,10 +4,12 @@
 //! `apache_avro::Writer` takes no encoded records and drops a timestamp's `adjust-to-utc`.
 
 use std::collections::HashMap;
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use apache_avro::{AvroResult, Codec, DeflateSettings};
 use bytes::Bytes;
+use flate2::bufread::DeflateDecoder;
 use miniz_oxide::deflate::CompressionLevel;
 
 use super::Decoded;
@@ -19,8 +21,10 @@ const MAGIC: &[u8] = b"Obj\x01";
 const SCHEMA_KEY: &str = "avro.schema";
 const CODEC_KEY: &str = "avro.codec";
 const SYNC_MARKER_LENGTH: usize = 16;
-/// A block is ended once its records take this many bytes.
-const BLOCK_BYTES: usize = 256 << 10;
+/// A block is ended once its records take this many bytes. It is the least that can be read alone.
+const BLOCK_BYTES: usize = 64 << 10;
+/// `apache-avro` has the same limit for the other codecs.
+const MAX_INFLATED_BYTES: u64 = 512 << 20;
 /// The most bytes that a block takes besides its records: two numbers and the sync marker.
 const BLOCK_OVERHEAD: usize = 2 * 10 + SYNC_MARKER_LENGTH;
 
@@ -65,45 +69,97 @@ pub struct Container {
     pub header: Header,
     pub schema: Arc<Type>,
     unread_blocks: Bytes,
+    /// PyIceberg makes a block of each entry, and setting up a decoder takes as long as using it.
+    inflater: Option<DeflateDecoder<Cursor<Bytes>>>,
 }
 
 impl Container {
     pub fn open(file: Bytes, schemas: &SchemaCache) -> Decoded<Self> {
         let header = Header::read(&file)?;
         let schema = schemas.parse(header.bytes(SCHEMA_KEY).ok_or("it has no schema")?)?;
-        Ok(Self { unread_blocks: file.slice(header.length..), header, schema })
+        Ok(Self { unread_blocks: file.slice(header.length..), header, schema, inflater: None })
+    }
+
+    pub fn unread_length(&self) -> usize {
+        self.unread_blocks.len()
+    }
+
+    /// Goes on with some whole blocks from elsewhere in the same file.
+    pub fn continue_with(&mut self, blocks: Bytes) {
+        self.unread_blocks = blocks;
     }
 
     pub fn next_block(&mut self) -> Decoded<Option<Block>> {
-        let unread = std::mem::take(&mut self.unread_blocks);
-        if unread.is_empty() {
+        let Some((record_count, stored)) = take_block(&mut self.unread_blocks, &self.header)?
+        else {
             return Ok(None);
-        }
-        let mut decoder = Decoder::new(&unread);
-        let record_count = usize::try_from(decoder.varint()?)
-            .map_err(|_| "a block has a negative record count")?;
-        let stored = unread.slice_ref(decoder.length_prefixed()?);
-        if decoder.take(SYNC_MARKER_LENGTH)? != self.header.sync_marker {
-            return Err("a block does not end with the file's sync marker".into());
-        }
-        self.unread_blocks = unread.slice_ref(decoder.remaining());
-
-        let records = decompress(stored, self.header.codec()?)?;
+        };
+        let records = self.decompress(stored)?;
         if record_count > records.len() {
             return Err(TRUNCATED.into());
         }
         Ok(Some(Block { record_count, records }))
     }
+
+    fn decompress(&mut self, stored: Bytes) -> Decoded<Bytes> {
+        let decompressed = match self.header.codec()? {
+            Codec::Null => return Ok(stored),
+            Codec::Deflate(_) => self.inflate(stored),
+            codec => {
+                let mut bytes = stored.to_vec();
+                codec.decompress(&mut bytes).map(|()| bytes).map_err(Into::into)
+            }
+        };
+        Ok(decompressed.map_err(|cause| format!("a block cannot be read ({cause})"))?.into())
+    }
+
+    fn inflate(&mut self, stored: Bytes) -> Decoded<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(BLOCK_BYTES.min(stored.len() * 4));
+        let inflater = self.inflater.get_or_insert_with(|| DeflateDecoder::new(Cursor::default()));
+        inflater.reset(Cursor::new(stored));
+        if inflater.take(MAX_INFLATED_BYTES + 1).read_to_end(&mut bytes)? as u64
+            > MAX_INFLATED_BYTES
+        {
+            return Err(format!("it has over {} MiB", MAX_INFLATED_BYTES >> 20).into());
+        }
+        Ok(bytes)
+    }
 }
 
-/// `apache-avro` refuses a block that would decompress to more than 512 MiB.
-fn decompress(stored: Bytes, codec: Codec) -> Decoded<Bytes> {
-    if codec == Codec::Null {
-        return Ok(stored);
+/// Takes the first of some blocks, and returns its record count and its bytes as they are stored.
+fn take_block(blocks: &mut Bytes, header: &Header) -> Decoded<Option<(usize, Bytes)>> {
+    let unread = std::mem::take(blocks);
+    if unread.is_empty() {
+        return Ok(None);
     }
-    let mut bytes = stored.to_vec();
-    codec.decompress(&mut bytes).map_err(|cause| format!("a block cannot be read ({cause})"))?;
-    Ok(bytes.into())
+    let mut decoder = Decoder::new(&unread);
+    let record_count =
+        usize::try_from(decoder.varint()?).map_err(|_| "a block has a negative record count")?;
+    let stored = unread.slice_ref(decoder.length_prefixed()?);
+    if decoder.take(SYNC_MARKER_LENGTH)? != header.sync_marker {
+        return Err("a block does not end with the file's sync marker".into());
+    }
+    *blocks = unread.slice_ref(decoder.remaining());
+    Ok(Some((record_count, stored)))
+}
+
+/// Where a container file's header ends, and where each of its blocks does.
+pub struct Layout {
+    pub header_end: usize,
+    /// The record count and the end of each block.
+    pub blocks: Vec<(usize, usize)>,
+}
+
+impl Layout {
+    pub fn of(file: &Bytes) -> Decoded<Self> {
+        let header = Header::read(file)?;
+        let mut unread = file.slice(header.length..);
+        let mut blocks = Vec::new();
+        while let Some((record_count, _)) = take_block(&mut unread, &header)? {
+            blocks.push((record_count, file.len() - unread.len()));
+        }
+        Ok(Self { header_end: header.length, blocks })
+    }
 }
 
 /// Some encoded records, decompressed.

@@ -1,8 +1,8 @@
 //! The parts of Avro that `apache-avro` cannot do for us.
 //!
-//! That crate compresses and decompresses every block, and writes manifest lists. Encoding and
-//! decoding entries is most of the work of a sync, so those loops are our own. Each module says why
-//! it exists.
+//! That crate compresses every block, decompresses all but deflate, and writes manifest lists.
+//! Encoding and decoding entries is most of the work of a sync, so those loops are our own. Each
+//! module says why it exists.
 
 mod container;
 mod decoder;
@@ -11,7 +11,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use container::{Container, Header, fast_deflate, write_container};
+pub use container::{Container, Header, Layout, fast_deflate, write_container};
 pub use decoder::Decoder;
 pub use encode::Encode;
 pub use schema::{RecordField, SchemaCache, Type, Unit, optional, record, required};

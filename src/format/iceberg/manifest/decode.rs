@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::columns::StatsColumns;
-use super::{Content, Entry, FileFormat, Status, schema};
+use super::{Boundary, Content, Entry, FileFormat, Parts, Status, schema};
 use crate::error::{InFile, Result};
 use crate::format::iceberg::avro::{
     Container, Decoded, Decoder, RecordField, SchemaCache, Type, Unit,
@@ -17,8 +17,10 @@ static SCHEMAS: SchemaCache = SchemaCache::new(schema::ESSENTIAL_FIELDS);
 
 /// A block's record count is not trusted beyond this when memory is reserved for its entries.
 const MAX_RESERVED_ENTRIES: usize = 1024;
+/// Some writers make a block of each entry, and whatever receives a batch has work to do for it.
+const MIN_BATCH_ENTRIES: usize = 64;
 
-/// Yields the live entries of one manifest, a block at a time.
+/// Yields the live entries of one manifest, in batches of whole blocks.
 pub struct ManifestReader<'a> {
     container: Container,
     manifest: &'a ManifestFile,
@@ -27,11 +29,15 @@ pub struct ManifestReader<'a> {
     spec_indexes: Vec<Option<usize>>,
     /// For each of the spec's fields, the unit of its column, if it is the identity of a date or time.
     spec_units: Vec<Option<Unit>>,
-    /// What the next data file without a `first_row_id` inherits.
-    next_row_id: Option<u64>,
+    /// How many of the manifest's row ids the entries so far have inherited. `None` once a file
+    /// lacks its row count.
+    inherited_rows: Option<u64>,
+    /// The parts that follow the container's blocks, if only some are read.
+    later_parts: std::vec::IntoIter<(Boundary, Bytes)>,
+    length: u64,
     live_entries: u64,
     has_ended: bool,
-    has_stated_length: bool,
+    may_be_truncated: bool,
 }
 
 impl<'a> ManifestReader<'a> {
@@ -42,7 +48,7 @@ impl<'a> ManifestReader<'a> {
         spec: &PartitionSpec,
         columns: &'a StatsColumns,
     ) -> Result<Self> {
-        let has_stated_length = bytes.len() as u64 == manifest.length;
+        let length = bytes.len() as u64;
         let container = Container::open(bytes, &SCHEMAS).in_file(&manifest.location)?;
         let spec_indexes = match_spec(&container.schema, spec).in_file(&manifest.location)?;
         Ok(Self {
@@ -51,33 +57,74 @@ impl<'a> ManifestReader<'a> {
             columns,
             spec_indexes,
             spec_units: spec.fields.iter().map(|field| identity_unit(field, columns)).collect(),
-            next_row_id: manifest.first_row_id,
+            inherited_rows: Some(0),
+            later_parts: Default::default(),
+            length,
             live_entries: 0,
             has_ended: false,
-            has_stated_length,
+            may_be_truncated: length != manifest.length,
         })
     }
 
-    fn next_block(&mut self) -> Decoded<Option<Vec<Entry>>> {
-        let Some(block) = self.container.next_block()? else {
+    /// Reads only some parts. `pieces` are the bytes of [`Parts::ranges`].
+    pub fn of_parts(
+        pieces: Vec<Bytes>,
+        parts: &Parts,
+        manifest: &'a ManifestFile,
+        spec: &PartitionSpec,
+        columns: &'a StatsColumns,
+    ) -> Result<Self> {
+        let mut pieces = pieces.into_iter();
+        let reader = Self::new(pieces.next().unwrap_or_default(), manifest, spec, columns)?;
+        let starts = parts.spans.iter().map(|span| span.start);
+        let later_parts = Vec::from_iter(starts.zip(pieces)).into_iter();
+        Ok(Self { later_parts, may_be_truncated: false, ..reader })
+    }
+
+    /// Where the next batch of a whole manifest begins.
+    pub fn boundary(&self) -> Boundary {
+        Boundary {
+            offset: self.length - self.container.unread_length() as u64,
+            inherited_rows: self.inherited_rows.unwrap_or(u64::MAX),
+        }
+    }
+
+    fn next_batch(&mut self) -> Decoded<Option<Vec<Entry>>> {
+        let mut entries = Vec::new();
+        while entries.len() < MIN_BATCH_ENTRIES && self.read_block(&mut entries)? {}
+        if entries.is_empty() {
             self.check_entry_count()?;
             return Ok(None);
-        };
-        let mut entries = Vec::with_capacity(block.record_count.min(MAX_RESERVED_ENTRIES));
+        }
+        self.live_entries += entries.len() as u64;
+        Ok(Some(entries))
+    }
+
+    /// Adds the next block's live entries. Returns false if there is no further block.
+    fn read_block(&mut self, entries: &mut Vec<Entry>) -> Decoded<bool> {
+        if self.container.unread_length() == 0
+            && let Some((start, blocks)) = self.later_parts.next()
+        {
+            self.inherited_rows = Some(start.inherited_rows);
+            self.container.continue_with(blocks);
+        }
+        let Some(block) = self.container.next_block()? else { return Ok(false) };
+        entries.reserve(block.record_count.min(MAX_RESERVED_ENTRIES));
         block.each_record(|decoder| {
             let mut entry = self.read_entry(decoder)?;
             if entry.status == Status::Deleted {
                 return Ok(());
             }
             if entry.content == Content::Data && entry.lineage.first_row_id.is_none() {
-                entry.lineage.first_row_id = self.next_row_id;
-                self.next_row_id = self.next_row_id.and_then(|id| id.checked_add(entry.rows?));
+                let inherited = self.inherited_rows;
+                entry.lineage.first_row_id =
+                    self.manifest.first_row_id.and_then(|first| first.checked_add(inherited?));
+                self.inherited_rows = inherited.and_then(|rows| rows.checked_add(entry.rows?));
             }
             entries.push(entry);
             Ok(())
         })?;
-        self.live_entries += entries.len() as u64;
-        Ok(Some(entries))
+        Ok(true)
     }
 
     /// A file that was truncated between two blocks is still valid Avro, so only its count shows
@@ -85,7 +132,7 @@ impl<'a> ManifestReader<'a> {
     fn check_entry_count(&self) -> Decoded<()> {
         let found = self.live_entries;
         match self.manifest.files.live() {
-            Some(stated) if stated > found && !self.has_stated_length => {
+            Some(stated) if stated > found && self.may_be_truncated => {
                 Err(format!("it lists {found} files, but its manifest list says {stated}").into())
             }
             _ => Ok(()),
@@ -258,9 +305,9 @@ impl Iterator for ManifestReader<'_> {
         if self.has_ended {
             return None;
         }
-        let block = self.next_block().in_file(&self.manifest.location);
-        self.has_ended = !matches!(block, Ok(Some(_)));
-        block.transpose()
+        let batch = self.next_batch().in_file(&self.manifest.location);
+        self.has_ended = !matches!(batch, Ok(Some(_)));
+        batch.transpose()
     }
 }
 

@@ -31,6 +31,8 @@ pub struct EncodedEntry {
     pub bytes: Box<[u8]>,
     pub partition: Vec<Option<Value>>,
     pub status: Status,
+    /// How many of its manifest's row ids it inherits.
+    pub inherited_rows: u64,
     rows: u64,
     sequence_number: i64,
 }
@@ -102,7 +104,9 @@ impl ManifestEncoder {
             out.optional(entry.content_offset, Encode::count);
             out.optional(entry.content_size, Encode::count);
         }
+        let inherits = is_data && status != Status::Deleted && lineage.first_row_id.is_none();
         EncodedEntry {
+            inherited_rows: if inherits { rows } else { 0 },
             bytes: out.as_slice().into(),
             partition: entry.partition,
             status,
@@ -121,9 +125,10 @@ impl ManifestEncoder {
         let mut metadata: Vec<_> =
             self.metadata.iter().map(|(key, value)| (*key, value.as_str())).collect();
         metadata.push(("content", if manifest.is_data() { "data" } else { "deletes" }));
-        // Compression halves a manifest, but it is the slowest step of a sync. It only pays when
-        // the manifest goes over a network.
-        let codec = if manifest.location.is_local() { Codec::Null } else { avro::fast_deflate() };
+        // Compression is the slowest step of a sync, and it only halves a data manifest. That pays
+        // over a network. A delete entry has one path three times, and shrinks to a fifth.
+        let is_compressed = manifest.is_deletes() || !manifest.location.is_local();
+        let codec = if is_compressed { avro::fast_deflate() } else { Codec::Null };
         let records: Vec<_> = entries.iter().map(|entry| &*entry.bytes).collect();
         let bytes = avro::write_container(&self.avro_schema, &metadata, &records, codec)
             .map_err(|cause| Error::Internal(format!("cannot encode a manifest: {cause}")))?;

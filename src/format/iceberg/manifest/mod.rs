@@ -3,6 +3,7 @@
 mod columns;
 mod decode;
 mod encode;
+mod parts;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 pub use columns::StatsColumns;
 pub use decode::ManifestReader;
 pub use encode::{EncodedEntry, ManifestEncoder};
+pub use parts::{Boundary, Parts, Selection};
 pub use schema::avro_name;
 
 use crate::model::{ColumnStats, DataFormat, FieldId, Value};

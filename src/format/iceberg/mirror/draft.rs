@@ -1,17 +1,17 @@
 //! Writes one snapshot.
 //!
-//! A manifest that may list a changed file is read at the start, to learn what the mirror has for
-//! that file. If one of its entries cannot stay, or if it is due to be merged, it is read again at
-//! the end, to carry its other entries into new manifests. All other manifests are kept as they are.
-//! When the draft is given every live file, every file counts as changed.
+//! The parts of manifests that may list a changed file are read at the start, to learn what the
+//! mirror has for that file. If one of a manifest's entries cannot stay, or if it is due to be merged,
+//! it is read at the end, to carry its other entries into new manifests. All other manifests are kept
+//! as they are. When the draft is given every live file, every file counts as changed.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use roaring::RoaringTreemap;
 
 use super::files::generation;
-use super::index::{PathHash, path_hash};
 use super::manifest_writer::{Destination, ManifestWriter, WrittenManifest};
 use super::manifests::Manifests;
 use super::mirrored_file::{DeletedRowsAre, MirroredFile, Reuse};
@@ -21,15 +21,16 @@ use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::format::iceberg::deletes::{self, DeleteFile};
 use crate::format::iceberg::manifest::{
-    Entry, Lineage, ManifestEncoder, ManifestReader, StatsColumns, Status,
+    Entry, Lineage, ManifestEncoder, ManifestReader, Selection, StatsColumns, Status,
 };
 use crate::format::iceberg::manifest_list::{self, ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::{self, Snapshot, TableMetadata};
+use crate::format::iceberg::path_index::{self, ManifestPaths};
 use crate::format::iceberg::properties::CURRENT_IDS_KEY;
 use crate::format::{Draft, DraftRequest};
 use crate::model::{
-    ColumnStats, CopyName, DataFile, FileId, FileMap, Generation, ListedCopy, Location, State,
-    Value,
+    Changes, ColumnStats, CopyName, DataFile, FileId, FileMap, Generation, ListedCopy, Location,
+    State, Value,
 };
 use crate::parallel::{self, lock};
 use crate::storage::{Storage, Uploads};
@@ -37,9 +38,10 @@ use crate::storage::{Storage, Uploads};
 const DEFAULT_FORMAT_VERSION: u8 = 2;
 
 /// What the first reading of a manifest has shown.
-#[derive(Default)]
 struct ManifestSearch {
-    hashes: Vec<PathHash>,
+    manifest: Location,
+    /// If it was read whole.
+    paths: Option<ManifestPaths>,
     changed_files: Vec<FileId>,
 }
 
@@ -55,8 +57,8 @@ pub struct SnapshotDraft<'a> {
     old_spec_writer: Option<ManifestWriter>,
     /// The parent's manifests, until [`Draft::finish`] makes them the draft's.
     manifests: Manifests,
-    /// For each of the parent's manifests, the changed files that it lists.
-    changed_files: Vec<Vec<FileId>>,
+    /// The changed files that the parent's manifests list.
+    changed_files: HashMap<Location, Vec<FileId>>,
     reuse: Reuse,
     mirrored: FileMap<MirroredFile>,
     /// In a restart, which leaves `mirrored` empty: the copies that the parent snapshot has.
@@ -97,7 +99,7 @@ impl<'a> SnapshotDraft<'a> {
             {
                 let old_encoder =
                     ManifestEncoder::new(old.format_version, &state.schema, old_schema, old_spec);
-                old_spec_writer = Some(ManifestWriter::new(old_encoder));
+                old_spec_writer = Some(ManifestWriter::new(old_encoder, &manifests));
             } else {
                 reuse = Reuse::choose(state, &request);
             }
@@ -114,10 +116,10 @@ impl<'a> SnapshotDraft<'a> {
             metadata,
             directory,
             snapshot_id: random_snapshot_id(),
-            writer: ManifestWriter::new(encoder),
+            writer: ManifestWriter::new(encoder, &manifests),
             old_spec_writer,
             manifests,
-            changed_files: Vec::new(),
+            changed_files: HashMap::new(),
             reuse,
             mirrored: FileMap::default(),
             tally: Mutex::default(),
@@ -136,7 +138,7 @@ impl<'a> SnapshotDraft<'a> {
             snapshot_id: self.snapshot_id,
             sequence_number: self.sequence_number(),
             uploads: &self.uploads,
-            files: &self.mirror.files,
+            memory: self.request.changes.map(|_| &self.mirror.files.storage),
         }
     }
 
@@ -147,26 +149,38 @@ impl<'a> SnapshotDraft<'a> {
 
     fn read_manifest<'m>(
         &self,
-        manifest: &'m ManifestFile,
+        Selection { manifest, parts }: &Selection<'m>,
         columns: &'m StatsColumns,
     ) -> Result<ManifestReader<'m>> {
-        let bytes = self.mirror.files.get(&manifest.location)?;
-        ManifestReader::new(bytes, manifest, &self.parent_writer().encoder.spec, columns)
+        let (files, spec) = (&self.mirror.files, &self.parent_writer().encoder.spec);
+        let Some(parts) = parts else {
+            return ManifestReader::new(files.get(&manifest.location)?, manifest, spec, columns);
+        };
+        let pieces = files.get_parts(&manifest.location, parts)?;
+        ManifestReader::of_parts(pieces, parts, manifest, spec, columns)
     }
 
-    /// Fills `mirrored` and `changed_files`.
+    /// Fills `mirrored` and `changed_files`, and adds to the index the manifests that it lacks.
     fn find_changed_files(&mut self) -> Result<()> {
+        let wanted = self.request.changes.map(Changes::path_hashes);
+        let found = self.manifests.index.find(wanted.as_ref().unwrap_or(&Default::default()));
+        let selections = match wanted {
+            Some(_) => path_index::select(&self.manifests.list, &found),
+            None => self.manifests.list.iter().map(Selection::whole).collect(),
+        };
+        let width = if selections.iter().all(|selection| selection.parts.is_some()) {
+            Storage::small_read_threads(&self.directory)
+        } else {
+            Storage::bulk_threads(&self.directory)
+        };
         let mirrored = Mutex::default();
-        let width = Storage::bulk_threads(&self.directory);
-        let searches = parallel::map(self.manifests_to_search(), width, |index| {
-            Ok((index, self.search_manifest(&self.manifests.list[index], &mirrored)?))
-        })?;
+        let searches = parallel::map(&selections, width, |it| self.search_manifest(it, &mirrored))?;
         self.mirrored = parallel::into_inner(mirrored);
-
-        self.changed_files = vec![Vec::new(); self.manifests.list.len()];
-        for (index, search) in searches {
-            self.manifests.index.add(&self.manifests.list[index], search.hashes);
-            self.changed_files[index] = search.changed_files;
+        for ManifestSearch { manifest, paths, changed_files } in searches {
+            self.changed_files.insert(manifest, changed_files);
+            if let Some(paths) = paths.filter(|paths| !found.contains_key(&paths.id)) {
+                self.manifests.index.add(paths);
+            }
         }
         Ok(())
     }
@@ -177,7 +191,8 @@ impl<'a> SnapshotDraft<'a> {
         let mut to_rewrite = Vec::new();
         for (index, manifest) in std::mem::take(&mut self.manifests.list).into_iter().enumerate() {
             let stays = |file: &FileId| self.mirrored[file].keeps_entry(manifest.content);
-            if !due_for_merge[index] && self.changed_files[index].iter().all(stays) {
+            let mut changed = self.changed_files.get(&manifest.location).into_iter().flatten();
+            if !due_for_merge[index] && changed.all(stays) {
                 self.manifests.list.push(manifest);
             } else {
                 to_rewrite.push(manifest);
@@ -186,23 +201,13 @@ impl<'a> SnapshotDraft<'a> {
         to_rewrite
     }
 
-    /// The indexes of the manifests that may list a changed file.
-    fn manifests_to_search(&self) -> Vec<usize> {
-        let Manifests { list, index: path_index } = &self.manifests;
-        let all = 0..list.len();
-        let Some(changes) = self.request.changes else { return all.collect() };
-        let mut changed: Vec<_> = changes.files.keys().copied().map(path_hash).collect();
-        changed.sort_unstable();
-        all.filter(|index| path_index.may_list_any(&list[*index], &changed)).collect()
-    }
-
-    /// Reads a manifest, and records the entries of changed files in `mirrored`.
+    /// Records the entries of changed files in `mirrored`.
     fn search_manifest(
         &self,
-        manifest: &ManifestFile,
+        selection: &Selection<'_>,
         mirrored: &Mutex<FileMap<MirroredFile>>,
     ) -> Result<ManifestSearch> {
-        let mut search = ManifestSearch::default();
+        let (manifest, root) = (selection.manifest, &self.mirror.root);
         let no_columns = StatsColumns::default();
         let compares_stats = self.reuse != Reuse::Never && manifest.is_data();
         let columns = if compares_stats {
@@ -210,21 +215,23 @@ impl<'a> SnapshotDraft<'a> {
         } else {
             &no_columns
         };
-        for entries in self.read_manifest(manifest, columns)? {
-            for entry in entries? {
-                let id = data_file_id(&entry, &self.mirror.root);
-                search.hashes.push(path_hash(id));
+        let mut reader = self.read_manifest(selection, columns)?;
+        let is_whole = selection.parts.is_none();
+        let mut paths = is_whole.then(|| ManifestPaths::new(manifest, reader.boundary()));
+        let mut changed_files = Vec::new();
+        while let Some(entries) = reader.next().transpose()? {
+            let ids = Vec::from_iter(entries.iter().map(|entry| data_file_id(entry, root)));
+            if let Some(paths) = &mut paths {
+                paths.add_part(ids.iter().map(|id| id.path_hash()), reader.boundary());
+            }
+            for (id, entry) in ids.into_iter().zip(entries) {
                 if self.request.changes.is_none_or(|changes| changes.files.contains_key(&id)) {
-                    search.changed_files.push(id);
-                    lock(mirrored).entry(id).or_default().record(
-                        entry,
-                        &self.mirror.root,
-                        self.reuse,
-                    );
+                    changed_files.push(id);
+                    lock(mirrored).entry(id).or_default().record(entry, root, self.reuse);
                 }
             }
         }
-        Ok(search)
+        Ok(ManifestSearch { manifest: manifest.location.clone(), paths, changed_files })
     }
 
     /// Carries a manifest's unchanged entries into new manifests, and marks as deleted those that
@@ -234,7 +241,8 @@ impl<'a> SnapshotDraft<'a> {
         let spec = &writer.encoder.spec;
         // A spec that the table has dropped can have no manifest, so its entries are only counted.
         let table_keeps_spec = self.metadata.spec(spec.spec_id) == Some(spec);
-        for entries in self.read_manifest(manifest, writer.encoder.columns(manifest.content))? {
+        let columns = writer.encoder.columns(manifest.content);
+        for entries in self.read_manifest(&Selection::whole(manifest), columns)? {
             let mut carried = Vec::new();
             for mut entry in entries? {
                 let id = data_file_id(&entry, &self.mirror.root);
@@ -471,12 +479,11 @@ impl Draft for SnapshotDraft<'_> {
         if let Some(writer) = &self.old_spec_writer {
             written.extend(writer.finish(&self.destination())?);
         }
-        for WrittenManifest { manifest, hashes } in written {
-            self.manifests.index.add(&manifest, hashes);
+        for WrittenManifest { manifest, paths } in written {
+            self.manifests.index.add(paths);
             self.manifests.list.push(manifest);
         }
-        let data_manifests = self.manifests.list.iter().filter(|manifest| manifest.is_data());
-        Ok(data_manifests.filter_map(|manifest| manifest.files.live()).sum())
+        Ok(self.manifests.file_count(ManifestContent::Data))
     }
 
     fn stage(mut self: Box<Self>, state: State) -> Result<()> {

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use uuid::Uuid;
 
 use super::files::generation;
-use super::index::PathIndex;
+use super::index::MirrorIndex;
 use crate::clock::has_passed;
 use crate::error::{InFile, Result};
 use crate::format::iceberg::deletes;
@@ -137,7 +137,7 @@ impl References<'_> {
             }
             let lists = parallel::map(snapshots, width, |snapshot| self.read_list(snapshot))?;
             for list in lists {
-                if let Some(index_file) = PathIndex::file_name(&list.header) {
+                for index_file in MirrorIndex::file_names(&list.header) {
                     names.insert(file_name(index_file).to_owned());
                 }
                 for manifest in list.manifests {

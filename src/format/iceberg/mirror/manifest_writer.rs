@@ -6,17 +6,17 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 
-use super::files::{Files, generation};
-use super::index::{PathHash, path_hash};
-use crate::error::Result;
-use crate::format::iceberg::manifest::{EncodedEntry, Entry, ManifestEncoder, Status};
+use super::files::generation;
+use super::manifests::{Manifests, max_entries};
+use crate::error::{InFile, Result};
+use crate::format::iceberg::avro::Layout;
+use crate::format::iceberg::manifest::{Boundary, EncodedEntry, Entry, ManifestEncoder, Status};
 use crate::format::iceberg::manifest_list::{ManifestContent, ManifestFile};
-use crate::model::{FileId, Location};
+use crate::format::iceberg::path_index::ManifestPaths;
+use crate::model::{FileId, Location, PathHash};
 use crate::parallel::{self, lock, take};
-use crate::storage::Uploads;
+use crate::storage::{Storage, Uploads};
 
-/// The most entries in one manifest. Removing one file rewrites its whole manifest.
-const MAX_ENTRIES: usize = 4096;
 /// How many bytes of entries are gathered and sorted before they are written.
 const SORT_BUFFER_BYTES: usize = 16 << 20;
 /// Roughly the memory that a buffered entry takes besides its encoded bytes.
@@ -28,13 +28,13 @@ pub struct Destination<'a> {
     pub snapshot_id: i64,
     pub sequence_number: i64,
     pub uploads: &'a Uploads,
-    pub files: &'a Files,
+    /// Remembers the manifests, if later snapshots of this sync may read them.
+    pub memory: Option<&'a Storage>,
 }
 
 pub struct WrittenManifest {
     pub manifest: ManifestFile,
-    /// The hashes of its live entries, for the path index.
-    pub hashes: Vec<PathHash>,
+    pub paths: ManifestPaths,
 }
 
 /// Writes the data manifests and the delete manifests of one partition spec.
@@ -49,6 +49,9 @@ struct Buffer {
     entries: Vec<BufferedEntry>,
     size: usize,
     written: Vec<WrittenManifest>,
+    /// How many files of its kind the table is known to have beforehand.
+    expected_count: u64,
+    flushed_count: u64,
 }
 
 struct BufferedEntry {
@@ -57,8 +60,12 @@ struct BufferedEntry {
 }
 
 impl ManifestWriter {
-    pub fn new(encoder: ManifestEncoder) -> Self {
-        Self { encoder, data: Mutex::default(), deletes: Mutex::default() }
+    /// `parent` has the manifests of the snapshot before.
+    pub fn new(encoder: ManifestEncoder, parent: &Manifests) -> Self {
+        let [data, deletes] = [ManifestContent::Data, ManifestContent::Deletes].map(|content| {
+            Mutex::new(Buffer { expected_count: parent.file_count(content), ..Buffer::default() })
+        });
+        Self { encoder, data, deletes }
     }
 
     fn buffer(&self, content: ManifestContent) -> &Mutex<Buffer> {
@@ -81,7 +88,7 @@ impl ManifestWriter {
         for (data_file, entry) in entries {
             let encoded = self.encoder.encode_entry(entry, &mut scratch);
             size += encoded.bytes.len() + ENTRY_OVERHEAD;
-            buffered.push(BufferedEntry { encoded, hash: path_hash(data_file) });
+            buffered.push(BufferedEntry { encoded, hash: data_file.path_hash() });
         }
         let mut buffer = lock(self.buffer(content));
         buffer.entries.extend(buffered);
@@ -118,7 +125,9 @@ impl ManifestWriter {
         }
         let mut sorted: Vec<_> = entries.iter().collect();
         sorted.sort_by(|a, b| a.encoded.partition.cmp(&b.encoded.partition));
-        let manifest_count = sorted.len().div_ceil(MAX_ENTRIES);
+        buffer.flushed_count += sorted.len() as u64;
+        let max_entries = max_entries(content, buffer.expected_count.max(buffer.flushed_count));
+        let manifest_count = sorted.len().div_ceil(max_entries as usize);
         let chunks = sorted.chunks(sorted.len().div_ceil(manifest_count));
         let written = parallel::map(chunks, parallel::cores(), |chunk| {
             self.write_manifest(content, chunk, destination)
@@ -143,9 +152,35 @@ impl ManifestWriter {
         };
         let encoded: Vec<_> = entries.iter().map(|entry| &entry.encoded).collect();
         let bytes = Bytes::from(self.encoder.encode_manifest(&encoded, &mut manifest)?);
-        destination.files.remember(&manifest.location, &bytes);
+        let layout = Layout::of(&bytes).in_file(&manifest.location)?;
+        if let Some(memory) = destination.memory {
+            memory.remember(&manifest.location, &bytes);
+        }
         destination.uploads.put(&manifest.location, bytes)?;
-        let live = entries.iter().filter(|entry| entry.encoded.status != Status::Deleted);
-        Ok(WrittenManifest { manifest, hashes: live.map(|entry| entry.hash).collect() })
+        Ok(WrittenManifest { paths: index_paths(&manifest, entries, layout), manifest })
     }
+}
+
+/// Each block of the manifest becomes a part.
+fn index_paths(
+    manifest: &ManifestFile,
+    entries: &[&BufferedEntry],
+    layout: Layout,
+) -> ManifestPaths {
+    let mut boundary = Boundary { offset: layout.header_end as u64, inherited_rows: 0 };
+    let mut paths = ManifestPaths::new(manifest, boundary);
+    let mut entries = entries.iter();
+    for (entry_count, end) in layout.blocks {
+        let mut hashes = Vec::with_capacity(entry_count);
+        for BufferedEntry { encoded, hash } in entries.by_ref().take(entry_count) {
+            boundary.inherited_rows =
+                boundary.inherited_rows.saturating_add(encoded.inherited_rows);
+            if encoded.status != Status::Deleted {
+                hashes.push(*hash);
+            }
+        }
+        boundary.offset = end as u64;
+        paths.add_part(hashes.into_iter(), boundary);
+    }
+    paths
 }

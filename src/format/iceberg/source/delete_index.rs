@@ -16,7 +16,7 @@ use crate::format::iceberg::manifest::{
 };
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::single_value;
-use crate::model::{DataType, Value};
+use crate::model::{DataType, FileId, PathHashes, Value};
 use crate::parallel;
 use crate::storage::Storage;
 
@@ -113,8 +113,25 @@ impl<'a> DeleteIndex<'a> {
     }
 
     pub fn has_position_deletes(&self) -> bool {
-        !self.by_path.is_empty()
-            || self.by_partition.values().any(|deletes| !deletes.position.is_empty())
+        !self.by_path.is_empty() || self.has_shared_positions()
+    }
+
+    pub fn has_shared_positions(&self) -> bool {
+        self.by_partition.values().any(|deletes| !deletes.position.is_empty())
+    }
+
+    pub fn has_equality_deletes(&self) -> bool {
+        !self.global.is_empty() || self.has_partitioned_equality_deletes()
+    }
+
+    /// The recorded paths that its position deletes name. This reads the files that name several.
+    pub fn named_paths(&self) -> Result<PathHashes> {
+        let width = Storage::small_read_threads(self.table.root());
+        let shared = parallel::map(self.by_partition.values(), width, |deletes| {
+            deletes.position.named_paths(&self.table.storage)
+        })?;
+        let paths = self.by_path.keys().chain(shared.iter().flatten());
+        Ok(paths.map(|path| FileId::of(path).path_hash()).collect())
     }
 
     pub fn has_partitioned_equality_deletes(&self) -> bool {

@@ -1,13 +1,14 @@
 //! How a snapshot differs from the base, found from the manifests that only one of them has.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::delete_index::DeleteIndex;
+use super::index::SourceIndex;
 use super::reader::TableReader;
 use super::snapshot::{Batch, SnapshotReader};
 use crate::error::Result;
-use crate::format::iceberg::manifest::{Entry, Partition, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, Partition, Parts, Selection, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::model::{Changes, DeletedRows, FileChange, FileId, FileMap, Location};
 use crate::parallel::{self, lock};
@@ -17,7 +18,8 @@ use crate::storage::Storage;
 pub struct Diff {
     pub changes: Changes,
     /// The data manifests that may list an added file, or that list a file in `deleted_rows`.
-    pub manifests_to_scan: HashSet<Location>,
+    /// Each has the parts that are enough, if there are such.
+    pub manifests_to_scan: HashMap<Location, Option<Parts>>,
     /// No added file has a lower sequence number. A compaction can give a new file an old one.
     pub min_added_sequence_number: i64,
     /// The files of the base whose deleted rows change.
@@ -36,7 +38,7 @@ impl Diff {
             new.data.iter().map(|manifest| manifest.location.clone()).collect();
         let oldest = new.data.iter().map(|manifest| manifest.min_sequence_number).min();
         let mut diff = Self {
-            manifests_to_scan: new_manifests.clone(),
+            manifests_to_scan: new_manifests.iter().map(|it| (it.clone(), None)).collect(),
             new_manifests,
             min_added_sequence_number: oldest.unwrap_or(i64::MAX),
             ..Self::default()
@@ -93,20 +95,24 @@ impl Diff {
         snapshot: &SnapshotReader<'_>,
         deletes: &DeleteChanges<'_>,
     ) -> Result<()> {
-        let manifests = snapshot.data_manifests().filter(|manifest| {
-            deletes.added.may_apply_within(manifest) || deletes.removed.may_apply_within(manifest)
-        });
+        let selections = deletes.select_data_manifests(snapshot)?;
         let changed = Mutex::new(Vec::new());
         let width = Storage::stream_threads(snapshot.table.root());
-        parallel::drain(snapshot.batches(manifests.collect()), width, |batch| {
+        parallel::drain(snapshot.batches(selections.clone()), width, |batch| {
             let found = self.changed_deleted_rows(snapshot, deletes, batch)?;
             lock(&changed).extend(found);
             Ok(())
         })?;
+        let mut with_changes = HashSet::new();
         for (manifest, id, deleted) in parallel::into_inner(changed) {
-            self.manifests_to_scan.insert(manifest.location.clone());
+            with_changes.insert(&manifest.location);
             self.changes.files.insert(id, FileChange::default());
             self.deleted_rows.insert(id, deleted);
+        }
+        for Selection { manifest, parts } in selections {
+            if with_changes.contains(&manifest.location) {
+                self.manifests_to_scan.entry(manifest.location.clone()).or_insert(parts);
+            }
         }
         Ok(())
     }
@@ -251,6 +257,28 @@ impl<'a> DeleteChanges<'a> {
         }
         let live = DeleteIndex::load(snapshot, &live_manifests, |_| true)?;
         Ok(Some(Self { added, removed, live }))
+    }
+
+    /// What must be read to meet every data file that gains or loses a delete.
+    fn select_data_manifests<'m>(
+        &self,
+        snapshot: &'m SnapshotReader<'_>,
+    ) -> Result<Vec<Selection<'m>>> {
+        let Self { added, removed, .. } = self;
+        let mut manifests = Vec::from_iter(snapshot.data_manifests());
+        manifests.retain(|it| added.may_apply_within(it) || removed.may_apply_within(it));
+        // A removed delete file may be gone, so only its manifest entry can say what it named.
+        let names_its_files = !added.has_equality_deletes()
+            && !removed.has_equality_deletes()
+            && !removed.has_shared_positions();
+        match &snapshot.table.index {
+            Some(index) if names_its_files && SourceIndex::is_worth_searching(&manifests) => {
+                let mut wanted = added.named_paths()?;
+                wanted.extend(removed.named_paths()?);
+                Ok(index.select(manifests, &wanted))
+            }
+            _ => Ok(manifests.into_iter().map(Selection::whole).collect()),
+        }
     }
 }
 

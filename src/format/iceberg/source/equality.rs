@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
+use super::key_filter::{FilterId, KeyFilter};
 use super::key_set::{KeySet, KeySetBuilder, quick_hash};
 use super::keys::{Key, KeyColumns};
 use super::reader::TableReader;
@@ -33,6 +34,8 @@ pub struct EqualityGroup {
     /// Identifies it in a [`KeyCache`].
     id: u64,
     columns: Arc<KeyColumns>,
+    /// Whether a [`KeyFilter`] is kept of each data file that is read.
+    keeps_filters: bool,
     /// By ascending sequence number.
     files: Vec<DeleteFile>,
     /// Into how many sets its keys are split by their hash. Each takes one pass over the data
@@ -75,13 +78,17 @@ impl EqualityGroup {
         let mut groups = Vec::new();
         for (ids, files) in by_columns {
             let columns = KeyColumns::new(&table.metadata, &ids).in_file(&table.metadata_file)?;
-            groups.extend(Self::pack(&Arc::new(columns), files));
+            groups.extend(Self::pack(&Arc::new(columns), table.keeps_key_filters, files));
         }
         Ok(groups)
     }
 
     /// Puts consecutive files in one group for as long as their keys fit in one set.
-    fn pack(columns: &Arc<KeyColumns>, mut files: Vec<DeleteFile>) -> Vec<Self> {
+    fn pack(
+        columns: &Arc<KeyColumns>,
+        keeps_filters: bool,
+        mut files: Vec<DeleteFile>,
+    ) -> Vec<Self> {
         files.sort_by_key(|file| file.entry.lineage.sequence_number);
         let mut groups: Vec<Self> = Vec::new();
         for file in files {
@@ -91,17 +98,18 @@ impl EqualityGroup {
                     last.keys += keys;
                     last.files.push(file);
                 }
-                _ => groups.push(Self::new(columns.clone(), file, keys)),
+                _ => groups.push(Self::new(columns.clone(), keeps_filters, file, keys)),
             }
         }
         groups
     }
 
-    fn new(columns: Arc<KeyColumns>, first: DeleteFile, keys: u64) -> Self {
+    fn new(columns: Arc<KeyColumns>, keeps_filters: bool, first: DeleteFile, keys: u64) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let passes = keys.div_ceil(MAX_KEYS).clamp(1, MAX_PASSES);
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        Self { id, columns, files: vec![first], passes, keys, statistics_hold: OnceLock::new() }
+        let statistics_hold = OnceLock::new();
+        Self { id, columns, keeps_filters, files: vec![first], passes, keys, statistics_hold }
     }
 
     /// The index of the first of its files that is newer than a data file.
@@ -171,6 +179,14 @@ impl EqualityGroup {
         data: &LiveFile,
         threads: usize,
     ) -> Result<RoaringTreemap> {
+        let Entry { size, lineage, .. } = &data.entry;
+        let circumstances =
+            (&self.columns.identity, size, lineage.snapshot_id, &data.identity_values);
+        let filter_id = FilterId::new(&data.location, circumstances);
+        let known = if self.keeps_filters { KeyFilter::recall(filter_id) } else { None };
+        if known.as_ref().is_some_and(|filter| filter.rules_out(deleted_keys)) {
+            return Ok(RoaringTreemap::new());
+        }
         let file = ParquetFile::open_as(
             storage,
             &data.location,
@@ -182,6 +198,8 @@ impl EqualityGroup {
         let is_deleted = |key: Key| {
             deleted_keys.last_file_with(key).is_some_and(|file| file as usize >= first_newer)
         };
+        let needs_filter = self.keeps_filters && known.is_none();
+        let filter = needs_filter.then(|| KeyFilter::new(file.rows())).flatten().map(Mutex::new);
         let row_groups = first_positions(&file).into_iter().enumerate();
         let found = parallel::map(row_groups, threads, |(row_group, mut position)| {
             let mut rows = RoaringTreemap::new();
@@ -190,9 +208,15 @@ impl EqualityGroup {
                 let deleted = numbered.filter(|(_, key)| is_deleted(**key));
                 rows.extend(deleted.map(|(position, _)| position));
                 position += keys.len() as u64;
+                if let Some(filter) = &filter {
+                    lock(filter).add(keys);
+                }
             })?;
             Ok(rows)
         })?;
+        if let Some(filter) = filter {
+            parallel::into_inner(filter).remember(filter_id);
+        }
         Ok(found.into_iter().fold(RoaringTreemap::new(), |all, rows| all | rows))
     }
 

@@ -29,6 +29,7 @@ pub struct KeySetBuilder {
 pub struct KeySet {
     /// Each is sorted, and has one record for a key: that of the highest file.
     shards: Vec<Vec<Record>>,
+    len: u64,
     filter: Filter,
 }
 
@@ -63,11 +64,21 @@ impl KeySetBuilder {
             compact(&mut records);
             Ok(records)
         })?;
-        Ok(KeySet { shards, filter: self.filter })
+        let len = shards.iter().map(|records| records.len() as u64).sum();
+        Ok(KeySet { shards, len, filter: self.filter })
     }
 }
 
 impl KeySet {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// The [`fingerprint`] of each key.
+    pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
+        self.shards.iter().flatten().map(|record| (record >> u64::BITS) as u64)
+    }
+
     /// The highest number of a file that deletes the key.
     #[inline]
     pub fn last_file_with(&self, key: Key) -> Option<u32> {
@@ -79,6 +90,12 @@ impl KeySet {
         let index = records.binary_search_by_key(&hash, |record| record & !FILE_BITS).ok()?;
         Some(records[index] as u32)
     }
+}
+
+/// The first 64 bits of a key's hash.
+pub fn fingerprint(key: Key) -> u64 {
+    let (_, record) = place(key, 1);
+    (record >> u64::BITS) as u64
 }
 
 /// A key's shard, and its record without a file.

@@ -29,6 +29,8 @@ const BATCH_ROWS: usize = 8192;
 /// The columns by which some equality deletes match rows.
 pub struct KeyColumns {
     columns: Vec<KeyColumn>,
+    /// Where this is the same, a file has the same keys.
+    pub identity: String,
 }
 
 struct KeyColumn {
@@ -61,7 +63,9 @@ pub struct KeyReader<'a> {
 impl KeyColumns {
     pub fn new(metadata: &TableMetadata, ids: &[FieldId]) -> Result<Self, String> {
         let columns = ids.iter().map(|id| KeyColumn::find(metadata, *id));
-        Ok(Self { columns: columns.collect::<Result<_, _>>()? })
+        let schema = table::schema_fingerprint(metadata, metadata.current_schema_id);
+        let identity = format!("{} {schema} {ids:?}", metadata.table_uuid);
+        Ok(Self { columns: columns.collect::<Result<_, _>>()?, identity })
     }
 
     pub fn data_file_reader<'a>(

@@ -9,6 +9,8 @@ mod delete_index;
 mod diff;
 mod equality;
 mod head;
+mod index;
+mod key_filter;
 mod key_set;
 mod keys;
 mod position;
@@ -29,10 +31,11 @@ use super::rules::table::{NO_VERSION_HINT, STALE_VERSION_HINT};
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::format::iceberg::properties::POSITION_KEY;
-use crate::format::{ChangeProbe, HeadFile, NextCommit, Source, Version};
+use crate::format::{ChangeProbe, HeadFile, NextCommit, Source, SourceCaches, Version};
 use crate::model::{Finding, History, Location, MirrorOptions, Position, Resolver};
 use crate::storage::Storage;
 use head::Guess;
+use index::SourceIndex;
 use position::{NO_SNAPSHOT, SnapshotPosition};
 use reader::{Purpose, TableReader};
 use version::IcebergVersion;
@@ -52,13 +55,17 @@ impl IcebergSource {
         root: &Location,
         options: &MirrorOptions,
         head: MetadataFile,
+        caches: &SourceCaches<'_>,
     ) -> Result<Self> {
         let MetadataFile { file, metadata, guess } = head;
         if metadata.snapshots.iter().any(|snapshot| snapshot.summary.contains_key(POSITION_KEY)) {
             return Err(rules::SOURCE_IS_MIRROR.finding(format!("{root} is a mirror")).into());
         }
         let paths = Resolver::new(root, &options.relocations);
-        let reader = TableReader::new(storage, paths, file, metadata, Purpose::Source);
+        let mut reader = TableReader::new(storage, paths, file, metadata, Purpose::Source);
+        // Format version 1 has no deletes.
+        reader.index = (reader.metadata.format_version > 1).then(|| SourceIndex::new(caches));
+        reader.keeps_key_filters = caches.is_watched;
         Ok(Self { reader, guess, pending: Vec::new(), base_snapshot_id: None })
     }
 
@@ -115,6 +122,12 @@ impl Source for IcebergSource {
         self.pending = newest_first.iter().rev().map(|snapshot| snapshot.snapshot_id).collect();
         if self.pending.is_empty() {
             self.pending.push(self.reader.current_snapshot_id());
+        }
+        let is_backlog = self.pending.len() > 1;
+        self.reader.keeps_key_filters |= is_backlog;
+        // A first sync of one version reads each file once anyway.
+        if is_backlog || base.is_some() {
+            self.reader.storage = self.reader.storage.remembering();
         }
         Ok(self.pending.len())
     }
@@ -185,6 +198,16 @@ impl Source for IcebergSource {
         // A catalog with which the table is registered numbers its files anew.
         let other_writers_prefix = head.name().starts_with('v').then_some("00000-");
         Some(ChangeProbe { head, next, other_writers_prefix })
+    }
+
+    fn save_caches(&self) -> Result<()> {
+        let TableReader { index, metadata, .. } = &self.reader;
+        match (index, metadata.current_snapshot()) {
+            (Some(index), Some(current)) if index.may_be_due() => {
+                index.save_if_due(&self.reader.manifest_list(&current.manifest_list)?)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn note(&self) -> Option<Finding> {

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::index::SourceIndex;
 use super::position::NO_SNAPSHOT;
 use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::avro::Header;
-use crate::format::iceberg::manifest::{ManifestReader, SPEC_ID_KEY, StatsColumns};
+use crate::format::iceberg::manifest::{ManifestReader, SPEC_ID_KEY, Selection, StatsColumns};
 use crate::format::iceberg::manifest_list::{self, Counts, ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::{PartitionSpec, Snapshot, TableMetadata};
 use crate::model::{Location, Resolver};
@@ -34,6 +35,9 @@ pub struct TableReader {
     pub metadata_file: Location,
     pub metadata: TableMetadata,
     pub purpose: Purpose,
+    pub index: Option<SourceIndex>,
+    /// Whether later versions are likely to be read in this process.
+    pub keeps_key_filters: bool,
     /// Newest first.
     recent_lists: Mutex<Vec<CachedList>>,
     had_other_columns: OnceLock<bool>,
@@ -52,9 +56,17 @@ impl TableReader {
         metadata: TableMetadata,
         purpose: Purpose,
     ) -> Self {
-        let storage = storage.clone();
-        let (recent_lists, had_other_columns) = Default::default();
-        Self { storage, paths, metadata_file, metadata, purpose, recent_lists, had_other_columns }
+        Self {
+            storage: storage.clone(),
+            paths,
+            metadata_file,
+            metadata,
+            purpose,
+            index: None,
+            keeps_key_filters: false,
+            recent_lists: Mutex::default(),
+            had_other_columns: OnceLock::new(),
+        }
     }
 
     /// This goes through every schema, so it is worked out once for all versions of a backlog.
@@ -84,6 +96,17 @@ impl TableReader {
     ) -> Result<ManifestReader<'a>> {
         let bytes = self.storage.get(&manifest.location)?;
         ManifestReader::new(bytes, manifest, self.spec(manifest)?, columns)
+    }
+
+    /// The same for as much of a manifest as is selected.
+    pub fn selected_entries<'a>(
+        &self,
+        Selection { manifest, parts }: &Selection<'a>,
+        columns: &'a StatsColumns,
+    ) -> Result<ManifestReader<'a>> {
+        let Some(parts) = parts else { return self.entries(manifest, columns) };
+        let pieces = self.storage.get_ranges(&manifest.location, &parts.ranges())?;
+        ManifestReader::of_parts(pieces, parts, manifest, self.spec(manifest)?, columns)
     }
 
     pub fn manifests(&self, snapshot: &Snapshot) -> Result<Manifests> {

@@ -4,7 +4,7 @@ use super::delete_index::DeleteIndex;
 use super::diff::Diff;
 use super::snapshot::{Batch, LiveFile, SnapshotReader};
 use crate::error::Result;
-use crate::format::iceberg::manifest::{Entry, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, Selection, StatsColumns};
 use crate::format::{Deletes, ScanRequest, Sink};
 use crate::model::{DataFile, DeletedRows, FileId};
 use crate::parallel;
@@ -20,12 +20,19 @@ pub fn scan(
     request: &ScanRequest<'_>,
     sink: &Sink<'_>,
 ) -> Result<()> {
-    let mut manifests: Vec<_> = snapshot.data_manifests().collect();
-    if let Some(diff) = diff {
-        manifests.retain(|manifest| diff.manifests_to_scan.contains(&manifest.location));
+    let mut selections = Vec::new();
+    for manifest in snapshot.data_manifests() {
+        match diff.map(|diff| diff.manifests_to_scan.get(&manifest.location)) {
+            None => selections.push(Selection::whole(manifest)),
+            Some(Some(parts)) => selections.push(Selection { manifest, parts: parts.clone() }),
+            Some(None) => {}
+        }
     }
-    let width = match manifests[..] {
-        [only] if only.length < SMALL_MANIFEST_BYTES => 1,
+    if let (None, Some(index)) = (diff, &snapshot.table.index) {
+        index.consider_saving();
+    }
+    let width = match &selections[..] {
+        [only] if only.length() < SMALL_MANIFEST_BYTES => 1,
         _ => Storage::stream_threads(snapshot.table.root()),
     };
     let scan = Scan {
@@ -34,7 +41,7 @@ pub fn scan(
         deletes: load_deletes(snapshot, diff, request.deletes)?,
         visible: StatsColumns::of(request.schema),
     };
-    parallel::drain(snapshot.batches(manifests), width, |batch| sink(scan.data_files(batch)?))
+    parallel::drain(snapshot.batches(selections), width, |batch| sink(scan.data_files(batch)?))
 }
 
 /// Loads the deletes that may apply to the added files. A delete never applies to a file that is

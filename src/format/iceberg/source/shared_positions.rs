@@ -57,6 +57,13 @@ impl SharedPositions {
         Ok(data.iter().map(rows_of).collect())
     }
 
+    /// Reads all of the files, and returns the recorded paths that they name.
+    pub fn named_paths(&self, storage: &Storage) -> Result<Vec<String>> {
+        let mut content = lock(&self.content);
+        self.read_files(storage, |_| true, &mut content)?;
+        Ok(content.by_path.keys().cloned().collect())
+    }
+
     fn read_files_for(
         &self,
         storage: &Storage,
@@ -72,6 +79,15 @@ impl SharedPositions {
             let is_within = |data: &&&Entry| upper.is_none_or(|upper| data.path.as_str() <= upper);
             by_path[first..].iter().take_while(is_within).any(|data| may_apply(delete, data))
         };
+        self.read_files(storage, is_needed, content)
+    }
+
+    fn read_files(
+        &self,
+        storage: &Storage,
+        is_needed: impl Fn(&usize) -> bool,
+        content: &mut Content,
+    ) -> Result<()> {
         let (needed, unread): (Vec<_>, _) = content.unread.iter().copied().partition(is_needed);
         let Some(first) = needed.first() else { return Ok(()) };
         let width = Storage::small_read_threads(&self.files[*first].location);

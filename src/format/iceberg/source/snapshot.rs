@@ -5,16 +5,19 @@ use std::sync::atomic::AtomicBool;
 use super::reader::{Manifests, Purpose, TableReader};
 use super::table;
 use crate::error::{InFile, Result};
-use crate::format::iceberg::manifest::{Entry, Partition, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, Partition, Selection, StatsColumns};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::format::iceberg::metadata::Snapshot;
 use crate::format::iceberg::name_mapping;
-use crate::model::{DataType, FieldId, Location, Schema, Value};
+use crate::format::iceberg::path_index::ManifestPaths;
+use crate::model::{DataType, FieldId, FileId, Location, Schema, Value};
 use crate::parallel::{self, Stream};
 use crate::storage::Storage;
 
 /// A manifest below this size has only a few entries beside its header.
 const SMALL_MANIFEST_BYTES: u64 = 16 << 10;
+/// The parts of a manifest below this size are only a few.
+const SMALL_PARTS_BYTES: u64 = 64 << 10;
 const SMALL_MANIFESTS_PER_BATCH: usize = 32;
 
 /// Live entries, with the manifests that they are from.
@@ -80,30 +83,54 @@ impl<'a> SnapshotReader<'a> {
 
     /// The entries of some data manifests. A large one is streamed block by block. Small ones are
     /// fetched together and make one batch, so that their data files are read together too.
-    pub fn batches<'m>(&'m self, manifests: Vec<&'m ManifestFile>) -> Vec<Stream<'m, Batch<'m>>> {
-        let (small, large): (Vec<_>, Vec<_>) =
-            manifests.into_iter().partition(|it| (1..SMALL_MANIFEST_BYTES).contains(&it.length));
+    pub fn batches<'m>(&'m self, selections: Vec<Selection<'m>>) -> Vec<Stream<'m, Batch<'m>>> {
+        let is_small = |it: &Selection<'_>| {
+            let limit = if it.parts.is_some() { SMALL_PARTS_BYTES } else { SMALL_MANIFEST_BYTES };
+            (1..limit).contains(&it.length())
+        };
+        let (small, large): (Vec<_>, Vec<_>) = selections.into_iter().partition(is_small);
         let mut streams = Vec::new();
-        for manifest in large {
+        for selection in large {
             streams.push(parallel::lazy(move || {
-                let blocks = self.table.entries(manifest, &self.columns)?;
-                Ok(blocks.map(move |entries| Ok(vec![(manifest, entries?)])))
+                let batches = self.read(&selection)?;
+                Ok(batches.map(move |entries| Ok(vec![(selection.manifest, entries?)])))
             }));
         }
-        for manifests in small.chunks(SMALL_MANIFESTS_PER_BATCH).map(<[_]>::to_vec) {
-            streams.push(Box::new(std::iter::once_with(move || self.read_together(manifests))));
+        for selections in small.chunks(SMALL_MANIFESTS_PER_BATCH).map(<[_]>::to_vec) {
+            streams.push(Box::new(std::iter::once_with(move || self.read_together(selections))));
         }
         streams
     }
 
-    fn read_together<'m>(&self, manifests: Vec<&'m ManifestFile>) -> Result<Batch<'m>> {
-        parallel::map(manifests, Storage::small_read_threads(self.table.root()), |manifest| {
+    fn read_together<'m>(&'m self, selections: Vec<Selection<'m>>) -> Result<Batch<'m>> {
+        parallel::map(selections, Storage::small_read_threads(self.table.root()), |selection| {
             let mut entries = Vec::new();
-            for block in self.table.entries(manifest, &self.columns)? {
-                entries.extend(block?);
+            for batch in self.read(&selection)? {
+                entries.extend(batch?);
             }
-            Ok((manifest, entries))
+            Ok((selection.manifest, entries))
         })
+    }
+
+    /// The table's index learns the paths of a manifest that is read whole.
+    fn read<'m>(&'m self, selection: &Selection<'m>) -> Result<Stream<'m, Vec<Entry>>> {
+        let mut reader = self.table.selected_entries(selection, &self.columns)?;
+        let Some(index) = self.table.index.as_ref().filter(|_| selection.parts.is_none()) else {
+            return Ok(Box::new(reader));
+        };
+        let mut paths = Some(ManifestPaths::new(selection.manifest, reader.boundary()));
+        Ok(Box::new(std::iter::from_fn(move || {
+            let batch = reader.next();
+            match &batch {
+                Some(Ok(entries)) => {
+                    let hashes = entries.iter().map(|entry| FileId::of(&entry.path).path_hash());
+                    paths.as_mut()?.add_part(hashes, reader.boundary());
+                }
+                Some(Err(_)) => paths = None,
+                None => index.learn(paths.take()?),
+            }
+            batch
+        })))
     }
 
     /// Resolves the path and the partition values of an entry in a data manifest.

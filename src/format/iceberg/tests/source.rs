@@ -9,7 +9,9 @@ use crate::error::{Error, Result};
 use crate::format::iceberg::metadata::{self, hint_file, numbered_file};
 use crate::format::iceberg::source::MetadataFile;
 use crate::format::iceberg::{Iceberg, IcebergMirror};
-use crate::format::{HeadPointer, Mirror, ScanScope, Source, SourceRequest, TableFormat};
+use crate::format::{
+    HeadPointer, Mirror, ScanScope, Source, SourceCaches, SourceRequest, TableFormat,
+};
 use crate::model::{History, Location, MirrorOptions};
 use crate::storage::memory::new_bucket;
 use crate::{Format, Options, Status};
@@ -42,7 +44,9 @@ fn open(root: &Location) -> Result<Box<dyn Source>> {
     let relocations = [(RECORDED_ROOT.to_owned(), root.clone())].into();
     let options = MirrorOptions { relocations, ..MirrorOptions::default() };
     let head = HeadPointer::Directory(root.clone());
-    Iceberg.open_source(SourceRequest { storage: &storage(), root, head, options: &options })
+    let storage = &storage();
+    let caches = SourceCaches { storage, directory: new_bucket(), is_watched: false };
+    Iceberg.open_source(SourceRequest { storage, root, head, options: &options, caches })
 }
 
 fn read_newest(root: &Location) -> Result<LiveFiles> {

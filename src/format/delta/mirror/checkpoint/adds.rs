@@ -6,6 +6,7 @@ use arrow_array::builder::{Int64Builder, MapBuilder, MapFieldNames, StringBuilde
 use arrow_array::{ArrayRef, BooleanArray, StructArray, new_null_array};
 use arrow_schema::{ArrowError, DataType, Fields};
 
+use super::row_hashes::StoredHash;
 use super::schema::struct_array;
 use crate::format::delta::actions::{Add, DeletionVectorDescriptor};
 
@@ -20,6 +21,7 @@ pub struct AddColumns {
     stats: StringBuilder,
     /// Ends at the last row that has a vector, so that it is empty in most tables.
     vectors: Vec<Option<DeletionVectorDescriptor>>,
+    pub hashes: Vec<StoredHash>,
     rows: usize,
 }
 
@@ -34,13 +36,15 @@ impl Default for AddColumns {
             times: Int64Builder::new(),
             stats: StringBuilder::new(),
             vectors: Vec::new(),
+            hashes: Vec::new(),
             rows: 0,
         }
     }
 }
 
 impl AddColumns {
-    pub fn push(&mut self, add: &Add<'_>) -> Result<(), ArrowError> {
+    pub fn push(&mut self, add: &Add<'_>, hash: StoredHash) -> Result<(), ArrowError> {
+        self.hashes.push(hash);
         self.paths.append_value(&add.path);
         for (name, value) in add.partition_values.iter().flatten() {
             self.partitions.keys().append_value(name);

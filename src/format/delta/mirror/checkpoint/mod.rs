@@ -3,9 +3,12 @@
 //! They hold no `remove`s. Only VACUUM needs those, and it cannot run on a read-only table.
 
 mod adds;
+mod from_log;
+mod row_hashes;
 mod schema;
 mod writer;
 
+pub use row_hashes::RowHashes;
 pub use writer::CheckpointWriter;
 
 use super::state::VersionState;

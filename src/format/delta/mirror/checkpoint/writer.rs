@@ -4,49 +4,66 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{Fields, Schema};
+use bytes::Bytes;
 use parquet::arrow::arrow_writer::{
     ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves,
 };
 use parquet::basic::Compression;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnPath;
 use serde_json::json;
 
 use super::adds::AddColumns;
+use super::row_hashes::{RowHashes, StoredHash};
 use super::schema;
 use crate::error::{Cause, Error, Result};
 use crate::format::delta::actions::Add;
-use crate::format::delta::checkpoint::AddFields;
-use crate::format::delta::log::{self, Listing};
+use crate::format::delta::log;
 use crate::format::delta::mirror::state::VersionState;
 use crate::format::delta::mirror::table_actions::{DomainMetadata, MirrorMetadata, TableAction};
-use crate::format::delta::snapshot::Snapshot;
-use crate::model::{Location, Resolver};
+use crate::format::delta::paths::locate;
+use crate::model::{FileId, Location, Resolver};
 use crate::parallel::{self, lock, take};
+use crate::parquet_file::ParquetFile;
 use crate::storage::{Spool, Storage};
 
 /// Small row groups let a reader work in little memory, and let our threads encode in parallel.
 const ROW_GROUP_BYTES: usize = 8 << 20;
+/// A search for one row decompresses one page of paths.
+const PATH_PAGE_BYTES: usize = 32 << 10;
 
 /// A checkpoint that is being written, by any number of threads. Dropping it leaves nothing behind.
 pub struct CheckpointWriter {
     location: Location,
+    paths: Resolver,
     actions: Fields,
     /// The `add`s that are in no row group yet.
     adds: Mutex<AddColumns>,
     groups: ArrowRowGroupWriterFactory,
-    file: Mutex<SerializedFileWriter<Spool>>,
-    failure: OnceLock<ParquetError>,
+    output: Mutex<Output>,
+    failure: OnceLock<Cause>,
+}
+
+struct Output {
+    file: SerializedFileWriter<Spool>,
+    /// Of the `add`s that the file has so far.
+    hashes: Vec<StoredHash>,
 }
 
 impl CheckpointWriter {
-    pub fn begin(storage: &Storage, root: &Location, version: u64) -> Result<Self> {
-        let location = log::checkpoint_file(root, version);
+    pub fn begin(storage: &Storage, paths: &Resolver, version: u64) -> Result<Self> {
+        let location = log::checkpoint_file(&paths.root, version);
+        let path_column = ColumnPath::new(vec!["add".into(), "path".into()]);
         let actions = schema::actions();
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(false)
+            .set_offset_index_disabled(true)
+            .set_column_data_page_size_limit(path_column, PATH_PAGE_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk);
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
@@ -58,30 +75,13 @@ impl CheckpointWriter {
             .map_err(|cause| write_error(&location, cause))?;
         Ok(Self {
             location,
+            paths: paths.clone(),
             actions,
             adds: Mutex::default(),
             groups,
-            file: file.into(),
+            output: Output { file, hashes: Vec::new() }.into(),
             failure: OnceLock::new(),
         })
-    }
-
-    /// Begins a checkpoint, and gives it the live files of `version` by replaying the log.
-    /// `previous` is the version of the last checkpoint.
-    pub fn from_log(
-        storage: &Storage,
-        paths: &Resolver,
-        version: u64,
-        previous: Option<u64>,
-    ) -> Result<Self> {
-        let checkpoint = Self::begin(storage, &paths.root, version)?;
-        let log = Listing::read(storage, &paths.root, previous.unwrap_or(0))?;
-        let replay = Snapshot::load(storage, paths, &log, version)?.replay;
-        replay.scan(storage, paths, AddFields::All, &|adds, _| {
-            checkpoint.add(adds.iter().map(|(_, add)| add));
-            Ok(())
-        })?;
-        Ok(checkpoint)
     }
 
     /// A failure here must not stop a commit, so [`Self::publish`] reports it.
@@ -93,17 +93,59 @@ impl CheckpointWriter {
         }
     }
 
-    fn try_add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) -> Result<(), ParquetError> {
-        let mut waiting = lock(&self.adds);
+    fn try_add<'a>(&self, adds: impl IntoIterator<Item = &'a Add<'a>>) -> Result<(), Cause> {
+        let mut hashed = Vec::new();
         for add in adds {
-            waiting.push(add)?;
+            // This is the hash that a replay gives the path.
+            let location = locate(&self.paths, &add.path, &self.location)?;
+            hashed.push((add, FileId::in_mirror(&location, &self.paths.root).path_hash()));
+        }
+        let mut waiting = lock(&self.adds);
+        for (add, hash) in hashed {
+            waiting.push(add, hash.0.to_be_bytes())?;
         }
         if waiting.bytes() < ROW_GROUP_BYTES {
             return Ok(());
         }
         let full = std::mem::take(&mut *waiting);
         drop(waiting);
-        self.write_adds(full)
+        Ok(self.write_adds(full)?)
+    }
+
+    pub(super) fn has_columns_of(&self, file: &ParquetFile) -> bool {
+        lock(&self.output).file.schema_descr().columns() == file.leaves()
+    }
+
+    /// Adds a row group of another checkpoint with the same columns. `hashes` are those of its rows.
+    pub(super) fn copy_group(
+        &self,
+        from: &ParquetFile,
+        group: usize,
+        hashes: &[StoredHash],
+    ) -> Result<()> {
+        let group = from.metadata.row_group(group);
+        let ranges = || group.columns().iter().map(|column| column.byte_range());
+        let start = ranges().map(|(start, _)| start).min().unwrap_or(0);
+        let end = ranges().map(|(start, length)| start.saturating_add(length)).max().unwrap_or(0);
+        let bytes = GroupBytes { start, bytes: from.get_range(start..end)? };
+        let append = || -> Result<(), ParquetError> {
+            let mut output = lock(&self.output);
+            output.hashes.extend(hashes);
+            let mut copy = output.file.next_row_group()?;
+            for column in group.columns() {
+                let chunk = ColumnCloseResult {
+                    bytes_written: column.byte_range().1,
+                    rows_written: hashes.len() as u64,
+                    metadata: column.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                copy.append_column(&bytes, chunk)?;
+            }
+            copy.close().map(drop)
+        };
+        append().map_err(|cause| write_error(&self.location, cause))
     }
 
     /// Creates the file, and then points `_last_checkpoint` at it. The commit that stores `state`
@@ -125,25 +167,35 @@ impl CheckpointWriter {
         storage.put(&log::last_checkpoint_file(root), pointer.to_string().into())
     }
 
-    fn close(mut self, table_actions: &[TableAction<'_>]) -> Result<Spool, ParquetError> {
+    fn close(mut self, table_actions: &[TableAction<'_>]) -> Result<Spool, Cause> {
         if let Some(cause) = self.failure.take() {
             return Err(cause);
         }
         self.write_adds(take(&self.adds))?;
         // These get a row group of their own, which readers can find by its statistics.
         let rows = schema::struct_array(&self.actions, table_actions)?;
-        self.write_group(rows.columns().to_vec())?;
-        parallel::into_inner(self.file).into_inner()
+        self.write_group(rows.columns().to_vec(), &[])?;
+        let Output { mut file, hashes } = parallel::into_inner(self.output);
+        let hashes = hashes.as_flattened();
+        let offset = file.bytes_written();
+        file.append_key_value_metadata(RowHashes::footer_entry(hashes, offset, &self.paths.root));
+        file.write_all(hashes)?;
+        Ok(file.into_inner()?)
     }
 
-    fn write_adds(&self, adds: AddColumns) -> Result<(), ParquetError> {
+    fn write_adds(&self, mut adds: AddColumns) -> Result<(), ParquetError> {
         if adds.is_empty() {
             return Ok(());
         }
-        self.write_group(adds.into_columns(&self.actions)?)
+        let hashes = std::mem::take(&mut adds.hashes);
+        self.write_group(adds.into_columns(&self.actions)?, &hashes)
     }
 
-    fn write_group(&self, columns: Vec<ArrayRef>) -> Result<(), ParquetError> {
+    fn write_group(
+        &self,
+        columns: Vec<ArrayRef>,
+        hashes: &[StoredHash],
+    ) -> Result<(), ParquetError> {
         // Only encryption depends on the group's number.
         let mut writers = self.groups.create_column_writers(0)?.into_iter();
         let mut chunks = Vec::new();
@@ -153,12 +205,37 @@ impl CheckpointWriter {
                 chunks.push(writer.close()?);
             }
         }
-        let mut file = lock(&self.file);
-        let mut group = file.next_row_group()?;
+        let mut output = lock(&self.output);
+        output.hashes.extend(hashes);
+        let mut group = output.file.next_row_group()?;
         for chunk in chunks {
             chunk.append_to_row_group(&mut group)?;
         }
         group.close().map(drop)
+    }
+}
+
+/// One row group's bytes, which begin at `start` in their file.
+struct GroupBytes {
+    start: u64,
+    bytes: Bytes,
+}
+
+impl Length for GroupBytes {
+    fn len(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+impl ChunkReader for GroupBytes {
+    type T = <Bytes as ChunkReader>::T;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        self.bytes.get_read(start.saturating_sub(self.start))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.bytes.get_bytes(start.saturating_sub(self.start), length)
     }
 }
 
@@ -170,8 +247,7 @@ fn write_error(file: &Location, cause: impl Into<Cause>) -> Error {
 mod tests {
     use super::*;
     use crate::format::delta::actions::DeletionVectorDescriptor;
-    use crate::format::delta::checkpoint::{adds, batches};
-    use crate::parquet_file::ParquetFile;
+    use crate::format::delta::checkpoint::{AddFields, adds, batches};
 
     #[test]
     fn threads_fill_many_row_groups_and_lose_no_row() {
@@ -195,14 +271,15 @@ mod tests {
                 cardinality: size,
             }),
         };
-        let checkpoint = CheckpointWriter::begin(&storage, &root, 0).unwrap();
+        let checkpoint =
+            CheckpointWriter::begin(&storage, &Resolver::without_relocations(&root), 0).unwrap();
         let sizes = Mutex::new(0..3000);
         let next = || lock(&sizes).next();
         parallel::on_own_threads(4, &|| {
             std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)]))
         });
         checkpoint.write_adds(take(&checkpoint.adds)).unwrap();
-        parallel::into_inner(checkpoint.file).into_inner().unwrap().put_if_absent().unwrap();
+        parallel::into_inner(checkpoint.output).file.into_inner().unwrap().put_if_absent().unwrap();
 
         let file = ParquetFile::open(&storage, &checkpoint.location).unwrap();
         assert_eq!(file.metadata.num_row_groups(), 4);
