@@ -37,19 +37,25 @@ class UpsertedTable:
         self._keys = list(self._holders)
         self._writer.commit("append", [described])
 
-    def upsert(self, count: int) -> set[str]:
-        """Writes some of the keys again, one of them twice. Returns the files that had them."""
-        keys = self._rng.sample(self._keys, count)
-        holders = {self._holders[key] for key in keys}
+    def sample_keys(self, count: int) -> list[int]:
+        return self._rng.sample(self._keys, count)
+
+    def holders_of(self, keys: list[int]) -> set[str]:
+        return {self._holders[key] for key in keys}
+
+    def upsert(self, count: int) -> None:
+        self.upsert_keys(self.sample_keys(count))
+
+    def upsert_keys(self, keys: list[int]) -> None:
+        """Writes these keys again, the first of them twice."""
         data = write_rows(self._writer, _rows([*keys, keys[0]]))
         deletes = [
             write_equality_deletes(self._writer, _rows(keys)),
-            write_position_deletes(self._writer, data["file_path"], 0),
+            write_position_deletes(self._writer, [(data["file_path"], 0)]),
         ]
         self._writer.commit("overwrite", [[data], deletes])
         self._holders |= dict.fromkeys(keys, data["file_path"])
         self.files += 1
-        return holders
 
     def delete_among_strangers(self, count: int) -> None:
         """Deletes `count` keys in files of a million. The table has 100 of each file's keys."""

@@ -1,5 +1,6 @@
 //! The two ends of one table's sync: the source's format and directory, and the mirror's.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::source_ref::{SourceRef, root_of_head_file};
@@ -8,7 +9,7 @@ use crate::catalog::Catalog;
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::format::{
-    self, FORMATS, HeadPointer, Mirror, MirrorFormat, Occupancy, Source, SourceCaches,
+    self, Detected, FORMATS, HeadPointer, Mirror, MirrorFormat, Occupancy, Source, SourceCaches,
     SourceRequest, TableFormat, Takeover,
 };
 use crate::model::{Finding, Format, Location, MirrorOptions, Resolver, State};
@@ -24,14 +25,19 @@ pub struct Route<'a> {
     pub mirror_format: &'static dyn MirrorFormat,
     /// The directory that a reader of the mirror opens.
     pub mirror_root: Location,
+    /// The mirror, if it was opened to find the source's format and nobody has asked for it yet.
+    opened_mirror: Mutex<Option<Box<dyn Mirror>>>,
 }
 
 impl<'a> Route<'a> {
     pub fn find(table: &'a Table) -> Result<Self> {
         let to = table.options().to.map(Format::name);
+        let mut mirror_in_place = None;
         let (source_format, source_root, source_storage) = match &table.source {
             SourceRef::Directory(root) => {
-                (detect_source(table, root, to)?, root.clone(), table.storage().clone())
+                let Detected { format, mirror } = detect_source(table, root, to)?;
+                mirror_in_place = mirror;
+                (format, root.clone(), table.storage().clone())
             }
             SourceRef::HeadFile(file, format) => {
                 (*format, root_of_named_file(table, file, *format)?, table.storage().clone())
@@ -52,7 +58,19 @@ impl<'a> Route<'a> {
         let mirror_format = choose_mirror_format(table, source_format, to)?;
         let mirror_root =
             table.target.clone().unwrap_or_else(|| mirror_format.default_location(&source_root));
-        Ok(Self { table, source_format, source_root, source_storage, mirror_format, mirror_root })
+        let is_in_place = mirror_root == source_root && table.context.target_storage.is_none();
+        let opened =
+            mirror_in_place.filter(|(name, _)| is_in_place && *name == mirror_format.name());
+        let opened_mirror = opened.map(|(_, mirror)| mirror).into();
+        Ok(Self {
+            table,
+            source_format,
+            source_root,
+            source_storage,
+            mirror_format,
+            mirror_root,
+            opened_mirror,
+        })
     }
 
     /// Finds the route and opens the mirror, for a verb that only reads.
@@ -80,7 +98,10 @@ impl<'a> Route<'a> {
 
     /// Opens the mirror, which need not exist yet. With `--takeover` it may continue another tool's.
     pub fn open_mirror(&self) -> Result<Box<dyn Mirror>> {
-        let opened = self.mirror_format.open_mirror(self.mirror_storage(), &self.mirror_root);
+        let opened = match lock(&self.opened_mirror).take() {
+            Some(mirror) => Ok(mirror),
+            None => self.mirror_format.open_mirror(self.mirror_storage(), &self.mirror_root),
+        };
         let occupancy = match &opened {
             _ if !self.table.options().takeover => return opened,
             Err(Error::Refused(_)) => Occupancy::Occupied,
@@ -197,20 +218,17 @@ impl<'a> Route<'a> {
 
 /// If a source's metadata is away for a while, a mirror in its directory is all that can be found
 /// there. The source then keeps its format, and its sync fails until it is back.
-fn detect_source(
-    table: &Table,
-    root: &Location,
-    to: Option<&str>,
-) -> Result<&'static dyn TableFormat> {
+fn detect_source(table: &Table, root: &Location, to: Option<&str>) -> Result<Detected> {
     let detected = format::detect(table.storage(), root, to)?;
     let mut last_format = lock(&table.last_format);
-    if let Some(last) = last_format.filter(|last| last.name() != detected.name())
-        && let Some(mirror_format) = detected.as_mirror_format()
+    if let Some(last) = last_format.filter(|last| last.name() != detected.format.name())
+        && let Some(mirror_format) = detected.format.as_mirror_format()
         && mirror_format.is_our_mirror(table.storage(), root)?
     {
-        return Ok(last);
+        return Ok(Detected { format: last, mirror: None });
     }
-    Ok(*last_format.insert(detected))
+    *last_format = Some(detected.format);
+    Ok(detected)
 }
 
 fn choose_mirror_format(

@@ -1,33 +1,45 @@
 //! Works out which format of table a directory holds.
 
+use super::mirror::Mirror;
 use super::registry::FORMATS;
 use super::table_format::TableFormat;
 use crate::error::{Error, Result};
 use crate::model::Location;
+use crate::parallel;
 use crate::storage::Storage;
 
 type Format = &'static dyn TableFormat;
+
+pub struct Detected {
+    pub format: Format,
+    /// Our mirror in the same directory, if that had to be opened, with the name of its format.
+    pub mirror: Option<(&'static str, Box<dyn Mirror>)>,
+}
 
 /// The format of the source in a directory. `to` is the name of the mirror's format, if the user
 /// gave one.
 ///
 /// A directory can hold tables of several formats, because a mirror may be in its source's own
 /// directory. Candidates are then ruled out, the surest and cheapest test first, until one is left.
-pub fn detect(storage: &Storage, root: &Location, to: Option<&str>) -> Result<Format> {
-    let mut candidates = Vec::new();
-    for (position, format) in FORMATS.iter().enumerate() {
-        let is_last_resort = position + 1 == FORMATS.len() && candidates.is_empty();
-        if is_last_resort || format.may_hold_table(storage, root)? {
-            candidates.push(*format);
-        }
+pub fn detect(storage: &Storage, root: &Location, to: Option<&str>) -> Result<Detected> {
+    let found = parallel::map(FORMATS.iter(), Storage::round_trip_threads(root), |format| {
+        Ok(format.may_hold_table(storage, root)?.then_some(*format))
+    })?;
+    let mut candidates = Vec::from_iter(found.into_iter().flatten());
+    if candidates.is_empty() {
+        candidates.extend(FORMATS.last());
     }
     let is_requested = |format: Format| Ok(to == Some(format.name()));
     let is_requested_and_no_source = |format: Format| {
         let mirror = format.as_mirror_format().filter(|_| to == Some(format.name()));
         Ok(mirror.is_some_and(|mirror| !mirror.capabilities().mirrors_own_format))
     };
+    let mut mirror = None;
     let is_our_mirror = |format: Format| {
-        format.as_mirror_format().map_or(Ok(false), |mirror| mirror.is_our_mirror(storage, root))
+        let Some(mirror_format) = format.as_mirror_format() else { return Ok(false) };
+        let Some(opened) = mirror_format.open_if_ours(storage, root)? else { return Ok(false) };
+        mirror = Some((format.name(), opened));
+        Ok(true)
     };
     let holds_no_table = |format: Format| Ok(!format.holds_table(storage, root)?);
     let is_other_tools_mirror = |format: Format| match format.as_mirror_format() {
@@ -40,7 +52,7 @@ pub fn detect(storage: &Storage, root: &Location, to: Option<&str>) -> Result<Fo
     rule_out(&mut candidates, holds_no_table)?;
     rule_out(&mut candidates, is_other_tools_mirror)?;
     match candidates[..] {
-        [only] => Ok(only),
+        [format] => Ok(Detected { format, mirror }),
         _ => {
             let names: Vec<_> = candidates.iter().map(|format| format.name()).collect();
             Err(Error::Precondition(format!(
@@ -52,7 +64,10 @@ pub fn detect(storage: &Storage, root: &Location, to: Option<&str>) -> Result<Fo
 }
 
 /// Removes the candidates that pass `test`, but never the last one.
-fn rule_out(candidates: &mut Vec<Format>, test: impl Fn(Format) -> Result<bool>) -> Result<()> {
+fn rule_out(
+    candidates: &mut Vec<Format>,
+    mut test: impl FnMut(Format) -> Result<bool>,
+) -> Result<()> {
     let mut position = 0;
     while candidates.len() > 1 && position < candidates.len() {
         if test(candidates[position])? {

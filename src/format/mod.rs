@@ -17,7 +17,7 @@ mod source;
 pub mod stored_state;
 mod table_format;
 
-pub use detect::{detect, is_lone_mirror};
+pub use detect::{Detected, detect, is_lone_mirror};
 pub use mirror::{
     Backlog, Commit, CommitFiles, CopiesInUse, Draft, DraftRequest, Inconsistency, Inheritance,
     Mirror, recheck_after_delay,

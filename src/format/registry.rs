@@ -2,8 +2,8 @@
 
 use super::table_format::{MirrorFormat, TableFormat};
 
-/// Detection tries the formats in this order. A directory that no other format claims is taken for
-/// the last one, whose source then explains that there is no table.
+/// A directory that no format claims is taken for the last one, whose source then explains that
+/// there is no table.
 pub const FORMATS: &[&dyn TableFormat] = &[
     #[cfg(test)]
     &super::memory::Memory,

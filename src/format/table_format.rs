@@ -118,8 +118,12 @@ pub trait MirrorFormat: TableFormat {
         Ok(None)
     }
 
-    /// Whether `root` holds a mirror that lakemirror wrote.
-    fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool>;
+    /// Opens the table at `root`, if it is a mirror that lakemirror wrote.
+    fn open_if_ours(&self, storage: &Storage, root: &Location) -> Result<Option<Box<dyn Mirror>>>;
+
+    fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
+        Ok(self.open_if_ours(storage, root)?.is_some())
+    }
 
     /// A form of [`Self::is_our_mirror`] that is cheap enough for every table in a lake. It may miss
     /// a mirror that is damaged, or that someone else has committed to.

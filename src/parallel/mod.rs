@@ -63,17 +63,33 @@ pub fn for_each<T: Send>(
     map(items, width, work).map(drop)
 }
 
+/// Does two things, at the same time if `width` is more than 1.
+pub fn join<A: Send, B: Send>(
+    width: usize,
+    first: impl FnOnce() -> Result<A> + Send,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    let (mut a, mut b) = (None, None);
+    let tasks: [Box<dyn FnOnce() -> Result<()> + Send>; 2] = [
+        Box::new(|| first().map(|value| a = Some(value))),
+        Box::new(|| second().map(|value| b = Some(value))),
+    ];
+    for_each(tasks, width, |task| task())?;
+    a.zip(b).ok_or_else(|| Error::Internal("a task was never run".into()))
+}
+
 /// As [`map`], for whole tables. They do not run on the pool, so that `--jobs` always holds.
 pub fn map_tables<T: Send, R: Send>(
     tables: impl IntoIterator<Item = T>,
     jobs: usize,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
-    map_with(on_own_threads, tables, jobs, |table| Ok(work(table))).unwrap_or_default()
+    let run = |jobs, worker: &pool::Worker<'_>| on_own_threads(jobs, &|| worker(&|| {}));
+    map_with(run, tables, jobs, |table| Ok(work(table))).unwrap_or_default()
 }
 
 fn map_with<T: Send, R: Send>(
-    run: fn(usize, &(dyn Fn() + Sync)),
+    run: impl FnOnce(usize, &pool::Worker<'_>),
     items: impl IntoIterator<Item = T>,
     width: usize,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -83,8 +99,9 @@ fn map_with<T: Send, R: Send>(
     let items = Mutex::new(items);
     let results = Mutex::new(Vec::new());
     let next_item = || lock(&items).pop_front();
-    run(width, &|| {
+    run(width, &|call_helpers| {
         while let Some((index, item)) = next_item() {
+            call_helpers();
             let result = work(item);
             if result.is_err() {
                 lock(&items).clear();
@@ -137,8 +154,9 @@ pub fn drain<T>(
         state: Mutex::new(QueueState { waiting: streams.into(), in_use: 0, error: None }),
         returned: Condvar::new(),
     };
-    pool::run(width, &|| {
+    pool::run(width, &|call_helpers| {
         while let Some(item) = queue.next_item() {
+            call_helpers();
             if let Err(error) = item.and_then(&work) {
                 lock(&queue.state).error.get_or_insert(error);
             }

@@ -45,11 +45,14 @@ thread_local! {
     static IS_HELPING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// It must take tasks from a shared queue until none is left. Before each, it calls its argument,
+/// which calls in any helpers that were not free until then.
+pub type Worker<'a> = dyn Fn(&dyn Fn()) + Sync + 'a;
+
 /// Runs `worker` on this thread, and at the same time on up to `width - 1` threads of the pool.
-/// Each run must take tasks from a shared queue until none is left.
-pub fn run(width: usize, worker: &(dyn Fn() + Sync)) {
+pub fn run(width: usize, worker: &Worker<'_>) {
     let pool = if width > 1 { SHARED.get() } else { None };
-    let Some(pool) = pool else { return worker() };
+    let Some(pool) = pool else { return worker(&|| {}) };
     pool.run(width, worker);
     drop(pool);
     SHARED.drop_if_idle_and_older_than(LIFETIME);
@@ -99,16 +102,21 @@ impl Pool {
         Some(Self { rayon, threads, built: Instant::now() })
     }
 
-    fn run(&self, width: usize, worker: &(dyn Fn() + Sync)) {
+    fn run(&self, width: usize, worker: &Worker<'_>) {
         let running = RwLock::new(());
         self.rayon.in_place_scope(|scope| {
-            for reservation in std::iter::from_fn(|| self.reserve()).take(width - 1) {
-                scope.spawn(|_| {
-                    help(&running, worker);
-                    drop(reservation);
-                });
-            }
-            worker();
+            let lacking = Cell::new(width - 1);
+            let call_helpers = || {
+                for reservation in std::iter::from_fn(|| self.reserve()).take(lacking.get()) {
+                    lacking.set(lacking.get() - 1);
+                    scope.spawn(|_| {
+                        help(&running, &|| worker(&|| {}));
+                        drop(reservation);
+                    });
+                }
+            };
+            call_helpers();
+            worker(&call_helpers);
             // Wait for the helpers here. At the end of the scope, a pool thread would run the tasks
             // of other calls while it waits.
             drop(running.write());
@@ -155,7 +163,7 @@ mod tests {
         let pool = shared.get().unwrap();
         let (sender, receiver) = mpsc::channel();
         let all_have_begun = Barrier::new(4);
-        pool.run(4, &|| {
+        pool.run(4, &|_| {
             if IS_HELPING.get() {
                 DROPPED_AT_EXIT.set(Some(sender.clone()));
             }
@@ -170,6 +178,22 @@ mod tests {
         shared.drop_if_idle_and_older_than(Duration::ZERO);
         let ended = receiver.recv_timeout(Duration::from_secs(60));
         assert_eq!(ended, Err(mpsc::RecvTimeoutError::Disconnected));
+    }
+
+    #[test]
+    fn a_call_that_found_every_thread_busy_gets_help_later() {
+        let pool = Pool::build().unwrap();
+        let busy = Mutex::new(Vec::from_iter(std::iter::from_fn(|| pool.reserve())));
+        let (sender, receiver) = mpsc::channel();
+        let receiver = Mutex::new(receiver);
+        pool.run(2, &|call_helpers| {
+            if IS_HELPING.get() {
+                return sender.send(()).unwrap();
+            }
+            lock(&busy).clear();
+            call_helpers();
+            lock(&receiver).recv_timeout(Duration::from_secs(60)).unwrap();
+        });
     }
 
     #[test]

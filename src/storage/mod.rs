@@ -90,6 +90,9 @@ impl Storage {
     /// the user's credentials to another host.
     pub fn trust(&self, location: &Location) {
         lock(&self.trusted).insert(locations::credential_scope(location));
+        // A simulation replaces the store for its own thread, so no helper may be first to open it.
+        #[cfg(test)]
+        let _ = self.open(location);
     }
 
     /// The S3 setting that the options or the environment give, for another program to use.
@@ -100,6 +103,11 @@ impl Storage {
     /// How many threads should read small files from the store of `location` at once.
     pub fn small_read_threads(location: &Location) -> usize {
         if location.is_local() { cores() } else { CONCURRENT_REQUESTS }
+    }
+
+    /// The same for requests that take no time on local disk, where a second thread would only add some.
+    pub fn round_trip_threads(location: &Location) -> usize {
+        if location.is_local() { 1 } else { CONCURRENT_REQUESTS }
     }
 
     /// The same, for tasks that each hold much in memory, such as a manifest.

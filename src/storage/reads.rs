@@ -77,8 +77,7 @@ impl Storage {
                 requests.push((range.clone(), vec![(range, piece)]));
             }
         }
-        let width = if location.is_local() { 1 } else { Self::small_read_threads(location) };
-        parallel::for_each(requests, width, |(joined, members)| {
+        parallel::for_each(requests, Self::round_trip_threads(location), |(joined, members)| {
             let part = self.request(location, Some(joined.clone().into()));
             let part = self.require_range(location, joined.clone(), part)?;
             for (range, piece) in members {

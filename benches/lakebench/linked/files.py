@@ -48,7 +48,7 @@ class LinkedFiles:
         rows = pa.table({f"c{n}": pa.array(values[kind], kind) for n, kind in enumerate(types)})
         rows = with_field_ids(rows) if with_ids else rows
         self.schema = rows.schema
-        self._content = parquet_bytes(rows, store_schema=False)
+        self._content = parquet_bytes(rows)
         self.size = len(self._content)
         self._links = 0
 

@@ -50,12 +50,12 @@ class LinkedIceberg:
     def append(self) -> None:
         self._writer.commit("append", [[self._describe(self.files.add())]])
 
-    def merge(self, files: int) -> None:
-        """Deletes a row from each of some random files by a delete file, and adds a file."""
-        deletes = [
-            write_position_deletes(self._writer, f"{self.root}/{path}", self.files.delete_row(path))
-            for path in self.files.sample(files)
-        ]
+    def merge(self, files: int, *, in_one_file: bool = False) -> None:
+        """Deletes a row from each of some random files, and adds a file."""
+        paths = self.files.sample(files)
+        rows = [(f"{self.root}/{path}", self.files.delete_row(path)) for path in paths]
+        groups = [rows] if in_one_file else [[row] for row in rows]
+        deletes = [write_position_deletes(self._writer, group) for group in groups]
         self._writer.commit("overwrite", [[self._describe(self.files.add())], deletes])
 
     def check(self) -> None:

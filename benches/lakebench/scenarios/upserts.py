@@ -86,7 +86,9 @@ def files_read(context: Context, files: int, rows_per_file: int) -> list[Figure]
             watcher.report("synced")
             for run in range(context.runs + 1):
                 copy.link.requests.clear()
-                holders = {Path(path).name for path in copy.table.upsert(_KEYS)}
+                keys = copy.table.sample_keys(_KEYS)
+                holders = {Path(path).name for path in copy.table.holders_of(keys)}
+                copy.table.upsert_keys(keys)
                 copy.upload()
                 watcher.report("synced")
                 read = names & {request.rpartition("/")[2] for request in copy.link.requests}

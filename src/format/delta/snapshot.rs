@@ -104,14 +104,17 @@ impl Snapshot {
             segment.checkpoint.iter().cloned().partition(|file| file.ends_with(".json"));
         let commits = segment.commits.iter().map(|version| log::commit_file(root, *version));
         let read = |file| JsonFile::read(storage, paths, matching, file, &cache_budget);
-        let json = parallel::map(json.into_iter().chain(commits), width, read)?;
+        let open = |file: Location| ParquetFile::open(storage, &file);
+        let (json, mut parquet) = parallel::join(
+            Storage::round_trip_threads(root),
+            || parallel::map(json.into_iter().chain(commits), width, read),
+            || parallel::map(parquet, width, open),
+        )?;
         if let Some(first) =
             json.first().filter(|first| segment.checkpoint.contains(&first.location))
         {
             check_size(storage, root, first)?;
         }
-        let open = |file: Location| ParquetFile::open(storage, &file);
-        let mut parquet = parallel::map(parquet, width, open)?;
         let summaries = parallel::map(&parquet, width, checkpoint::summary)?;
 
         let parts = parquet.iter().map(|file| &file.location).zip(&summaries);

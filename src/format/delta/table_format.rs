@@ -77,10 +77,10 @@ impl MirrorFormat for Delta {
         Ok(Some(Box::new(DeltaMirror::take_over(takeover.mirror_storage, takeover.mirror_root)?)))
     }
 
-    fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
-        match DeltaMirror::open(storage, root) {
-            Ok(_) => Ok(true),
-            Err(Error::Refused(_)) => Ok(false),
+    fn open_if_ours(&self, storage: &Storage, root: &Location) -> Result<Option<Box<dyn Mirror>>> {
+        match self.open_mirror(storage, root) {
+            Ok(mirror) => Ok(Some(mirror)),
+            Err(Error::Refused(_)) => Ok(None),
             Err(error) => Err(error),
         }
     }

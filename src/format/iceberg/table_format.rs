@@ -105,8 +105,8 @@ impl MirrorFormat for Iceberg {
     }
 
     /// Opening another writer's table as a mirror fails, so an error means no.
-    fn is_our_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {
-        Ok(IcebergMirror::open(storage, root).is_ok_and(|mirror| mirror.state().is_some()))
+    fn open_if_ours(&self, storage: &Storage, root: &Location) -> Result<Option<Box<dyn Mirror>>> {
+        Ok(self.open_mirror(storage, root).ok().filter(|mirror| mirror.state().is_some()))
     }
 
     fn is_other_tools_mirror(&self, storage: &Storage, root: &Location) -> Result<bool> {

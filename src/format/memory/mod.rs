@@ -61,8 +61,8 @@ impl MirrorFormat for Memory {
         Ok(Box::new(mirror::MemoryMirror::open(root)?))
     }
 
-    fn is_our_mirror(&self, _: &Storage, root: &Location) -> Result<bool> {
-        Ok(mirror::MemoryMirror::open(root)?.state().is_some())
+    fn open_if_ours(&self, storage: &Storage, root: &Location) -> Result<Option<Box<dyn Mirror>>> {
+        Ok(Some(self.open_mirror(storage, root)?).filter(|mirror| mirror.state().is_some()))
     }
 }
 

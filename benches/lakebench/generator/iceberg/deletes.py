@@ -17,14 +17,12 @@ _POSITIONS = pa.schema(
 )
 
 
-def write_position_deletes(writer: TableWriter, data_file: str, position: int) -> DataFile:
-    bounds = pairs({_PATH_ID: data_file.encode()})
-    described = write_rows(writer, pa.table([[data_file], [position]], schema=_POSITIONS))
-    return described | {
-        "content": _POSITION_DELETES,
-        "lower_bounds": bounds,
-        "upper_bounds": bounds,
-    }
+def write_position_deletes(writer: TableWriter, rows: list[tuple[str, int]]) -> DataFile:
+    """Each row is a data file's path and a position."""
+    paths, positions = zip(*sorted(rows), strict=True)
+    described = write_rows(writer, pa.table([paths, positions], schema=_POSITIONS))
+    lower, upper = (pairs({_PATH_ID: path.encode()}) for path in (paths[0], paths[-1]))
+    return described | {"content": _POSITION_DELETES, "lower_bounds": lower, "upper_bounds": upper}
 
 
 def write_equality_deletes(writer: TableWriter, keys: pa.Table) -> DataFile:
@@ -34,7 +32,7 @@ def write_equality_deletes(writer: TableWriter, keys: pa.Table) -> DataFile:
 
 def write_rows(writer: TableWriter, rows: pa.Table) -> DataFile:
     """Writes an unpartitioned data file, and describes it without statistics."""
-    content = parquet_bytes(rows, store_schema=False, use_dictionary=False)
+    content = parquet_bytes(rows, use_dictionary=False)
     path = writer.new_data_path()
     path.write_bytes(content)
     return {

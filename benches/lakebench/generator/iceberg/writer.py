@@ -89,9 +89,15 @@ class TableWriter:
                 "schema-id": 0,
             }
         )
-        (self._metadata / f"v{sequence}.metadata.json").write_text(compact_json(self._table()))
-        (self._metadata / "version-hint.text").write_text(str(sequence))
+        self._publish(f"v{sequence}.metadata.json", compact_json(self._table()))
+        self._publish("version-hint.text", str(sequence))
         return sequence
+
+    def _publish(self, name: str, text: str) -> None:
+        """The file gets its name only once it is whole."""
+        staged = self._metadata / ".staged"
+        staged.write_text(text)
+        staged.replace(self._metadata / name)
 
     def _write_manifest(
         self, name: str, files: Sequence[DataFile], snapshot_id: int, sequence: int, codec: str

@@ -37,7 +37,7 @@ pub struct MirrorIndex {
 impl MirrorIndex {
     /// Opens the index of the manifest list that has this header. What cannot be read is left out.
     pub fn load(header: &Header, directory: &Location, storage: &Storage) -> Result<Self> {
-        let width = if directory.is_local() { 1 } else { Storage::small_read_threads(directory) };
+        let width = Storage::round_trip_threads(directory);
         let files = parallel::map(Self::file_names(header), width, |name| {
             let file = IndexFile::open(storage, &directory.join(name));
             Ok(file.map(|file| (name.to_owned(), Arc::new(file))))

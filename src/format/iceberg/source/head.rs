@@ -118,29 +118,29 @@ impl MetadataFile {
 
     /// Follows the version hint. Without a usable one, takes the newest metadata file.
     pub fn in_directory(storage: &Storage, root: &Location) -> Result<Self> {
-        match follow_hint(storage, root)? {
-            Some(file) => {
-                let hinted = Self::read(storage, &file)?;
-                Ok(hinted.successor_in_catalog(storage, root)?.unwrap_or(hinted))
-            }
-            None => Self::newest(storage, root),
-        }
-    }
-
-    /// A catalog's writers name their files `00007-UUID` or `v7-UUID`, and leave the hint as it is.
-    /// This is the newest such file, if it is a later state of the same table.
-    fn successor_in_catalog(&self, storage: &Storage, root: &Location) -> Result<Option<Self>> {
         let directory = metadata::directory(root);
-        // A bare UUID may begin with digits too, but writers pad their numbers to five.
-        let is_padded = |name: &str| {
-            !name.starts_with('v') && leading_number(name).len() == CATALOG_NUMBER_DIGITS
-        };
-        // An object store lists in order, so padded names are on the first page if there are any.
         let limit = if root.is_local() { usize::MAX } else { PAGE_SIZE };
-        let mut names = storage.list_up_to(&directory, "", limit)?;
+        let (hinted, mut names) = parallel::join(
+            Storage::round_trip_threads(root),
+            || follow_hint(storage, root)?.map(|file| Self::read(storage, &file)).transpose(),
+            || storage.list_up_to(&directory, "", limit),
+        )?;
+        let Some(hinted) = hinted else { return Self::newest(storage, root) };
+        // An object store lists in order, so padded names are on the first page if there are any.
         if names.len() == limit && names.iter().any(|it| is_metadata_file(it) && is_padded(it)) {
             names = storage.list(&directory, "")?;
         }
+        Ok(hinted.successor_in_catalog(storage, &directory, names)?.unwrap_or(hinted))
+    }
+
+    /// A catalog's writers name their files `00007-UUID` or `v7-UUID`, and leave the hint as it is.
+    /// This is the newest such file among `names`, if it is a later state of the same table.
+    fn successor_in_catalog(
+        &self,
+        storage: &Storage,
+        directory: &Location,
+        names: Vec<String>,
+    ) -> Result<Option<Self>> {
         let own_number = leading_number(self.file.name()).parse().unwrap_or(0);
         let (mut padded, mut higher) = (Vec::new(), Vec::new());
         for name in names.into_iter().filter(|name| is_metadata_file(name)) {
@@ -151,9 +151,9 @@ impl MetadataFile {
                 higher.push(NumberedFile { number, name });
             }
         }
-        match self.successor_among(storage, &directory, padded)? {
+        match self.successor_among(storage, directory, padded)? {
             Some(successor) => Ok(Some(successor)),
-            None => self.successor_among(storage, &directory, higher),
+            None => self.successor_among(storage, directory, higher),
         }
     }
 
@@ -221,6 +221,11 @@ impl MetadataFile {
     }
 }
 
+/// A bare UUID may begin with digits too, but a catalog's writers pad their numbers to five.
+fn is_padded(name: &str) -> bool {
+    !name.starts_with('v') && leading_number(name).len() == CATALOG_NUMBER_DIGITS
+}
+
 fn decompress(compressed: &[u8], file: &Location) -> Result<Vec<u8>> {
     let limit = MAX_DECOMPRESSED_MIB << 20;
     let mut plain = Vec::new();
@@ -253,15 +258,15 @@ fn follow_hint(storage: &Storage, root: &Location) -> Result<Option<Location>> {
     let hint = storage.get(&hint_file(root)).optional()?.unwrap_or_default();
     let hint = String::from_utf8_lossy(&hint);
     let hint = hint.trim_start_matches(BYTE_ORDER_MARK).trim();
+    let width = Storage::round_trip_threads(root);
     let find = |stem: &str, endings: &[&str]| -> Result<Option<Location>> {
-        for ending in endings {
+        let found = parallel::map(endings, width, |ending| {
             let file = metadata::directory(root).join(format_args!("{stem}{ending}"));
-            if storage.exists(&file)? {
-                return Ok(Some(file));
-            }
-        }
-        Ok(None)
+            Ok(storage.exists(&file)?.then_some(file))
+        })?;
+        Ok(found.into_iter().flatten().next())
     };
+    let find_number = |number: u64| find(&format!("v{number}"), ENDINGS_AFTER_NUMBER);
 
     let stem = ENDINGS_AFTER_NUMBER.iter().rev().find_map(|ending| hint.strip_suffix(ending));
     let number = stem.unwrap_or(hint).strip_prefix('v').unwrap_or(hint);
@@ -270,11 +275,12 @@ fn follow_hint(storage: &Storage, root: &Location) -> Result<Option<Location>> {
         return if is_file_name { find(hint, ENDINGS_AFTER_NAME) } else { Ok(None) };
     };
     // A writer updates the hint after its commit, so the hint may be behind.
-    let mut newest = None;
     let mut number = u64::from(hinted);
-    while let Some(file) = find(&format!("v{number}"), ENDINGS_AFTER_NUMBER)? {
-        newest = Some(file);
+    let (mut newest, mut next) =
+        parallel::join(width, || find_number(number), || find_number(number + 1))?;
+    while newest.is_some() && next.is_some() {
         number += 1;
+        (newest, next) = (next, find_number(number + 1)?);
     }
     Ok(newest)
 }

@@ -123,8 +123,8 @@ impl TableReader {
     }
 
     pub fn manifest_list(&self, recorded_path: &str) -> Result<Manifests> {
-        let mut recent_lists = lock(&self.recent_lists);
-        if let Some(cached) = recent_lists.iter().find(|list| list.recorded_path == recorded_path) {
+        let is_wanted = |list: &&CachedList| list.recorded_path == recorded_path;
+        if let Some(cached) = lock(&self.recent_lists).iter().find(is_wanted) {
             return Ok(cached.manifests.clone());
         }
         let locate = |path: &str| self.paths.locate(path);
@@ -138,6 +138,7 @@ impl TableReader {
         }
         let manifests = Manifests::from(manifests);
         let recorded_path = recorded_path.to_owned();
+        let mut recent_lists = lock(&self.recent_lists);
         recent_lists.insert(0, CachedList { recorded_path, manifests: manifests.clone() });
         recent_lists.truncate(CACHED_LISTS);
         Ok(manifests)

@@ -16,6 +16,8 @@ use crate::format::iceberg::manifest_list::ManifestContent;
 use crate::format::iceberg::metadata::TableMetadata;
 use crate::format::{Address, ScanRequest, ScanScope, Sink, StatedFiles, Version, VersionInfo};
 use crate::model::{Changes, Format, SourceSchema};
+use crate::parallel;
+use crate::storage::Storage;
 
 pub struct IcebergVersion<'a> {
     snapshot: SnapshotReader<'a>,
@@ -37,7 +39,18 @@ impl<'a> IcebergVersion<'a> {
     ) -> Result<Self> {
         let metadata = &reader.metadata;
         let snapshot = metadata.snapshot(snapshot_id);
-        let snapshot_reader = SnapshotReader::open(reader, snapshot, schema_id)?;
+        let (snapshot_reader, ()) = parallel::join(
+            Storage::round_trip_threads(reader.root()),
+            || SnapshotReader::open(reader, snapshot, schema_id),
+            || {
+                // The reader keeps the base's list for the comparison, which also meets any error.
+                let list = base.as_ref().map_or("", |base| &base.cursor.manifest_list);
+                if !list.is_empty() {
+                    let _ = reader.manifest_list(list);
+                }
+                Ok(())
+            },
+        )?;
 
         let base_id = base.as_ref().map(|base| base.snapshot_id);
         let parent_id = snapshot.and_then(|snapshot| snapshot.parent_snapshot_id);
