@@ -121,9 +121,7 @@ impl Changes {
     pub fn path_hashes(&self) -> PathHashes {
         self.files.keys().map(|file| file.path_hash()).collect()
     }
-}
 
-impl Changes {
     pub fn removes(&self, file: FileId) -> bool {
         self.files.get(&file).is_some_and(|change| change.is_removed)
     }

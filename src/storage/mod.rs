@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::future::Future;
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use object_store::ObjectStore;
 use object_store::aws::AmazonS3ConfigKey;
@@ -26,7 +27,7 @@ use object_store::path::Path;
 
 pub use credentials::{Credential, Grant};
 pub use locations::{is_same_place, parse_user_location};
-pub use reads::{MAX_READ, Part};
+pub use reads::MAX_READ;
 pub use spool::Spool;
 pub use uploads::Uploads;
 
@@ -42,6 +43,15 @@ use crate::runtime;
 const CONCURRENT_REQUESTS: usize = 32;
 
 type Store = Arc<dyn ObjectStore>;
+
+/// Some bytes of a file.
+#[derive(Clone)]
+pub struct Part {
+    pub bytes: Bytes,
+    /// The size of the whole file.
+    pub size: u64,
+    pub modified_ms: i64,
+}
 
 /// Access to every store that one set of options can open. Clones share their connections.
 #[derive(Clone)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use object_store::{GetOptions, GetRange, ObjectStoreExt};
 
-use super::Storage;
 use super::remembered::Extent;
+use super::{Part, Storage};
 use crate::error::{Error, Optional, Result};
 use crate::model::Location;
 use crate::parallel;
@@ -18,15 +18,6 @@ pub const MAX_READ: u64 = 512 << 20;
 const MAX_GAP: u64 = 256 << 10;
 /// Nor does a request grow beyond this by joining ranges.
 const MAX_JOINED: u64 = 8 << 20;
-
-/// Some bytes of a file.
-#[derive(Clone)]
-pub struct Part {
-    pub bytes: Bytes,
-    /// The size of the whole file.
-    pub size: u64,
-    pub modified_ms: i64,
-}
 
 impl Storage {
     pub fn get(&self, location: &Location) -> Result<Bytes> {

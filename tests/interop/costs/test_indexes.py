@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 import pytest
-from fastavro import reader
+from fastavro import reader, writer
 
 from harness.delta_readers import DeltaRs
 from harness.duckdb_session import connect
@@ -165,6 +165,30 @@ def test_the_index_of_another_table_finds_nothing_and_hides_nothing(lakemirror, 
     table.check()
 
 
+@pytest.mark.parametrize("change", ["paths", "blocks"])
+def test_manifests_that_were_rewritten_in_place_hide_nothing(lakemirror, tmp_path, change):
+    def rewrite_manifest(old, new, **options):
+        with manifest.open("rb") as file:
+            entries = reader(file)
+            schema, header, entries = entries.writer_schema, entries.metadata, list(entries)
+        for data_file in (entry["data_file"] for entry in entries):
+            data_file["file_path"] = data_file["file_path"].replace(old, new)
+        with manifest.open("wb") as file:
+            writer(file, schema, entries, metadata=header, **options)
+
+    table, here = LinkedIceberg(tmp_path, SMALL), str(tmp_path)
+    [manifest] = tmp_path.glob("metadata/*-m0.avro")
+    before = "/old/place" if change == "paths" else here
+    rewrite_manifest(here, before)
+    lakemirror.sync(tmp_path, "--relocate", f"/old/place={here}")
+    rewrite_manifest(before, here, sync_interval=5000)
+
+    table.merge(20)
+    lakemirror.sync(tmp_path)
+
+    table.check()
+
+
 def test_a_delete_file_for_many_data_files_finds_them_all(lakemirror, tmp_path):
     table = LinkedIceberg(tmp_path, SMALL, block_bytes=1)
     lakemirror.sync(tmp_path)
@@ -229,3 +253,19 @@ def test_a_checkpoint_without_its_hashes_is_read_whole(lakemirror, tmp_path, kee
     lakemirror.sync(tmp_path)
 
     table.check()
+
+
+def test_damage_in_a_checkpoint_is_reported_and_not_copied(lakemirror, tmp_path):
+    table = LinkedIceberg(tmp_path, Shape(files=1_500))
+    lakemirror.sync(tmp_path)
+    [checkpoint] = tmp_path.glob("_delta_log/*.parquet")
+    with checkpoint.open("r+b") as file:
+        file.seek(checkpoint.stat().st_size // 2)
+        file.write(b"damage")
+    for _ in range(10):
+        table.append()
+
+    done = lakemirror.run("sync", tmp_path)
+
+    assert f"{checkpoint} is corrupt: a row group does not match its checksum" in done.stderr
+    assert list(tmp_path.glob("_delta_log/*.parquet")) == [checkpoint]

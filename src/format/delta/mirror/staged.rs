@@ -9,6 +9,7 @@ use crate::clock::now_ms;
 use crate::error::{Error, Result};
 use crate::format::Commit;
 use crate::format::delta::log::{self, Listing};
+use crate::parallel;
 use crate::storage::{Spool, Uploads};
 
 pub struct StagedCommit {
@@ -32,7 +33,14 @@ impl StagedCommit {
             mirror.head_seen_ms = began_ms;
         }
 
-        let created = self.file.put_if_absent();
+        // The checkpoint is encoded while the commit waits for the store.
+        let checkpoint = self.checkpoint.as_ref();
+        let created = parallel::join(
+            1 + usize::from(checkpoint.is_some()),
+            || self.file.put_if_absent(),
+            || Ok(checkpoint.map(CheckpointWriter::flush)),
+        );
+        let created = created.map(|(created, _)| created);
         if matches!(created, Ok(false)) {
             return Ok(Commit::Conflict);
         }

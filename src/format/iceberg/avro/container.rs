@@ -4,12 +4,11 @@
 //! `apache_avro::Writer` takes no encoded records and drops a timestamp's `adjust-to-utc`.
 
 use std::collections::HashMap;
-use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use apache_avro::{AvroResult, Codec, DeflateSettings};
 use bytes::Bytes;
-use flate2::bufread::DeflateDecoder;
+use libdeflater::{DecompressionError, Decompressor};
 use miniz_oxide::deflate::CompressionLevel;
 
 use super::Decoded;
@@ -24,7 +23,7 @@ const SYNC_MARKER_LENGTH: usize = 16;
 /// A block is ended once its records take this many bytes. It is the least that can be read alone.
 const BLOCK_BYTES: usize = 64 << 10;
 /// `apache-avro` has the same limit for the other codecs.
-const MAX_INFLATED_BYTES: u64 = 512 << 20;
+const MAX_INFLATED_BYTES: usize = 512 << 20;
 /// The most bytes that a block takes besides its records: two numbers and the sync marker.
 const BLOCK_OVERHEAD: usize = 2 * 10 + SYNC_MARKER_LENGTH;
 
@@ -69,8 +68,7 @@ pub struct Container {
     pub header: Header,
     pub schema: Arc<Type>,
     unread_blocks: Bytes,
-    /// PyIceberg makes a block of each entry, and setting up a decoder takes as long as using it.
-    inflater: Option<DeflateDecoder<Cursor<Bytes>>>,
+    inflater: Option<Inflater>,
 }
 
 impl Container {
@@ -104,7 +102,7 @@ impl Container {
     fn decompress(&mut self, stored: Bytes) -> Decoded<Bytes> {
         let decompressed = match self.header.codec()? {
             Codec::Null => return Ok(stored),
-            Codec::Deflate(_) => self.inflate(stored),
+            Codec::Deflate(_) => self.inflater.get_or_insert_default().inflate(&stored),
             codec => {
                 let mut bytes = stored.to_vec();
                 codec.decompress(&mut bytes).map(|()| bytes).map_err(Into::into)
@@ -112,17 +110,34 @@ impl Container {
         };
         Ok(decompressed.map_err(|cause| format!("a block cannot be read ({cause})"))?.into())
     }
+}
 
-    fn inflate(&mut self, stored: Bytes) -> Decoded<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(BLOCK_BYTES.min(stored.len() * 4));
-        let inflater = self.inflater.get_or_insert_with(|| DeflateDecoder::new(Cursor::default()));
-        inflater.reset(Cursor::new(stored));
-        if inflater.take(MAX_INFLATED_BYTES + 1).read_to_end(&mut bytes)? as u64
-            > MAX_INFLATED_BYTES
-        {
-            return Err(format!("it has over {} MiB", MAX_INFLATED_BYTES >> 20).into());
+/// Is kept from block to block, since setting one up takes as long as a small block does.
+#[derive(Default)]
+struct Inflater {
+    decompressor: Decompressor,
+    buffer: Vec<u8>,
+}
+
+impl Inflater {
+    /// Avro does not say how long the result is, so the buffer grows until it fits.
+    fn inflate(&mut self, stored: &[u8]) -> Decoded<Vec<u8>> {
+        let mut room = stored.len().saturating_mul(4).max(1 << 10);
+        loop {
+            self.buffer.resize(room.clamp(self.buffer.len(), MAX_INFLATED_BYTES), 0);
+            match self.decompressor.deflate_decompress(stored, &mut self.buffer) {
+                Ok(length) => return Ok(self.buffer[..length].to_vec()),
+                Err(DecompressionError::InsufficientSpace)
+                    if self.buffer.len() < MAX_INFLATED_BYTES =>
+                {
+                    room = self.buffer.len() * 4;
+                }
+                Err(DecompressionError::InsufficientSpace) => {
+                    return Err(format!("it has over {} MiB", MAX_INFLATED_BYTES >> 20).into());
+                }
+                Err(cause) => return Err(cause.into()),
+            }
         }
-        Ok(bytes)
     }
 }
 

@@ -105,7 +105,7 @@ impl<'a> ManifestReader<'a> {
         if self.container.unread_length() == 0
             && let Some((start, blocks)) = self.later_parts.next()
         {
-            self.inherited_rows = Some(start.inherited_rows);
+            self.inherited_rows = Some(start.inherited_rows).filter(|rows| *rows != u64::MAX);
             self.container.continue_with(blocks);
         }
         let Some(block) = self.container.next_block()? else { return Ok(false) };

@@ -8,7 +8,7 @@ use crate::format::iceberg::manifest_list::ManifestFile;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Boundary {
     pub offset: u64,
-    /// How many of the manifest's row ids the entries before it inherit.
+    /// How many of the manifest's row ids the entries before it inherit. `u64::MAX` if that is unknown.
     pub inherited_rows: u64,
 }
 

@@ -16,7 +16,7 @@ use crate::format::iceberg::manifest::{
 };
 use crate::format::iceberg::manifest_list::{FieldSummary, ManifestFile};
 use crate::format::iceberg::single_value;
-use crate::model::{DataType, FileId, PathHashes, Value};
+use crate::model::{DataType, Value};
 use crate::parallel;
 use crate::storage::Storage;
 
@@ -125,13 +125,12 @@ impl<'a> DeleteIndex<'a> {
     }
 
     /// The recorded paths that its position deletes name. This reads the files that name several.
-    pub fn named_paths(&self) -> Result<PathHashes> {
+    pub fn named_paths(&self) -> Result<Vec<String>> {
         let width = Storage::small_read_threads(self.table.root());
         let shared = parallel::map(self.by_partition.values(), width, |deletes| {
             deletes.position.named_paths(&self.table.storage)
         })?;
-        let paths = self.by_path.keys().chain(shared.iter().flatten());
-        Ok(paths.map(|path| FileId::of(path).path_hash()).collect())
+        Ok(self.by_path.keys().cloned().chain(shared.into_iter().flatten()).collect())
     }
 
     pub fn has_partitioned_equality_deletes(&self) -> bool {

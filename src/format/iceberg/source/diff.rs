@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
-use super::delete_index::DeleteIndex;
+use super::delete_changes::DeleteChanges;
 use super::index::SourceIndex;
 use super::reader::TableReader;
 use super::snapshot::{Batch, SnapshotReader};
 use crate::error::Result;
-use crate::format::iceberg::manifest::{Entry, Partition, Parts, Selection, StatsColumns};
+use crate::format::iceberg::manifest::{Entry, Partition, Parts, Selection};
 use crate::format::iceberg::manifest_list::ManifestFile;
 use crate::model::{Changes, DeletedRows, FileChange, FileId, FileMap, Location};
 use crate::parallel::{self, lock};
@@ -19,7 +19,7 @@ pub struct Diff {
     pub changes: Changes,
     /// The data manifests that may list an added file, or that list a file in `deleted_rows`.
     /// Each has the parts that are enough, if there are such.
-    pub manifests_to_scan: HashMap<Location, Option<Parts>>,
+    manifests_to_scan: HashMap<Location, Option<Parts>>,
     /// No added file has a lower sequence number. A compaction can give a new file an old one.
     pub min_added_sequence_number: i64,
     /// The files of the base whose deleted rows change.
@@ -43,6 +43,9 @@ impl Diff {
             min_added_sequence_number: oldest.unwrap_or(i64::MAX),
             ..Self::default()
         };
+        if let Some(index) = &snapshot.table.index {
+            index.forget(&dropped.data);
+        }
         // If no manifest is dropped, every file in a new manifest is an added one.
         if !dropped.data.is_empty() {
             diff.compare_data_files(snapshot.table, &dropped.data, &new.data)?;
@@ -58,6 +61,12 @@ impl Diff {
         !self.carried_over.contains(&file) && self.new_manifests.contains(&manifest.location)
     }
 
+    /// What must be read of one of the snapshot's data manifests to meet its added and changed files.
+    pub fn select<'m>(&self, manifest: &'m ManifestFile) -> Option<Selection<'m>> {
+        let parts = self.manifests_to_scan.get(&manifest.location)?.clone();
+        Some(Selection { manifest, parts })
+    }
+
     fn compare_data_files(
         &mut self,
         table: &TableReader,
@@ -66,11 +75,11 @@ impl Diff {
     ) -> Result<()> {
         let id_of = |entry: &Entry| FileId::of(&table.paths.locate(&entry.path));
         let mut base_files = FileMap::default();
-        for_each_entry(table, dropped, |manifest, entry| {
+        table.for_each_entry(dropped, |manifest, entry| {
             base_files.insert(id_of(&entry), DataFileFacts::of(manifest, entry));
         })?;
         self.min_added_sequence_number = i64::MAX;
-        for_each_entry(table, new, |manifest, entry| {
+        table.for_each_entry(new, |manifest, entry| {
             let id = id_of(&entry);
             let facts = DataFileFacts::of(manifest, entry);
             if let Some(base_facts) = base_files.remove(&id) {
@@ -95,16 +104,18 @@ impl Diff {
         snapshot: &SnapshotReader<'_>,
         deletes: &DeleteChanges<'_>,
     ) -> Result<()> {
-        let selections = deletes.select_data_manifests(snapshot)?;
-        let changed = Mutex::new(Vec::new());
-        let width = Storage::stream_threads(snapshot.table.root());
-        parallel::drain(snapshot.batches(selections.clone()), width, |batch| {
-            let found = self.changed_deleted_rows(snapshot, deletes, batch)?;
-            lock(&changed).extend(found);
-            Ok(())
-        })?;
+        let mut manifests = Vec::from_iter(snapshot.data_manifests());
+        manifests.retain(|manifest| deletes.may_apply_within(manifest));
+        let Search { selections, changed } =
+            match self.search_by_index(snapshot, deletes, &manifests)? {
+                Some(search) => search,
+                None => {
+                    let selections = manifests.into_iter().map(Selection::whole).collect();
+                    self.search(snapshot, deletes, selections, |_| {})?
+                }
+            };
         let mut with_changes = HashSet::new();
-        for (manifest, id, deleted) in parallel::into_inner(changed) {
+        for (manifest, id, deleted) in changed {
             with_changes.insert(&manifest.location);
             self.changes.files.insert(id, FileChange::default());
             self.deleted_rows.insert(id, deleted);
@@ -115,6 +126,53 @@ impl Diff {
             }
         }
         Ok(())
+    }
+
+    /// Reads only what the index says to. `None` unless that meets every file which the deletes name:
+    /// a tool that moves a table may have rewritten its manifests, and their lists need not show it.
+    fn search_by_index<'m>(
+        &self,
+        snapshot: &'m SnapshotReader<'_>,
+        deletes: &DeleteChanges<'_>,
+        manifests: &[&'m ManifestFile],
+    ) -> Result<Option<Search<'m>>> {
+        let TableReader { index, paths, .. } = snapshot.table;
+        let index = index.as_ref().filter(|_| SourceIndex::is_worth_searching(manifests));
+        let Some(index) = index else { return Ok(None) };
+        let Some(mut named) = deletes.named_paths()? else { return Ok(None) };
+        named.retain(|path| !self.changes.files.contains_key(&FileId::of(&paths.locate(path))));
+
+        let wanted = named.iter().map(|path| FileId::of(path).path_hash()).collect();
+        let unmet = Mutex::new(named);
+        let search = self.search(snapshot, deletes, index.select(manifests, &wanted), |batch| {
+            let mut unmet = lock(&unmet);
+            for entry in batch.iter().flat_map(|(_, entries)| entries) {
+                unmet.remove(&entry.path);
+            }
+        });
+        match search {
+            Err(error) if error.is_damage() => Ok(None),
+            search => Ok(Some(search?).filter(|_| lock(&unmet).is_empty())),
+        }
+    }
+
+    /// `observe` is shown every batch.
+    fn search<'m>(
+        &self,
+        snapshot: &'m SnapshotReader<'_>,
+        deletes: &DeleteChanges<'_>,
+        selections: Vec<Selection<'m>>,
+        observe: impl Fn(&Batch<'_>) + Sync,
+    ) -> Result<Search<'m>> {
+        let changed = Mutex::new(Vec::new());
+        let width = Storage::stream_threads(snapshot.table.root());
+        parallel::drain(snapshot.batches(selections.clone()), width, |batch| {
+            observe(&batch);
+            let found = self.changed_deleted_rows(snapshot, deletes, batch)?;
+            lock(&changed).extend(found);
+            Ok(())
+        })?;
+        Ok(Search { selections, changed: parallel::into_inner(changed) })
     }
 
     /// Finds the files of the base in one batch whose deleted rows change.
@@ -159,6 +217,12 @@ impl Diff {
     }
 }
 
+/// What was read to find the files of the base whose deleted rows change, and those files.
+struct Search<'m> {
+    selections: Vec<Selection<'m>>,
+    changed: Vec<(&'m ManifestFile, FileId, DeletedRows)>,
+}
+
 /// The manifests that one snapshot has and another lacks.
 struct ExclusiveManifests<'a> {
     data: Vec<&'a ManifestFile>,
@@ -192,111 +256,4 @@ impl DataFileFacts {
             rows: entry.rows,
         }
     }
-}
-
-/// Identifies a delete file, or one deletion vector in a Puffin file.
-#[derive(PartialEq, Eq, Hash)]
-struct DeleteId {
-    path: String,
-    content_offset: Option<u64>,
-    sequence_number: i64,
-}
-
-impl DeleteId {
-    fn of(entry: &Entry) -> Self {
-        Self {
-            path: entry.path.clone(),
-            content_offset: entry.content_offset,
-            sequence_number: entry.lineage.sequence_number,
-        }
-    }
-
-    fn all_in(table: &TableReader, manifests: &[&ManifestFile]) -> Result<HashSet<Self>> {
-        let mut ids = HashSet::new();
-        for_each_entry(table, manifests, |_, entry| {
-            ids.insert(Self::of(&entry));
-        })?;
-        Ok(ids)
-    }
-}
-
-/// How the delete files of a snapshot differ from those of the base.
-struct DeleteChanges<'a> {
-    added: DeleteIndex<'a>,
-    removed: DeleteIndex<'a>,
-    /// All of the snapshot's deletes. It is left empty if the new deletes can only add to a file's
-    /// deleted rows, whatever other deletes it has.
-    live: DeleteIndex<'a>,
-}
-
-impl<'a> DeleteChanges<'a> {
-    /// `None` if both have the same delete files.
-    fn find(
-        snapshot: &'a SnapshotReader<'a>,
-        dropped: &[&ManifestFile],
-        new: &[&ManifestFile],
-    ) -> Result<Option<Self>> {
-        let in_dropped = DeleteId::all_in(snapshot.table, dropped)?;
-        let in_new = if dropped.is_empty() {
-            HashSet::new()
-        } else {
-            DeleteId::all_in(snapshot.table, new)?
-        };
-        let removed =
-            DeleteIndex::load(snapshot, dropped, |entry| !in_new.contains(&DeleteId::of(entry)))?;
-        let added =
-            DeleteIndex::load(snapshot, new, |entry| !in_dropped.contains(&DeleteId::of(entry)))?;
-        if removed.is_empty() && added.is_empty() {
-            return Ok(None);
-        }
-        let mut live_manifests = Vec::new();
-        let may_have_vectors =
-            snapshot.table.metadata.format_version >= 3 || added.has_deletion_vectors();
-        if !removed.is_empty() || (may_have_vectors && added.has_position_deletes()) {
-            live_manifests.extend(snapshot.delete_manifests());
-        }
-        let live = DeleteIndex::load(snapshot, &live_manifests, |_| true)?;
-        Ok(Some(Self { added, removed, live }))
-    }
-
-    /// What must be read to meet every data file that gains or loses a delete.
-    fn select_data_manifests<'m>(
-        &self,
-        snapshot: &'m SnapshotReader<'_>,
-    ) -> Result<Vec<Selection<'m>>> {
-        let Self { added, removed, .. } = self;
-        let mut manifests = Vec::from_iter(snapshot.data_manifests());
-        manifests.retain(|it| added.may_apply_within(it) || removed.may_apply_within(it));
-        // A removed delete file may be gone, so only its manifest entry can say what it named.
-        let names_its_files = !added.has_equality_deletes()
-            && !removed.has_equality_deletes()
-            && !removed.has_shared_positions();
-        match &snapshot.table.index {
-            Some(index) if names_its_files && SourceIndex::is_worth_searching(&manifests) => {
-                let mut wanted = added.named_paths()?;
-                wanted.extend(removed.named_paths()?);
-                Ok(index.select(manifests, &wanted))
-            }
-            _ => Ok(manifests.into_iter().map(Selection::whole).collect()),
-        }
-    }
-}
-
-/// Calls `visit` with each live entry of some manifests, without its statistics.
-fn for_each_entry(
-    table: &TableReader,
-    manifests: &[&ManifestFile],
-    visit: impl FnMut(&ManifestFile, Entry) + Send,
-) -> Result<()> {
-    let visit = Mutex::new(visit);
-    parallel::for_each(manifests, Storage::bulk_threads(table.root()), |manifest| {
-        for entries in table.entries(manifest, &StatsColumns::default())? {
-            let entries = entries?;
-            let mut visit = lock(&visit);
-            for entry in entries {
-                visit(manifest, entry);
-            }
-        }
-        Ok(())
-    })
 }

@@ -30,8 +30,9 @@ pub struct SourceIndex {
     storage: Storage,
     location: Location,
     stored: OnceLock<Option<IndexFile>>,
-    /// The manifests that have been read whole since the source was opened.
+    /// The live manifests that have been read whole since the source was opened.
     learned: Mutex<HashMap<ManifestId, ManifestPaths>>,
+    /// Appends and upserts leave this false, so that they never touch the stored file.
     may_be_due: AtomicBool,
 }
 
@@ -44,6 +45,7 @@ fn cost_of<'m>(manifests: impl Iterator<Item = &'m ManifestFile>) -> u64 {
 impl SourceIndex {
     pub fn new(caches: &SourceCaches<'_>) -> Self {
         Self {
+            // If the file is replaced meanwhile, its pages fail the old directory's checksums.
             storage: caches.storage.remembering(),
             location: caches.directory.join(FILE_NAME),
             stored: OnceLock::new(),
@@ -63,21 +65,30 @@ impl SourceIndex {
     /// What must be read of some manifests to meet every wanted path.
     pub fn select<'m>(
         &self,
-        manifests: Vec<&'m ManifestFile>,
+        manifests: &[&'m ManifestFile],
         wanted: &PathHashes,
     ) -> Vec<Selection<'m>> {
-        self.consider_saving();
+        self.may_be_due.store(true, Relaxed);
         let mut found = self.stored().and_then(|file| file.find(wanted)).unwrap_or_default();
         found.extend(lock(&self.learned).values().map(|paths| paths.find(wanted)));
-        path_index::select(manifests, &found)
+        path_index::select(manifests.iter().copied(), &found)
     }
 
     pub fn learn(&self, paths: ManifestPaths) {
         lock(&self.learned).insert(paths.id, paths);
     }
 
-    /// Says that the manifests which are read whole are those that the stored index lacks.
-    pub fn consider_saving(&self) {
+    /// Forgets what it has learned of manifests that the table no longer has.
+    pub fn forget(&self, manifests: &[&ManifestFile]) {
+        let mut learned = lock(&self.learned);
+        for manifest in manifests {
+            learned.remove(&ManifestId::of(manifest));
+        }
+    }
+
+    /// Call this before every manifest of a snapshot is read.
+    pub fn begin_anew(&self) {
+        lock(&self.learned).clear();
         self.may_be_due.store(true, Relaxed);
     }
 
@@ -98,7 +109,9 @@ impl SourceIndex {
         let live: HashSet<_> = data().map(ManifestId::of).collect();
         if live.iter().any(|id| !learned.contains_key(id)) {
             let stored = self.stored().and_then(IndexFile::manifests).unwrap_or_default();
-            learned.extend(stored.into_iter().map(|paths| (paths.id, paths)));
+            for paths in stored {
+                learned.entry(paths.id).or_insert(paths);
+            }
         }
         learned.retain(|id, _| live.contains(id));
         match IndexFile::encode(learned.into_values().collect()) {

@@ -56,7 +56,8 @@ impl KeyFilter {
         keys.iter().for_each(|key| self.bits.insert(&fingerprint(*key)));
     }
 
-    /// Whether the file has none of the keys. It may say no if reading the file is quicker.
+    /// Whether the file surely has none of the keys. With so many keys that reading the file is
+    /// quicker than looking them up, this is false.
     pub fn rules_out(&self, keys: &KeySet) -> bool {
         keys.len() <= self.rows + KEYS_PER_OPENING
             && !keys.fingerprints().any(|fingerprint| self.bits.check(&fingerprint))

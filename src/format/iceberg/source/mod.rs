@@ -5,6 +5,7 @@
 //! not matter what the writer called the operation, or whether one snapshot descends from the
 //! other.
 
+mod delete_changes;
 mod delete_index;
 mod diff;
 mod equality;

@@ -7,7 +7,9 @@ use super::position::NO_SNAPSHOT;
 use super::table;
 use crate::error::{Error, InFile, Result};
 use crate::format::iceberg::avro::Header;
-use crate::format::iceberg::manifest::{ManifestReader, SPEC_ID_KEY, Selection, StatsColumns};
+use crate::format::iceberg::manifest::{
+    Entry, ManifestReader, SPEC_ID_KEY, Selection, StatsColumns,
+};
 use crate::format::iceberg::manifest_list::{self, Counts, ManifestContent, ManifestFile};
 use crate::format::iceberg::metadata::{PartitionSpec, Snapshot, TableMetadata};
 use crate::model::{Location, Resolver};
@@ -107,6 +109,25 @@ impl TableReader {
         let Some(parts) = parts else { return self.entries(manifest, columns) };
         let pieces = self.storage.get_ranges(&manifest.location, &parts.ranges())?;
         ManifestReader::of_parts(pieces, parts, manifest, self.spec(manifest)?, columns)
+    }
+
+    /// Calls `visit` with each live entry of some manifests, without its statistics.
+    pub fn for_each_entry(
+        &self,
+        manifests: &[&ManifestFile],
+        visit: impl FnMut(&ManifestFile, Entry) + Send,
+    ) -> Result<()> {
+        let visit = Mutex::new(visit);
+        parallel::for_each(manifests, Storage::bulk_threads(self.root()), |manifest| {
+            for entries in self.entries(manifest, &StatsColumns::default())? {
+                let entries = entries?;
+                let mut visit = lock(&visit);
+                for entry in entries {
+                    visit(manifest, entry);
+                }
+            }
+            Ok(())
+        })
     }
 
     pub fn manifests(&self, snapshot: &Snapshot) -> Result<Manifests> {

@@ -20,16 +20,12 @@ pub fn scan(
     request: &ScanRequest<'_>,
     sink: &Sink<'_>,
 ) -> Result<()> {
-    let mut selections = Vec::new();
-    for manifest in snapshot.data_manifests() {
-        match diff.map(|diff| diff.manifests_to_scan.get(&manifest.location)) {
-            None => selections.push(Selection::whole(manifest)),
-            Some(Some(parts)) => selections.push(Selection { manifest, parts: parts.clone() }),
-            Some(None) => {}
-        }
-    }
+    let selections: Vec<_> = match diff {
+        Some(diff) => snapshot.data_manifests().filter_map(|it| diff.select(it)).collect(),
+        None => snapshot.data_manifests().map(Selection::whole).collect(),
+    };
     if let (None, Some(index)) = (diff, &snapshot.table.index) {
-        index.consider_saving();
+        index.begin_anew();
     }
     let width = match &selections[..] {
         [only] if only.length() < SMALL_MANIFEST_BYTES => 1,

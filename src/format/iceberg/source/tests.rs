@@ -20,7 +20,8 @@ fn shipments() -> IcebergSource {
         relocations: [(head.metadata.location.clone(), root.clone())].into(),
         ..MirrorOptions::default()
     };
-    IcebergSource::new(&storage, &root, &options, head).unwrap()
+    let caches = SourceCaches { storage: &storage, directory: root.clone(), is_watched: false };
+    IcebergSource::new(&storage, &root, &options, head, &caches).unwrap()
 }
 
 fn scan(version: &dyn Version, scope: ScanScope) -> Vec<DataFile> {

@@ -43,6 +43,16 @@ impl Default for AddColumns {
 }
 
 impl AddColumns {
+    /// Takes the rows, and makes room for as many again.
+    pub fn take(&mut self) -> Self {
+        // A row group ends with a whole batch, so the next may be a little larger.
+        let with_room = |text: &StringBuilder| {
+            StringBuilder::with_capacity(self.rows / 8 * 9, text.values_slice().len() / 8 * 9)
+        };
+        let (paths, stats) = (with_room(&self.paths), with_room(&self.stats));
+        std::mem::replace(self, Self { paths, stats, ..Self::default() })
+    }
+
     pub fn push(&mut self, add: &Add<'_>, hash: StoredHash) -> Result<(), ArrowError> {
         self.hashes.push(hash);
         self.paths.append_value(&add.path);

@@ -4,6 +4,7 @@
 
 mod adds;
 mod from_log;
+mod output;
 mod row_hashes;
 mod schema;
 mod writer;

@@ -1,7 +1,8 @@
 //! The hash of each `add`'s path, by which a commit finds its files' rows in a checkpoint.
 //!
 //! The hashes follow the last row group, where no Parquet reader looks, and the footer says where
-//! they are. They are only a cache: a checkpoint that lacks them is read whole.
+//! they are. After them comes the CRC-32 of each row group of `add`s, so that no damage is copied into
+//! the next checkpoint. All this is only a cache: a checkpoint that lacks it is read whole.
 
 use std::ops::Range;
 
@@ -22,6 +23,11 @@ pub struct RowHashes {
     bytes: Bytes,
     /// The rows of each row group of `add`s, counted from the start of the file.
     groups: Vec<Range<usize>>,
+}
+
+pub struct GroupHashes<'a> {
+    pub paths: &'a [StoredHash],
+    pub checksum: u32,
 }
 
 /// The hashes are of absolute paths, so they do not hold for a table that has moved.
@@ -53,21 +59,27 @@ impl RowHashes {
             groups.push(start..end);
             start = end;
         }
-        let is_intact =
-            bytes.len() / size_of::<StoredHash>() == start && checksum(&bytes, root) == stated;
+        let has_right_length =
+            bytes.len() / size_of::<StoredHash>() == start.checked_add(groups.len())?;
+        let is_intact = has_right_length && checksum(&bytes, root) == stated;
         is_intact.then_some(Self { bytes, groups })
     }
 
-    /// The hashes of each row group of `add`s.
-    pub fn groups(&self) -> impl Iterator<Item = &[StoredHash]> {
-        self.groups.iter().map(|rows| &self.bytes.as_chunks().0[rows.clone()])
+    /// What it has for each row group of `add`s.
+    pub fn groups(&self) -> impl Iterator<Item = GroupHashes<'_>> {
+        let (words, _) = self.bytes.as_chunks();
+        let checksums = &words[words.len() - self.groups.len()..];
+        self.groups.iter().zip(checksums).map(|(rows, checksum)| GroupHashes {
+            paths: &words[rows.clone()],
+            checksum: u32::from_be_bytes(*checksum),
+        })
     }
 
     /// The rows that may hold one of the `wanted` files.
     pub fn rows_with(&self, wanted: &PathHashes) -> Vec<GroupRows> {
         let is_wanted = |hash: &StoredHash| wanted.contains(&PathHash(u32::from_be_bytes(*hash)));
         let mut found = Vec::new();
-        for (group, hashes) in self.groups().enumerate() {
+        for (group, GroupHashes { paths: hashes, .. }) in self.groups().enumerate() {
             let positions =
                 Vec::from_iter((0..hashes.len()).filter(|row| is_wanted(&hashes[*row])));
             if !positions.is_empty() {

@@ -4,21 +4,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{Fields, Schema};
-use bytes::Bytes;
 use parquet::arrow::arrow_writer::{
     ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves,
 };
 use parquet::basic::Compression;
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use serde_json::json;
 
 use super::adds::AddColumns;
-use super::row_hashes::{RowHashes, StoredHash};
+use super::output::{Checksummed, GroupBytes, Output};
+use super::row_hashes::{GroupHashes, StoredHash};
 use super::schema;
 use crate::error::{Cause, Error, Result};
 use crate::format::delta::actions::Add;
@@ -48,12 +45,6 @@ pub struct CheckpointWriter {
     failure: OnceLock<Cause>,
 }
 
-struct Output {
-    file: SerializedFileWriter<Spool>,
-    /// Of the `add`s that the file has so far.
-    hashes: Vec<StoredHash>,
-}
-
 impl CheckpointWriter {
     pub fn begin(storage: &Storage, paths: &Resolver, version: u64) -> Result<Self> {
         let location = log::checkpoint_file(&paths.root, version);
@@ -68,10 +59,11 @@ impl CheckpointWriter {
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
             .with_skip_arrow_metadata(true);
-        let spool = Spool::new(storage, location.clone());
+        let spool = Checksummed(Spool::new(storage, location.clone()), Default::default());
         let schema = Schema::new(actions.clone());
-        let (file, groups) = ArrowWriter::try_new_with_options(spool, Arc::new(schema), options)
+        let (output, groups) = ArrowWriter::try_new_with_options(spool, Arc::new(schema), options)
             .and_then(ArrowWriter::into_serialized_writer)
+            .and_then(|(file, groups)| Ok((Output::new(file)?, groups)))
             .map_err(|cause| write_error(&location, cause))?;
         Ok(Self {
             location,
@@ -79,7 +71,7 @@ impl CheckpointWriter {
             actions,
             adds: Mutex::default(),
             groups,
-            output: Output { file, hashes: Vec::new() }.into(),
+            output: output.into(),
             failure: OnceLock::new(),
         })
     }
@@ -90,6 +82,13 @@ impl CheckpointWriter {
             && let Err(cause) = self.try_add(adds)
         {
             self.failure.get_or_init(|| cause);
+        }
+    }
+
+    /// Encodes the last `add`s, which [`Self::publish`] would otherwise do.
+    pub fn flush(&self) {
+        if let Err(cause) = self.write_adds(take(&self.adds)) {
+            self.failure.get_or_init(|| cause.into());
         }
     }
 
@@ -107,7 +106,7 @@ impl CheckpointWriter {
         if waiting.bytes() < ROW_GROUP_BYTES {
             return Ok(());
         }
-        let full = std::mem::take(&mut *waiting);
+        let full = waiting.take();
         drop(waiting);
         Ok(self.write_adds(full)?)
     }
@@ -116,36 +115,23 @@ impl CheckpointWriter {
         lock(&self.output).file.schema_descr().columns() == file.leaves()
     }
 
-    /// Adds a row group of another checkpoint with the same columns. `hashes` are those of its rows.
+    /// Adds a row group of another checkpoint with the same columns.
     pub(super) fn copy_group(
         &self,
         from: &ParquetFile,
         group: usize,
-        hashes: &[StoredHash],
+        hashes: GroupHashes<'_>,
     ) -> Result<()> {
         let group = from.metadata.row_group(group);
         let ranges = || group.columns().iter().map(|column| column.byte_range());
         let start = ranges().map(|(start, _)| start).min().unwrap_or(0);
         let end = ranges().map(|(start, length)| start.saturating_add(length)).max().unwrap_or(0);
         let bytes = GroupBytes { start, bytes: from.get_range(start..end)? };
-        let append = || -> Result<(), ParquetError> {
-            let mut output = lock(&self.output);
-            output.hashes.extend(hashes);
-            let mut copy = output.file.next_row_group()?;
-            for column in group.columns() {
-                let chunk = ColumnCloseResult {
-                    bytes_written: column.byte_range().1,
-                    rows_written: hashes.len() as u64,
-                    metadata: column.clone(),
-                    bloom_filter: None,
-                    column_index: None,
-                    offset_index: None,
-                };
-                copy.append_column(&bytes, chunk)?;
-            }
-            copy.close().map(drop)
-        };
-        append().map_err(|cause| write_error(&self.location, cause))
+        if crc32fast::hash(&bytes.bytes) != hashes.checksum {
+            return Err(Error::corrupt(&from.location, "a row group does not match its checksum"));
+        }
+        let copied = lock(&self.output).copy_group(group, &bytes, hashes.paths);
+        copied.map_err(|cause| write_error(&self.location, cause))
     }
 
     /// Creates the file, and then points `_last_checkpoint` at it. The commit that stores `state`
@@ -168,19 +154,14 @@ impl CheckpointWriter {
     }
 
     fn close(mut self, table_actions: &[TableAction<'_>]) -> Result<Spool, Cause> {
+        self.flush();
         if let Some(cause) = self.failure.take() {
             return Err(cause);
         }
-        self.write_adds(take(&self.adds))?;
         // These get a row group of their own, which readers can find by its statistics.
         let rows = schema::struct_array(&self.actions, table_actions)?;
         self.write_group(rows.columns().to_vec(), &[])?;
-        let Output { mut file, hashes } = parallel::into_inner(self.output);
-        let hashes = hashes.as_flattened();
-        let offset = file.bytes_written();
-        file.append_key_value_metadata(RowHashes::footer_entry(hashes, offset, &self.paths.root));
-        file.write_all(hashes)?;
-        Ok(file.into_inner()?)
+        Ok(parallel::into_inner(self.output).close(&self.paths.root)?)
     }
 
     fn write_adds(&self, mut adds: AddColumns) -> Result<(), ParquetError> {
@@ -205,37 +186,7 @@ impl CheckpointWriter {
                 chunks.push(writer.close()?);
             }
         }
-        let mut output = lock(&self.output);
-        output.hashes.extend(hashes);
-        let mut group = output.file.next_row_group()?;
-        for chunk in chunks {
-            chunk.append_to_row_group(&mut group)?;
-        }
-        group.close().map(drop)
-    }
-}
-
-/// One row group's bytes, which begin at `start` in their file.
-struct GroupBytes {
-    start: u64,
-    bytes: Bytes,
-}
-
-impl Length for GroupBytes {
-    fn len(&self) -> u64 {
-        self.start + self.bytes.len() as u64
-    }
-}
-
-impl ChunkReader for GroupBytes {
-    type T = <Bytes as ChunkReader>::T;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        self.bytes.get_read(start.saturating_sub(self.start))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.bytes.get_bytes(start.saturating_sub(self.start), length)
+        lock(&self.output).write_group(chunks, hashes)
     }
 }
 
@@ -278,8 +229,8 @@ mod tests {
         parallel::on_own_threads(4, &|| {
             std::iter::from_fn(next).for_each(|size| checkpoint.add([&add(size)]))
         });
-        checkpoint.write_adds(take(&checkpoint.adds)).unwrap();
-        parallel::into_inner(checkpoint.output).file.into_inner().unwrap().put_if_absent().unwrap();
+        checkpoint.flush();
+        parallel::into_inner(checkpoint.output).close(&root).unwrap().put_if_absent().unwrap();
 
         let file = ParquetFile::open(&storage, &checkpoint.location).unwrap();
         assert_eq!(file.metadata.num_row_groups(), 4);
