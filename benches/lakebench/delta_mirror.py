@@ -12,15 +12,18 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError
 
+from harness.duckdb_session import connect
 from harness.files import actions
 from lakebench.errors import BenchError
 from lakebench.generator.columns import COLUMNS
 from lakebench.generator.iceberg import keyed, partitioned
 from lakebench.linked.files import LinkedFiles
-from lakebench.same_files import check_same
+from lakebench.same_files import check_deletes, check_files
 
-# It holds every file's statistics in memory.
-_MOST_FILES_FOR_DELTA_RS = 2_000_000
+# Its listing of more takes minutes.
+_MOST_FILES_FOR_DUCKDB = 2_000_000
+# It hangs once vectors occupy all 512 of its blocking threads.
+_MOST_VECTORS_FOR_DELTA_RS = 500
 
 
 def remove_mirror(root: Path) -> None:
@@ -45,16 +48,24 @@ def check_complete(root: Path) -> None:
 
 def check_linked(files: LinkedFiles) -> None:
     """Fails unless the mirror has just the live files, and deletes just their deleted rows."""
-    if len(files) > _MOST_FILES_FOR_DELTA_RS:
-        check_same(files, _appended_paths(files.root), {})
+    if len(files) > _MOST_FILES_FOR_DUCKDB:
+        check_files(files, _appended_paths(files.root))
         return
-    deleted = {}
-    with _opened(files.root) as mirror:
-        paths = pa.table(mirror.get_add_actions(flatten=True))["path"]
-        for row in pa.table(mirror.deletion_vectors().read_all()).to_pylist():
-            keeps = enumerate(row["selection_vector"])
-            deleted[row["filepath"]] = {position for position, is_kept in keeps if not is_kept}
-    check_same(files, paths, deleted)
+    query = "SELECT data_file, delete_count FROM delta_list_files(?, delete_count = true)"
+    listed = connect("delta").execute(query, [str(files.root)]).to_arrow_table()
+    check_files(files, listed["data_file"])
+    counts = listed.filter(pc.greater(listed["delete_count"], 0)).to_pylist()
+    check_deletes(files, {row["data_file"]: row["delete_count"] for row in counts}, len)
+    if 0 < len(counts) <= _MOST_VECTORS_FOR_DELTA_RS:
+        with _opened(files.root) as mirror:
+            vectors = pa.table(mirror.deletion_vectors().read_all()).to_pylist()
+        deleted = {
+            row["filepath"]: {
+                at for at, is_kept in enumerate(row["selection_vector"]) if not is_kept
+            }
+            for row in vectors
+        }
+        check_deletes(files, deleted, set)
 
 
 def _appended_paths(root: Path) -> pa.ChunkedArray:

@@ -14,7 +14,7 @@ from harness.duckdb_session import connect
 from lakebench.errors import BenchError
 from lakebench.generator.table import DeltaTable
 from lakebench.linked.files import LinkedFiles
-from lakebench.same_files import check_same
+from lakebench.same_files import check_deletes, check_files
 from lakebench.small_table import SmallTable
 
 _DATA_CONTENT, _DELETE_CONTENT = 0, 1
@@ -59,7 +59,8 @@ def check_linked(files: LinkedFiles) -> None:
     for delete_file in live_paths(_DELETE_CONTENT).to_pylist():
         for row in pq.ParquetFile(_local(delete_file)).read(use_threads=False).to_pylist():
             deleted.setdefault(row["file_path"], set()).add(row["pos"])
-    check_same(files, live_paths(_DATA_CONTENT), deleted)
+    check_files(files, live_paths(_DATA_CONTENT))
+    check_deletes(files, deleted, set)
 
 
 def manifest_of(root: Path, path: str) -> Path:

@@ -1,5 +1,7 @@
 """Compares what a mirror lists with the model of a linked table."""
 
+from collections.abc import Callable, Mapping
+
 import pyarrow as pa
 
 from harness.duckdb_session import connect
@@ -7,7 +9,7 @@ from lakebench.errors import BenchError
 from lakebench.linked.files import LinkedFiles
 
 
-def check_same(files: LinkedFiles, listed: pa.ChunkedArray, deleted: dict[str, set[int]]) -> None:
+def check_files(files: LinkedFiles, listed: pa.ChunkedArray) -> None:
     """The mirror's paths may be relative or absolute."""
 
     def digest(paths: pa.ChunkedArray) -> object:
@@ -17,6 +19,12 @@ def check_same(files: LinkedFiles, listed: pa.ChunkedArray, deleted: dict[str, s
 
     if digest(listed) != digest(files.live_paths()):
         raise BenchError(f"the mirror's {len(listed)} files are not the table's {len(files)}")
-    prefix = f"{files.root}/"
-    if {path.rpartition(prefix)[2]: rows for path, rows in deleted.items()} != files.deleted_rows:
+
+
+def check_deletes(
+    files: LinkedFiles, found: Mapping[str, object], summary: Callable[[set[int]], object]
+) -> None:
+    """`found` has the `summary` of each file's deleted rows in the mirror."""
+    relative = {path.rpartition(f"{files.root}/")[2]: each for path, each in found.items()}
+    if relative != {path: summary(rows) for path, rows in files.deleted_rows.items()}:
         raise BenchError("the mirror deletes other rows than the table")

@@ -33,7 +33,7 @@ class UpsertedTable:
         for _ in range(files):
             keys = [self._rng.getrandbits(_KEY_BITS) for _ in range(rows_per_file)]
             described.append(write_rows(self._writer, _rows(keys)))
-            self._holders |= dict.fromkeys(keys, described[-1]["file_path"])
+            self._holders |= dict.fromkeys(keys, str(described[-1]["file_path"]))
         self._keys = list(self._holders)
         self._writer.commit("append", [described])
 
@@ -54,7 +54,7 @@ class UpsertedTable:
             write_position_deletes(self._writer, [(data["file_path"], 0)]),
         ]
         self._writer.commit("overwrite", [[data], deletes])
-        self._holders |= dict.fromkeys(keys, data["file_path"])
+        self._holders |= dict.fromkeys(keys, str(data["file_path"]))
         self.files += 1
 
     def delete_among_strangers(self, count: int) -> None:

@@ -11,6 +11,7 @@ from lakebench.figures import Figure
 from lakebench.linked.delta import LinkedDelta
 from lakebench.linked.files import Shape
 from lakebench.linked.iceberg import LinkedIceberg
+from lakebench.linked.tables import Linked
 from lakebench.measure import measure, run_once
 from lakebench.small_table import SmallTable
 from lakebench.tables import scratch
@@ -39,12 +40,13 @@ def bytes_read(context: Context, commits: int, files: int) -> list[Figure]:
     with scratch(context.work) as directory:
         delta = LinkedDelta(directory / "delta", Shape(files))
         iceberg = LinkedIceberg(directory / "iceberg", Shape(files))
-        figures = []
-        for name, table, commit in [
+        kinds: list[tuple[str, Linked, Callable[[], None]]] = [
             ("rewrites", delta, partial(delta.rewrite, 10)),
             ("vectors", delta, partial(delta.merge, 50)),
             ("position deletes", iceberg, partial(iceberg.merge, 20)),
-        ]:
+        ]
+        figures = []
+        for name, table, commit in kinds:
             figures.append(compare(name, table.root, commit, partial(len, table.files)))
             table.check()
         upserted = UpsertedTable(directory / "upserted", files=200, rows_per_file=5_000)
