@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from lakebench.generator.checkpoint import STRING_MAP, Action, write_checkpoint
+from lakebench.generator.checkpoint import PLAIN_ADD, Action, write_checkpoint
 from lakebench.generator.columns import compact_json
 from lakebench.generator.template import parquet_bytes
 
@@ -23,15 +23,6 @@ _STATS = {
     "maxValues": {"id": _ROWS - 1},
     "nullCount": {"id": 0},
 }
-_CHECKPOINTED_ADD = pa.schema(
-    {
-        "path": pa.string(),
-        "partitionValues": STRING_MAP,
-        "size": pa.int64(),
-        "modificationTime": pa.int64(),
-        "stats": pa.string(),
-    }
-)
 
 
 class SmallTable:
@@ -82,7 +73,7 @@ class SmallTable:
 
     def _checkpoint(self) -> None:
         recent = self._adds[sum(map(len, self._checkpointed)) :]
-        self._checkpointed.append(pa.RecordBatch.from_pylist(recent, _CHECKPOINTED_ADD))
+        self._checkpointed.append(pa.RecordBatch.from_pylist(recent, PLAIN_ADD))
         staged = self._log / ".checkpoint.tmp"
         write_checkpoint(
             staged,

@@ -64,6 +64,13 @@ impl Storage {
         self.remember_part(location, Extent::Whole, &part);
     }
 
+    /// Makes room that a whole file has taken.
+    pub fn forget(&self, location: &Location) {
+        if let Some(remembered) = &self.remembered {
+            lock(&remembered.0).remove(&Read(location.clone(), Extent::Whole));
+        }
+    }
+
     /// A whole file, if it is remembered.
     pub fn recall(&self, location: &Location) -> Option<Bytes> {
         Some(self.recall_part(location, Extent::Whole)?.bytes)

@@ -14,6 +14,16 @@ _FILES_PER_ROW_GROUP = 240_000
 
 STRING_MAP = pa.map_(pa.string(), pa.string())
 _STRINGS = pa.list_(pa.string())
+PLAIN_ADD = pa.schema(
+    {
+        "path": pa.string(),
+        "partitionValues": STRING_MAP,
+        "size": pa.int64(),
+        "modificationTime": pa.int64(),
+        "stats": pa.string(),
+    }
+)
+"""The fields of an `add` that every table has."""
 
 
 def _struct(**fields: pa.DataType) -> pa.DataType:

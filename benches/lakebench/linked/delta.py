@@ -9,20 +9,11 @@ import pyarrow.compute as pc
 from harness.files import commit_file
 from harness.handwritten import HandwrittenTable, changed, column, protocol, removal
 from lakebench import iceberg_mirror
-from lakebench.generator.checkpoint import STRING_MAP, Action, write_checkpoint
+from lakebench.generator.checkpoint import PLAIN_ADD, Action, write_checkpoint
 from lakebench.generator.columns import PARTITION_COLUMN, compact_json, partition_value
 from lakebench.linked.files import FIRST_DIRECTORY, ROWS, LinkedFiles, Shape
 
 _TYPE_NAMES = {pa.int64(): "long", pa.float64(): "double", pa.string(): "string"}
-_CHECKPOINTED_ADD = pa.schema(
-    {
-        "path": pa.string(),
-        "partitionValues": STRING_MAP,
-        "size": pa.int64(),
-        "modificationTime": pa.int64(),
-        "stats": pa.string(),
-    }
-)
 
 
 class LinkedDelta:
@@ -102,7 +93,7 @@ class LinkedDelta:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         adds = [action["add"] for action in self._adds.values()]
-        first = pa.RecordBatch.from_pylist(adds, _CHECKPOINTED_ADD)
+        first = pa.RecordBatch.from_pylist(adds, PLAIN_ADD)
         yield first
         for alias in self.files.aliases:
             paths = pc.replace_substring(first["path"], FIRST_DIRECTORY, alias)

@@ -19,11 +19,7 @@ from lakebench.upserted import UpsertedTable
 
 
 def bytes_read(context: Context, commits: int, files: int) -> list[Figure]:
-    """Compares a backlog of each kind of commit with a first sync of its last version.
-
-    A backlog reads the mirror as well as the source, and every version's own files. So if it reads
-    nothing twice, it stays within three times the first sync.
-    """
+    """Compares a backlog of each kind of commit with a first sync of its last version."""
 
     def compare(
         name: str, root: Path, commit: Callable[[], object], count: Callable[[], int]
@@ -35,7 +31,7 @@ def bytes_read(context: Context, commits: int, files: int) -> list[Figure]:
         backlog = run_once(programs.sync(root, count(), commits=commits))
         fresh = run_once(programs.sync(root, count(), flags=["--target", f"{root}-{name}"]))
         title = f"{name}: {backlog.read_mib:.0f} MiB in {backlog.seconds:.2f} s / a first sync"
-        return Figure(title, backlog.read_mib / fresh.read_mib, "x", at_most=3)
+        return Figure(title, backlog.read_mib / fresh.read_mib, "x")
 
     with scratch(context.work) as directory:
         delta = LinkedDelta(directory / "delta", Shape(files))

@@ -265,6 +265,7 @@ impl<'a> SnapshotDraft<'a> {
                 writer.add(manifest.content, carried, &self.destination())?;
             }
         }
+        self.mirror.files.storage.forget(&manifest.location);
         Ok(())
     }
 
