@@ -120,7 +120,7 @@ impl Storage {
         if location.is_local() { 1 } else { CONCURRENT_REQUESTS }
     }
 
-    /// The same, for tasks that each hold much in memory, such as a manifest.
+    /// How many threads should run tasks that each hold much in memory, such as a manifest.
     pub fn bulk_threads(location: &Location) -> usize {
         Self::small_read_threads(location).min(8)
     }

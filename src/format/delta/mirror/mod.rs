@@ -123,18 +123,19 @@ impl DeltaMirror {
         }
         let can_wait = backlog == Backlog::Remains && !self.has_replayed;
         let urgency = if can_wait { Urgency::Low } else { Urgency::Normal };
-        let previous = self.head.checkpoint;
         let writer = match ready {
             Some(writer) => writer,
-            None if checkpoint::is_due(previous, state, urgency) => CheckpointWriter::from_log(
-                &self.storage,
-                &self.paths,
-                state.delta.version,
-                previous,
-            )?,
+            None if checkpoint::is_due(self.head.checkpoint, state, urgency) => {
+                CheckpointWriter::from_log(
+                    &self.storage,
+                    &self.paths,
+                    &self.head.log,
+                    state.delta.version,
+                )?
+            }
             None => return Ok(()),
         };
-        writer.publish(&self.storage, &self.paths.root, state)?;
+        writer.publish(&self.storage, state)?;
         self.head.record_checkpoint(state.delta.version);
         self.has_replayed = false;
         Ok(())

@@ -126,7 +126,7 @@ impl ManifestEncoder {
             self.metadata.iter().map(|(key, value)| (*key, value.as_str())).collect();
         metadata.push(("content", if manifest.is_data() { "data" } else { "deletes" }));
         // Compression is the slowest step of a sync, and it only halves a data manifest. That pays
-        // over a network. A delete entry has one path three times, and shrinks to a fifth.
+        // over a network. A delete entry has one path three times, so it shrinks far more.
         let is_compressed = manifest.is_deletes() || !manifest.location.is_local();
         let codec = if is_compressed { avro::fast_deflate() } else { Codec::Null };
         let records: Vec<_> = entries.iter().map(|entry| &*entry.bytes).collect();

@@ -86,7 +86,7 @@ impl SourceIndex {
         }
     }
 
-    /// Call this before every manifest of a snapshot is read.
+    /// Prepares for a scan of all of a snapshot's manifests, which learns each of them again.
     pub fn begin_anew(&self) {
         lock(&self.learned).clear();
         self.may_be_due.store(true, Relaxed);

@@ -16,17 +16,15 @@ use crate::storage::Storage;
 const MIN_COPIED_BYTES: i64 = 1 << 20;
 
 impl CheckpointWriter {
-    /// Begins a checkpoint, and gives it the live files of `version`. `previous` is the version of
-    /// the last checkpoint.
+    /// Begins a checkpoint, and gives it the live files of `version`.
     pub fn from_log(
         storage: &Storage,
         paths: &Resolver,
+        log: &Listing,
         version: u64,
-        previous: Option<u64>,
     ) -> Result<Self> {
         let checkpoint = Self::begin(storage, paths, version)?;
-        let log = Listing::read(storage, &paths.root, previous.unwrap_or(0))?;
-        let replay = Snapshot::load(storage, paths, &log, version)?.replay;
+        let replay = Snapshot::load(storage, paths, log, version)?.replay;
         let checkpoint_rows = checkpoint.copy_untouched_groups(&replay, paths)?;
         let narrowing = Narrowing { checkpoint_rows, files: None };
         replay.scan_narrowed(storage, paths, AddFields::All, narrowing, &|adds, _| {

@@ -136,7 +136,7 @@ impl CheckpointWriter {
 
     /// Creates the file, and then points `_last_checkpoint` at it. The commit that stores `state`
     /// must be in the log.
-    pub fn publish(self, storage: &Storage, root: &Location, state: &VersionState) -> Result<()> {
+    pub fn publish(self, storage: &Storage, state: &VersionState) -> Result<()> {
         let metadata = MirrorMetadata::of(state);
         let table_actions = [
             TableAction::Protocol(&state.delta.protocol),
@@ -144,13 +144,14 @@ impl CheckpointWriter {
             TableAction::DomainMetadata(DomainMetadata::of(&state.common)),
         ];
         let location = self.location.clone();
+        let pointer_file = log::last_checkpoint_file(&self.paths.root);
         let file = self.close(&table_actions).map_err(|cause| write_error(&location, cause))?;
         // If another process has written it first, that one is as good.
         file.put_if_absent()?;
         let files = state.common.files;
         let size = table_actions.len() as u64 + files;
         let pointer = json!({"version": state.delta.version, "size": size, "numOfAddFiles": files});
-        storage.put(&log::last_checkpoint_file(root), pointer.to_string().into())
+        storage.put(&pointer_file, pointer.to_string().into())
     }
 
     fn close(mut self, table_actions: &[TableAction<'_>]) -> Result<Spool, Cause> {
