@@ -20,7 +20,7 @@ from lakebench.generator.iceberg import keyed, partitioned
 from lakebench.linked.files import LinkedFiles
 from lakebench.same_files import check_deletes, check_files
 
-# Its listing of more takes minutes.
+# Past this, pyarrow reads the paths straight from the checkpoint.
 _MOST_FILES_FOR_DUCKDB = 2_000_000
 # It hangs once vectors occupy all 512 of its blocking threads.
 _MOST_VECTORS_FOR_DELTA_RS = 500

@@ -26,14 +26,19 @@ class Programs:
         return self.sync(subject.root, subject.files, partial(subject.remove, subject.ours))
 
     def peers_first_sync(self, subject: Subject) -> Job:
-        """Its mirror is checked afterwards, so its output means nothing here."""
-        command: list[str | Path] = [*self.peer, subject.format.upper(), subject.root]
-        return Job(command, lambda _: None, partial(subject.remove, subject.peers))
+        return self.peers_sync(subject.format, subject.root, partial(subject.remove, subject.peers))
+
+    def peers_sync(self, source_format: str, table: Path, prepare: Callable[[], None]) -> Job:
+        """Of its result, only the exit status is checked here."""
+        return Job([*self.peer, source_format.upper(), table], lambda _: None, prepare)
 
     def one_append(self, subject: Subject) -> Job:
-        """A sync of one more commit at each run."""
-        sync = partial(self.sync, subject.root)
-        return replace(sync(0, subject.append), check=lambda out: sync(subject.files).check(out))
+        return self.sync_after(subject.append, subject.root, lambda: subject.files)
+
+    def sync_after(self, commit: Callable[[], None], table: Path, files: Callable[[], int]) -> Job:
+        """A sync of one more `commit` at each run. `files` counts the table's files after it."""
+        sync = partial(self.sync, table)
+        return replace(sync(0, commit), check=lambda stdout: sync(files()).check(stdout))
 
     def sync(
         self,

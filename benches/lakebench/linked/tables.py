@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from lakebench.jobs import Programs
@@ -25,12 +24,7 @@ def first_sync(programs: Programs, table: Linked) -> Job:
 
 
 def next_sync(programs: Programs, table: Linked, commit: Callable[[], None]) -> Job:
-    """A sync of one more `commit` at each run."""
-
-    def check(stdout: str) -> None:
-        programs.sync(table.root, len(table.files)).check(stdout)
-
-    return replace(programs.sync(table.root, 0, commit), check=check)
+    return programs.sync_after(commit, table.root, lambda: len(table.files))
 
 
 def stored_mib(directory: Path) -> float:

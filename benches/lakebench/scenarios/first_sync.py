@@ -6,7 +6,7 @@ from lakebench.context import Context
 from lakebench.figures import Figure
 from lakebench.generator.columns import PARTITION_COLUMN, partition_value
 from lakebench.jobs import query_plan
-from lakebench.measure import measure, run_once
+from lakebench.measure import Cost, measure, run_once
 from lakebench.subjects import FromDelta, Open
 from lakebench.tables import scratch
 
@@ -41,13 +41,7 @@ def first_sync(
             subject.check(peers=True)
             scans.append(subject.set_peers_aside(directory))
             run_once(programs.first_sync(subject))
-            figures += [
-                Figure(PEERS, peers.seconds, "s"),
-                Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
-                Figure(
-                    "the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup
-                ),
-            ]
+            figures += beside_peer(ours, peers, speedup)
         subject.check()
         for name, where in _FILTERS.items() if plans else ():
             costs = measure([query_plan(scan, where) for scan in scans], context.runs)
@@ -55,6 +49,14 @@ def first_sync(
             figures.append(Figure(f"DuckDB plans by {name}", own, "s"))
             figures += [Figure("  / on the peer's mirror", own / each, "x", 1) for each in theirs]
     return figures
+
+
+def beside_peer(ours: Cost, peers: Cost, speedup: float) -> list[Figure]:
+    return [
+        Figure(PEERS, peers.seconds, "s"),
+        Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
+        Figure("the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup),
+    ]
 
 
 def beside_the_kernel(context: Context, files: int) -> list[Figure]:

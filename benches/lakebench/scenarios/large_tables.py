@@ -13,7 +13,7 @@ from lakebench.linked.files import Shape
 from lakebench.linked.iceberg import LinkedIceberg
 from lakebench.linked.tables import Linked, LinkedKind, first_sync, next_sync, remove_mirrors
 from lakebench.measure import Job, measure, run_once
-from lakebench.scenarios.first_sync import OURS, PEERS
+from lakebench.scenarios.first_sync import OURS, beside_peer
 from lakebench.tables import scratch
 
 _APPENDS_PER_RUN = 3
@@ -30,18 +30,14 @@ def random_bounds(context: Context, kind: LinkedKind, files: int, speedup: float
         else:
             table = LinkedIceberg(directory, shape, block_bytes=1)
         jobs = [first_sync(context.programs, table)]
-        if peer := context.programs.peer:
-            command: list[str | Path] = [*peer, table.format.upper(), table.root]
-            jobs.insert(0, Job(command, lambda _: None, partial(remove_mirrors, table)))
+        if context.programs.peer:
+            prepare = partial(remove_mirrors, table)
+            jobs.insert(0, context.programs.peers_sync(table.format, table.root, prepare))
         *others, ours = measure(jobs, context.runs)
         table.check()
     figures = [Figure(OURS, ours.seconds, "s"), Figure("peak RSS", ours.peak_mib, "MiB", 256)]
     for peers in others:
-        figures += [
-            Figure(PEERS, peers.seconds, "s"),
-            Figure("peak RSS of the peer", peers.peak_mib, "MiB"),
-            Figure("the peer's sync / sync", peers.seconds / ours.seconds, "x", at_least=speedup),
-        ]
+        figures += beside_peer(ours, peers, speedup)
     return figures
 
 
